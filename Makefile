@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: MIT
+# Everything is built under build/.  Each part's rules are in its build.mk.
+
+VERSION := 0.1.0
+KERNEL ?= 6.12
+B := build
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes \
+	    -Wstrict-prototypes -Wformat=2 -Wvla
+ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DNPAMP_VERSION='"$(VERSION)"' -Iuapi \
+	     $(WARNINGS) $(if $(WERROR),-Werror) -MMD -MP $(CPPFLAGS) $(CFLAGS)
+
+.DELETE_ON_ERROR:
+.PHONY: all guest products test-programs clean lint
+
+# The second make starts after the packages are there, so pkg-config sees them.
+all:
+	@scripts/deps build
+	@$(MAKE) --no-print-directory products
+
+# What scripts/vm needs.  The parts add prerequisites to both.
+guest: products test-programs
+
+$(B)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -c -o $@ $<
+
+include kmod/build.mk $(sort $(wildcard userspace/*/build.mk selftests/build.mk))
+-include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
+
+lint:
+	@scripts/lint
+
+clean:
+	rm -rf $(B)

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: MIT
+# The module, for a guest's kernel (KERNEL) or for the kernel build tree KDIR.
+
+KMOD_DIR := $(B)/kmod-$(if $(KDIR),kdir,$(KERNEL))
+KMOD_SOURCES := kmod/Kbuild $(wildcard kmod/*.[ch])
+
+products: $(KMOD_DIR)/npamp.ko
+
+# Kbuild writes beside the sources, so each kernel gets a folder of links.
+$(KMOD_DIR)/npamp.ko: $(KMOD_SOURCES) $(wildcard uapi/linux/*.h)
+	@mkdir -p $(@D)
+	@find $(@D) -maxdepth 1 -type l -delete
+	@ln -sr $(KMOD_SOURCES) uapi $(@D)
+	kdir=$(or $(KDIR),$$(scripts/kernel $(KERNEL))/build) && \
+	$(MAKE) -C "$$kdir" M="$(CURDIR)/$(@D)" CONFIG_DEBUG_INFO_BTF_MODULES= \
+		KCFLAGS=$(if $(WERROR),-Werror) modules
+	@touch $@
