@@ -166,6 +166,74 @@ attribute-sets:
         name: discards
         type: u64
         doc: Messages dropped because they were cancelled, withdrawn or replayed.
+  -
+    name: prefix
+    attributes:
+      -
+        name: address
+        type: binary
+        doc: 4 octets for IPv4, 16 for IPv6.
+      -
+        name: length
+        type: u8
+  -
+    name: peer
+    attributes:
+      -
+        name: name
+        type: string
+      -
+        name: key
+        type: binary
+        multi-attr: true
+        doc: An Ed25519 public key, 32 octets. No two peers share one.
+      -
+        name: prefix
+        type: nest
+        nested-attributes: prefix
+        multi-attr: true
+        doc: Where this host may connect to the peer. Its own connections may come from anywhere.
+  -
+    name: peers
+    attributes:
+      -
+        name: peer
+        type: nest
+        nested-attributes: peer
+        multi-attr: true
+  -
+    name: handshake
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: id
+        type: u64
+      -
+        name: fd
+        type: u32
+        doc: The connected TCP socket, now a descriptor of the caller.
+      -
+        name: server
+        type: flag
+        doc: This host accepted the connection.
+      -
+        name: key
+        type: binary
+        doc: The public key that the other host has proved, 32 octets.
+      -
+        name: reason
+        type: u16
+        doc: enum npamp_reason; present only if the handshake failed.
+      -
+        name: master
+        type: binary
+        doc: The master secret, 32 octets.
+      -
+        name: input
+        type: binary
+        doc: TLS plaintext that the daemon read beyond the last handshake frame.
 
 operations:
   list:
@@ -246,3 +314,66 @@ operations:
             - deadlines
             - aborts
             - discards
+    -
+      name: peers-set
+      doc: Replace the peer list. An association whose key has left its peer ends.
+      attribute-set: peers
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - peer
+    -
+      name: daemon-attach
+      doc: |
+        Make this netlink socket the namespace's handshake daemon until it
+        closes, which fails the handshakes in progress. EBUSY if there is one.
+      attribute-set: handshake
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes: []
+    -
+      name: handshake-ready
+      doc: Sent to the attached socket when handshake-accept has a connection.
+      attribute-set: handshake
+      event:
+        attributes: []
+    -
+      name: handshake-accept
+      doc: Take the oldest connection that awaits a handshake, or get EAGAIN.
+      attribute-set: handshake
+      flags: [ admin-perm ]
+      do:
+        reply:
+          attributes:
+            - id
+            - fd
+            - server
+    -
+      name: handshake-verify
+      doc: |
+        Ask whether the owner of a key is acceptable on this connection.
+        EKEYREJECTED fails the handshake, and so completes it.
+      attribute-set: handshake
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - id
+            - key
+    -
+      name: handshake-done
+      doc: |
+        Complete a handshake: with a reason, or after handshake-verify with kTLS
+        on in both directions and the master secret. ENOENT if the kernel has
+        given it up, in which case it has also shut the TCP socket down.
+      attribute-set: handshake
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - id
+            - reason
+            - master
+            - input

@@ -76,6 +76,22 @@ struct sockaddr_npamp {
 #define NPAMP_PLAIN_CONTENT	5	/* their content type; JSON at first */
 #define NPAMP_DRAIN		6	/* 1: refuse new exchanges, finish open ones */
 #define NPAMP_REFUSAL		7	/* struct npamp_refusal; get only */
+#define NPAMP_PEER		8	/* struct npamp_peer_info; get only */
+#define NPAMP_ADMIT		9	/* a peer's name; a listener that has any
+					 * admits no other peer
+					 */
+
+#define NPAMP_KEY_SIZE		32
+
+/**
+ * struct npamp_peer_info - who is at the other end of a connection between hosts
+ * @name: its entry in the peer list
+ * @key: the Ed25519 public key that it proved
+ */
+struct npamp_peer_info {
+	char	name[NPAMP_NAME_SIZE];
+	__u8	key[NPAMP_KEY_SIZE];
+};
 
 /* How an agreement's messages are carried. */
 enum npamp_class {
@@ -310,6 +326,24 @@ enum npamp_reason {
 				   * ESPIPE for codes 1 to 6, on a plain receive
 				   */
 	NPAMP_R_FOREIGN_ERROR,	  /* EREMOTEIO: it sent its protocol's own error */
+
+	/* Between hosts */
+	NPAMP_R_NO_DAEMON,	  /* ENETDOWN: npampd does not run in the namespace */
+	NPAMP_R_ADDRESS_UNLISTED, /* EHOSTUNREACH: no peer entry lists the address */
+	NPAMP_R_KEY_UNLISTED,	  /* EKEYREJECTED: no peer entry has the other host's key */
+	NPAMP_R_WRONG_PEER,	  /* EKEYREJECTED: not the peer of that address or listener */
+	NPAMP_R_KEY_REVOKED,	  /* EKEYREVOKED: its key left the peer list */
+	NPAMP_R_ALPN,		  /* EPROTONOSUPPORT: the other host does not speak N-PAMP */
+	NPAMP_R_HANDSHAKE,	  /* EPROTO: TLS or the N-PAMP handshake failed */
+	NPAMP_R_HANDSHAKE_CLOSED, /* ECONNABORTED: it hung up; it may not list our key */
+	NPAMP_R_HANDSHAKE_TIME,	  /* ETIMEDOUT */
+	NPAMP_R_HANDSHAKES,	  /* ENOBUFS: too many are in progress */
+	NPAMP_R_FRAME,		  /* EBADMSG: a frame was forged, replayed, cut or too large */
+	NPAMP_R_LINK,		  /* ENOLINK: TCP or TLS failed, or timed out */
+	NPAMP_R_TLS_REKEY,	  /* EKEYEXPIRED: the TLS key is used up, or was updated */
+	NPAMP_R_PEER_DEAF,	  /* ENOBUFS: it provokes answers and reads none */
+	NPAMP_R_PEER_EXCLUDED,	  /* ENOPROTOOPT: the agreement is not for that peer */
+	NPAMP_R_ENVELOPE,	  /* EBADMSG: it sent a malformed envelope */
 
 	__NPAMP_R_COUNT
 };
