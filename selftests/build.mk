@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+# Each selftests/DIR/NAME_test.c becomes build/selftests/DIR/NAME_test.  A
+# folder's own build.mk adds prerequisites, TEST_CFLAGS and TEST_LIBS.
+
+.PHONY: test test-debug
+
+TEST_PROGRAMS := $(patsubst %.c,$(B)/%,$(wildcard selftests/*/*_test.c))
+LIB_TESTS := $(filter $(B)/selftests/lib/%,$(TEST_PROGRAMS))
+HARNESS := $(B)/selftests/harness
+
+test-programs: $(TEST_PROGRAMS)
+
+$(HARNESS)/kselftest_harness.h:
+	@mkdir -p $(@D)
+	tools=$$(scripts/kernel tools) && \
+	cp "$$tools"/tools/testing/selftests/kselftest*.h $(@D)
+
+# The harness's macros define functions without prototypes, compare values of
+# any two types, and call setjmp().
+$(B)/obj/selftests/%.o: selftests/%.c | $(HARNESS)/kselftest_harness.h
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -isystem $(HARNESS) -Wno-missing-prototypes \
+		-Wno-sign-compare -Wno-clobbered $(TEST_CFLAGS) -c -o $@ $<
+
+$(TEST_PROGRAMS): $(B)/%: $(B)/obj/%.o
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) $(TEST_LIBS)
+
+$(B)/obj/selftests/lib/%.o: TEST_CFLAGS += -Iuserspace/libnpamp
+$(LIB_TESTS): private TEST_LIBS += -L$(B)/lib -lnpamp
+$(LIB_TESTS): | $(B)/lib/libnpamp.so
+
+include $(sort $(wildcard selftests/*/build.mk))
+
+# TESTS picks programs (kernel/stream) or folders (kernel).
+test:
+	@scripts/vm --kernel $(KERNEL) --timeout 3600 -- selftests/run $(TESTS)
+
+test-debug:
+	@$(MAKE) --no-print-directory test KERNEL=debug
