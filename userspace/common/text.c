@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "text.h"
+
+void *must(void *allocated)
+{
+	if (allocated)
+		return allocated;
+	fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+	exit(EXIT_FAILURE);
+}
+
+/* Printable Unicode can still reorder or hide a line, so only ASCII passes. */
+char *text_escape(const void *text, size_t len)
+{
+	char *escaped = must(malloc(4 * len + 1)), *to = escaped;
+
+	for (const unsigned char *from = text; len--; from++) {
+		if (*from >= ' ' && *from <= '~')
+			*to++ = *from;
+		else
+			to += sprintf(to, "\\x%02x", *from);
+	}
+	*to = '\0';
+	return escaped;
+}
+
+__printf(1, 0) static void vsay(const char *format, va_list args)
+{
+	char *line, *escaped;
+	int len = vasprintf(&line, format, args);
+
+	must(len < 0 ? NULL : line);
+	escaped = text_escape(line, len);
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, escaped);
+	free(escaped);
+	free(line);
+}
+
+void say(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsay(format, args);
+	va_end(args);
+}
+
+void die(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsay(format, args);
+	va_end(args);
+	exit(EXIT_FAILURE);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Text for a terminal or a log. */
+#ifndef COMMON_TEXT_H
+#define COMMON_TEXT_H
+
+#include <stddef.h>
+
+#include "compiler.h"
+
+/* A copy for free() with \xNN for each octet that is not printable ASCII. */
+char *text_escape(const void *text, size_t len);
+
+/* One escaped line on standard error, after the program's name. */
+__printf(1, 2) void say(const char *format, ...);
+__printf(1, 2) __noreturn void die(const char *format, ...);
+
+/* Returns the result of an allocation, or dies if there is none. */
+void *must(void *allocated);
+
+#endif

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: MIT
+/* The uAPI's numbers in words, and failures built from them. */
+#include <assert.h>
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "words.h"
+
+struct words {
+	const char *name;
+	int sys_errno;
+	const char *text;	/* the cause, then the remedy */
+};
+
+static const struct words reasons[] = {
+	[NPAMP_R_NONE] = { "none", EIO, "no reason was given" },
+	[NPAMP_R_RECORD_LENGTH] = { "record_length", EINVAL,
+		"the record's lengths disagree, or it is cut short; send whole records, each at a multiple of 8 octets"
+	},
+	[NPAMP_R_RECORD_RESERVED] = { "record_reserved", EINVAL,
+		"the record has an unknown flag, or a reserved field is set; zero the header before filling it in"
+	},
+	[NPAMP_R_RECORD_KIND] = { "record_kind", EINVAL,
+		"the record's kind is unknown; use one of enum npamp_kind"
+	},
+	[NPAMP_R_RECORD_FIELD] = { "record_field", EINVAL,
+		"the record has a field that this message cannot have; leave it zero"
+	},
+	[NPAMP_R_EMPTY] = { "empty", EINVAL,
+		"a plain socket cannot send an empty message; use record mode"
+	},
+	[NPAMP_R_TOO_LARGE] = { "too_large", EMSGSIZE,
+		"the message is over the frame limit (16 MiB, or net.npamp.max_frame); send it as a stream of smaller events"
+	},
+	[NPAMP_R_BUFFER_SMALL] = { "buffer_small", EMSGSIZE,
+		"the next message is larger than the receive buffer; MSG_PEEK | MSG_TRUNC gives its size"
+	},
+	[NPAMP_R_CALL_FLAGS] = { "call_flags", EOPNOTSUPP,
+		"this call or flag would cut or join messages; use send and recv without it"
+	},
+	[NPAMP_R_NO_AGREEMENT] = { "no_agreement", ENOPROTOOPT,
+		"there is no agreement for this protocol; as root, run: npampctl agreement add NAME --id ID"
+	},
+	[NPAMP_R_TYPE_UNCHECKED] = { "type_unchecked", EPROTO,
+		"an LMOS socket must compare each method with the messageType; do so and set NPAMP_PROTOCOL_CHECKS_TYPE, or use libnpamp"
+	},
+	[NPAMP_R_TEXT] = { "text", EBADMSG,
+		"the method or the scope is not UTF-8; encode it so"
+	},
+	[NPAMP_R_CONTENT_TYPE] = { "content_type", EMEDIUMTYPE,
+		"this carriage does not allow the content type, or it changed within a stream; keep to one that is allowed"
+	},
+	[NPAMP_R_METHOD] = { "method", EBADRQC,
+		"the method is missing or not allowed here; HTTP takes \"METHOD /target\", and LMOS the messageType"
+	},
+	[NPAMP_R_AMBIGUOUS] = { "ambiguous", ENOTUNIQ,
+		"on the wire the payload would read as a StreamControl or a transport error; encode it another way"
+	},
+	[NPAMP_R_HTTP_OBJECT] = { "http_object", EBADMSG,
+		"the payload is not a valid HTTP-Carriage Object; check its method, target, status and field names"
+	},
+	[NPAMP_R_HTTP_MISMATCH] = { "http_mismatch", EBADMSG,
+		"the HTTP-Carriage Object and its record disagree; give both the same kind, method and target"
+	},
+	[NPAMP_R_HTTP_FIELDS] = { "http_fields", E2BIG,
+		"the header fields are too many or too large; send fewer, or raise net.npamp.max_http_fields"
+	},
+	[NPAMP_R_LABEL_TOO_LOW] = { "label_too_low", EPERM,
+		"the label claims less than this method can do; label it with the method's own effect or higher"
+	},
+	[NPAMP_R_CEILING] = { "ceiling", EACCES,
+		"the request's effect is over the service's ceiling; the service can raise it (--max-effect, NPAMP_MAX_EFFECT)"
+	},
+	[NPAMP_R_UNLABELLED] = { "unlabelled", EACCES,
+		"a request with no label counts as destructive, which the service does not accept; label it with its effect"
+	},
+	[NPAMP_R_DUPLICATE_ID] = { "duplicate_id", EEXIST,
+		"an open exchange has this correlation id; use another id, or wait for that outcome"
+	},
+	[NPAMP_R_DUPLICATE_COOKIE] = { "duplicate_cookie", EALREADY,
+		"an open exchange has this cookie; use another, or read that outcome first"
+	},
+	[NPAMP_R_NO_EXCHANGE] = { "no_exchange", ENOENT,
+		"no open exchange has this cookie or handle; send nothing after its outcome"
+	},
+	[NPAMP_R_TOO_MANY] = { "too_many", ENOBUFS,
+		"the socket has too many exchanges or protocols; let some finish, or raise net.npamp.max_exchanges"
+	},
+	[NPAMP_R_WRONG_KIND] = { "wrong_kind", EPROTO,
+		"this role, carriage or state does not allow the message; check what the carriage allows"
+	},
+	[NPAMP_R_EVENT_ORDER] = { "event_order", EILSEQ,
+		"event ids must start at 1 and rise; leave the id 0 to take the next"
+	},
+	[NPAMP_R_STREAM_ENDED] = { "stream_ended", EBADE,
+		"the stream has been ended; open a new exchange to send more"
+	},
+	[NPAMP_R_CANCELLED] = { "cancelled", ECANCELED,
+		"the other end gave up the exchange; stop working on it"
+	},
+	[NPAMP_R_RESUME_UNREAD] = { "resume_unread", EBUSY,
+		"the consumer has asked to resume; read that request, then replay"
+	},
+	[NPAMP_R_NOT_RESUMABLE] = { "not_resumable", ESPIPE,
+		"the stream is unknown, cancelled or not resumable; make a new request"
+	},
+	[NPAMP_R_CURSOR] = { "cursor", ERANGE,
+		"the resume cursor is not below the highest event id received; resume from an earlier event"
+	},
+	[NPAMP_R_DEADLINE] = { "deadline", ETIMEDOUT,
+		"the deadline passed before the outcome; allow more time"
+	},
+	[NPAMP_R_AGREEMENT_GONE] = { "agreement_gone", ENOPROTOOPT,
+		"the protocol's agreement was deleted; add it again with npampctl agreement add"
+	},
+	[NPAMP_R_PEER_PROTOCOL] = { "peer_protocol", EPROTONOSUPPORT,
+		"the other end does not carry this protocol; check the address and the protocol's name"
+	},
+	[NPAMP_R_PEER_PLAIN] = { "peer_plain", EOPNOTSUPP,
+		"the other end is a plain socket; send it an NLIP session or an opaque request"
+	},
+	[NPAMP_R_PEER_DRAINING] = { "peer_draining", ESHUTDOWN,
+		"the other end is draining and takes no new work; connect again"
+	},
+	[NPAMP_R_PEER_CLOSED] = { "peer_closed", ECONNRESET,
+		"the other end closed or died; check that it runs, and connect again"
+	},
+	[NPAMP_R_SHUT_DOWN] = { "shut_down", EPIPE,
+		"one end has shut the association down; connect again"
+	},
+	[NPAMP_R_PEER_ERROR] = { "peer_error", ECOMM,
+		"the other end sent a transport error; see its log"
+	},
+	[NPAMP_R_FOREIGN_ERROR] = { "foreign_error", EREMOTEIO,
+		"the other end sent its protocol's own error; read it in record mode"
+	},
+};
+
+static_assert(ARRAY_SIZE(reasons) == __NPAMP_R_COUNT,
+	      "each reason needs its words");
+
+static const struct words errors[] = {
+	[NPAMP_E_NONE] = { "none", EIO, "no reason was given" },
+	[NPAMP_E_ENVELOPE_MALFORMED] = { "EnvelopeMalformed", EBADMSG,
+		"the other end found the message malformed; correct it"
+	},
+	[NPAMP_E_PROTOCOL_UNSUPPORTED] = { "ProtocolUnsupported", EPROTONOSUPPORT,
+		"the other end does not carry this protocol; both hosts need an agreement with the same id"
+	},
+	[NPAMP_E_METHOD_UNSUPPORTED] = { "MethodUnsupported", EOPNOTSUPP,
+		"the other end does not carry this operation; check the method"
+	},
+	[NPAMP_E_NOT_DELIVERED] = { "NotDelivered", ECOMM,
+		"the other end gave no answer; see its log"
+	},
+	[NPAMP_E_SAFETY_POLICY] = { "SafetyPolicy", EACCES,
+		"the other end's policy refuses the request; check its label and the service's ceiling"
+	},
+	[NPAMP_E_NOT_RESUMABLE] = { "NotResumable", ESPIPE,
+		"the producer cannot replay those events; make a new request"
+	},
+};
+
+static const struct words effects[] = {
+	[NPAMP_EFFECT_NONE] = { .name = "none" },
+	[NPAMP_EFFECT_READ_ONLY] = { .name = "read_only" },
+	[NPAMP_EFFECT_IDEMPOTENT_WRITE] = { .name = "idempotent_write" },
+	[NPAMP_EFFECT_NON_IDEMPOTENT_WRITE] = { .name = "non_idempotent_write" },
+	[NPAMP_EFFECT_DESTRUCTIVE] = { .name = "destructive" },
+};
+
+static const struct words classes[] = {
+	[NPAMP_CLASS_OPAQUE] = { .name = "opaque" },
+	[NPAMP_CLASS_HTTP] = { .name = "http" },
+	[NPAMP_CLASS_STREAM] = { .name = "stream" },
+	[NPAMP_CLASS_NLIP] = { .name = "nlip" },
+	[NPAMP_CLASS_LMOS] = { .name = "lmos" },
+};
+
+static const struct words *words_at(const struct words *table, size_t count,
+				    unsigned int number)
+{
+	static const struct words unknown = { "unknown", EIO,
+		"this libnpamp does not know the reason; upgrade it" };
+
+	return number < count && table[number].name ? &table[number] : &unknown;
+}
+
+const char *npamp_reason_name(unsigned int reason)
+{
+	return words_at(reasons, ARRAY_SIZE(reasons), reason)->name;
+}
+
+const char *npamp_reason_text(unsigned int reason)
+{
+	return words_at(reasons, ARRAY_SIZE(reasons), reason)->text;
+}
+
+const char *npamp_error_name(unsigned int error)
+{
+	return words_at(errors, ARRAY_SIZE(errors), error)->name;
+}
+
+const char *npamp_effect_name(unsigned int effect)
+{
+	return words_at(effects, ARRAY_SIZE(effects), effect)->name;
+}
+
+const char *npamp_class_name(unsigned int carriage)
+{
+	return words_at(classes, ARRAY_SIZE(classes), carriage)->name;
+}
+
+static bool is_spelling(const char *typed, const char *name)
+{
+	for (; *name; typed++, name++)
+		if ((*typed == '-' ? '_' : tolower((unsigned char)*typed)) != *name)
+			return false;
+	return !*typed;
+}
+
+static int words_find(const struct words *table, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (table[i].name && is_spelling(name, table[i].name))
+			return i;
+	return -EINVAL;
+}
+
+int npamp_effect_parse(const char *name)
+{
+	return words_find(effects, ARRAY_SIZE(effects), name);
+}
+
+int npamp_class_parse(const char *name)
+{
+	return words_find(classes, ARRAY_SIZE(classes), name);
+}
+
+int fail(struct npamp_failure *why, int err, const char *format, ...)
+{
+	va_list args;
+
+	if (!why)
+		return err;
+	*why = (struct npamp_failure){ .sys_errno = -err };
+	va_start(args, format);
+	vsnprintf(why->text, sizeof(why->text), format, args);
+	va_end(args);
+
+	/* The text quotes messages and peers, and is headed for logs. */
+	for (char *c = why->text; *c; c++)
+		if (*c < ' ' || *c > '~')
+			*c = '?';
+	return err;
+}
+
+int fail_memory(struct npamp_failure *why)
+{
+	return fail(why, -ENOMEM, "out of memory");
+}
+
+int fail_refusal(struct npamp_failure *why, const struct npamp_refusal *refusal,
+		 const void *detail, size_t len)
+{
+	const struct words *error = words_at(errors, ARRAY_SIZE(errors), refusal->error);
+	const struct words *cause = words_at(reasons, ARRAY_SIZE(reasons), refusal->reason);
+	bool from_peer = !refusal->reason || refusal->reason == NPAMP_R_PEER_ERROR;
+	int err;
+
+	if (from_peer)
+		cause = error;
+	else
+		len = 0;
+	err = -(refusal->sys_errno ?: cause->sys_errno);
+	if (!why)
+		return err;
+
+	fail(why, err, "%s%s%s%s%.*s%s", refusal->error ? error->name : "",
+	     refusal->error ? ": " : "", cause->text, len ? " (it says: " : "",
+	     (int)len, len ? (const char *)detail : "", len ? ")" : "");
+	why->reason = refusal->reason;
+	why->error = refusal->error;
+	why->retry_safe = refusal->flags & NPAMP_F_RETRY_SAFE;
+	return err;
+}
+
+int fail_socket(struct npamp_failure *why, int fd)
+{
+	struct npamp_refusal refusal;
+	socklen_t len = sizeof(refusal);
+	int err = errno;
+
+	if (!getsockopt(fd, SOL_NPAMP, NPAMP_REFUSAL, &refusal, &len) &&
+	    refusal.reason && refusal.sys_errno == err)
+		return fail_refusal(why, &refusal, NULL, 0);
+	errno = err;
+	return fail(why, -err, "%m");
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Filling in a struct npamp_failure, which may always be NULL. */
+#ifndef NPAMP_WORDS_H
+#define NPAMP_WORDS_H
+
+#include "npamp.h"
+#include "../common/compiler.h"
+
+/* Each returns the negative errno. */
+__printf(3, 4) int fail(struct npamp_failure *why, int err, const char *format, ...);
+int fail_memory(struct npamp_failure *why);
+/* From a refusal or an error record; @detail is the peer's text, if any. */
+int fail_refusal(struct npamp_failure *why, const struct npamp_refusal *refusal,
+		 const void *detail, size_t len);
+/* After a call on @fd has failed with errno. */
+int fail_socket(struct npamp_failure *why, int fd);
+
+#endif

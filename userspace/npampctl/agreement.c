@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+/* npampctl agreement: the protocols that a network namespace carries. */
+#include "npampctl.h"
+#include "output.h"
+
+static int parse_class(const char *text)
+{
+	int carriage = npamp_class_parse(text);
+
+	if (carriage < 0)
+		usage_error("--class takes opaque, http, stream, nlip or lmos, not \"%s\"",
+			    text);
+	return carriage;
+}
+
+static int agreement_add(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "id", required_argument, NULL, 'i' },
+		{ "class", required_argument, NULL, 'c' },
+		{}
+	};
+	int option, id = -1, carriage = 0;
+	struct nl_msg *request;
+	const char *name;
+
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (option == 'i')
+			id = parse_number("--id", optarg, UINT16_MAX);
+		else
+			carriage = parse_class(optarg);
+	}
+	name = *operands(argc, argv, 1, 1);
+	if (id < 0)
+		usage_error("an agreement needs --id, such as 0x10");
+
+	request = kernel_request(NPAMP_CMD_AGREEMENT_NEW, 0);
+	kernel_put_string(request, NPAMP_A_AGREEMENT_NAME, name);
+	nla_put_u16(request, NPAMP_A_AGREEMENT_ID, id);
+	if (carriage)
+		nla_put_u8(request, NPAMP_A_AGREEMENT_CLASS, carriage);
+	kernel_talk(request, NULL, NULL);
+	return 0;
+}
+
+static int agreement_del(int argc, char **argv)
+{
+	struct nl_msg *request;
+	const char *name;
+
+	next_option(argc, argv, NULL);
+	name = *operands(argc, argv, 1, 1);
+
+	request = kernel_request(NPAMP_CMD_AGREEMENT_DEL, 0);
+	kernel_put_string(request, NPAMP_A_AGREEMENT_NAME, name);
+	kernel_talk(request, NULL, NULL);
+	return 0;
+}
+
+static int agreement_row(struct nlmsghdr *reply, void *unused)
+{
+	struct nlattr *attrs[NPAMP_A_AGREEMENT_MAX + 1];
+
+	netlink_parse(reply, attrs);
+	cell_attr_text(attrs[NPAMP_A_AGREEMENT_NAME]);
+	cell_hex(netlink_number(attrs[NPAMP_A_AGREEMENT_ID]));
+	cell_text(npamp_class_name(netlink_number(attrs[NPAMP_A_AGREEMENT_CLASS])));
+	return 0;
+}
+
+static int agreement_show(int argc, char **argv)
+{
+	static const char *const columns[] = { "name", "id", "class", NULL };
+
+	return show_dump(argc, argv, NPAMP_CMD_AGREEMENT_GET, columns, agreement_row);
+}
+
+COMMAND(agreement) = {
+	.name = "agreement",
+	.summary = "add, delete and show the protocols that are carried",
+	.help =
+	"Usage: npampctl agreement add NAME --id ID [--class CLASS]\n"
+	"       npampctl agreement del NAME\n"
+	"       npampctl agreement [show] [--json]\n"
+	"\n"
+	"An agreement binds a name to a protocol_id and a carriage class in this\n"
+	"network namespace.  Nothing is carried without one.  Deleting one ends\n"
+	"its open exchanges with an error.\n"
+	"\n"
+	"  --id ID        0x10 to 0x7f are experimental, 0x80 to 0xff private\n"
+	"  --class CLASS  opaque, http, stream, nlip or lmos; the names nlip and\n"
+	"                 lmos need none\n"
+	"\n"
+	"Examples:\n"
+	"  npampctl agreement add nlip --id 0x10\n"
+	"  npampctl agreement add lmos --id 0x11\n"
+	"  npampctl agreement add nlip-amqp --id 0x12 --class opaque\n",
+	.verbs = (const struct verb[]){
+		{ "add", agreement_add },
+		{ "del", agreement_del },
+		{ "show", agreement_show },
+		{}
+	},
+	.run = agreement_show,
+};

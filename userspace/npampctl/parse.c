@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+/* The values of options. */
+#include <ctype.h>
+#include <errno.h>
+
+#include "npampctl.h"
+
+__u64 parse_number(const char *what, const char *text, __u64 max)
+{
+	__u64 number;
+	char *end;
+
+	/* Base 0 would read a padded 010 as eight. */
+	errno = 0;
+	number = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+	if (!isdigit((unsigned char)*text) || *end || errno || number > max)
+		usage_error("%s takes a number up to %llu, not \"%s\"",
+			    what, max, text);
+	return number;
+}
+
+enum npamp_effect parse_effect(const char *what, const char *text,
+			       enum npamp_effect least)
+{
+	int effect = npamp_effect_parse(text);
+
+	if (effect < (int)least)
+		usage_error("%s takes %s%s, not \"%s\"", what, least ? "" : "none, ",
+			    "read_only, idempotent_write, non_idempotent_write or destructive",
+			    text);
+	return effect;
+}
+
+struct sockaddr_npamp parse_address(const char *text)
+{
+	struct sockaddr_npamp addr;
+	struct npamp_failure why;
+
+	if (npamp_address_parse(&addr, text, &why))
+		usage_error("%s", why.text);
+	return addr;
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* npampctl sockets */
+#include <netinet/tcp.h>
+
+#include "npampctl.h"
+#include "output.h"
+
+static const char *const columns[] = {
+	"id", "state", "local", "remote", "peer_id", "protocols", "mode",
+	"max_effect", "draining", "requests_out", "requests_in", "recv_queue",
+	"send_queue", "uid", "pid", "inode", NULL
+};
+
+static const char *state_name(unsigned int state)
+{
+	switch (state) {
+	case TCP_CLOSE:
+		return "unconnected";
+	case TCP_LISTEN:
+		return "listen";
+	case TCP_SYN_SENT:
+		return "connecting";
+	case TCP_ESTABLISHED:
+		return "established";
+	case TCP_CLOSE_WAIT:
+		return "peer-closed";
+	}
+	return "unknown";
+}
+
+static void cell_protocols(struct nlmsghdr *reply)
+{
+	const char *names[NPAMP_MAX_PROTOCOLS];
+	struct nlattr *attr;
+	size_t count = 0;
+	int rest;
+
+	netlink_for_each(attr, reply, rest)
+		if (nla_type(attr) == NPAMP_A_SOCKET_PROTOCOL && count < ARRAY_SIZE(names))
+			names[count++] = nla_get_string(attr);
+	cell_list(names, count);
+}
+
+static int socket_row(struct nlmsghdr *reply, void *unused)
+{
+	struct nlattr *attrs[NPAMP_A_SOCKET_MAX + 1];
+
+	netlink_parse(reply, attrs);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_ID]);
+	cell_text(state_name(netlink_number(attrs[NPAMP_A_SOCKET_STATE])));
+	cell_attr_address(attrs[NPAMP_A_SOCKET_LOCAL]);
+	cell_attr_address(attrs[NPAMP_A_SOCKET_REMOTE]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_PEER_ID]);
+	cell_protocols(reply);
+	cell_text(attrs[NPAMP_A_SOCKET_RECORD_MODE] ? "record" : "plain");
+	cell_text(npamp_effect_name(netlink_number(attrs[NPAMP_A_SOCKET_MAX_EFFECT])));
+	cell_bool(attrs[NPAMP_A_SOCKET_DRAINING]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_REQUESTS_OUT]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_REQUESTS_IN]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_RECV_QUEUE]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_SEND_QUEUE]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_UID]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_PID]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_INODE]);
+	return 0;
+}
+
+static int sockets_show(int argc, char **argv)
+{
+	return show_dump(argc, argv, NPAMP_CMD_SOCKET_GET, columns, socket_row);
+}
+
+COMMAND(sockets) = {
+	.name = "sockets",
+	.summary = "list the sockets",
+	.help =
+	"Usage: npampctl sockets [--json]\n"
+	"\n"
+	"PEER-ID is the socket at the other end, if it is on this host.\n"
+	"REQUESTS-OUT and REQUESTS-IN count open exchanges.  RECV-QUEUE counts\n"
+	"unread messages, or a listener's waiting connections.  SEND-QUEUE counts\n"
+	"octets charged against SO_SNDBUF.\n"
+	"\n"
+	"Example:\n"
+	"  npampctl -n agents sockets --json\n",
+	.verbs = (const struct verb[]){ { "show", sockets_show }, {} },
+	.run = sockets_show,
+};
