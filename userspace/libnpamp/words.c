@@ -138,6 +138,54 @@ static const struct words reasons[] = {
 	[NPAMP_R_FOREIGN_ERROR] = { "foreign_error", EREMOTEIO,
 		"the other end sent its protocol's own error; read it in record mode"
 	},
+	[NPAMP_R_NO_DAEMON] = { "no_daemon", ENETDOWN,
+		"npampd does not run in this network namespace, or it stopped during the handshake; start it"
+	},
+	[NPAMP_R_ADDRESS_UNLISTED] = { "address_unlisted", EHOSTUNREACH,
+		"no peer is listed at that address; run: npampctl peer add NAME KEY --address HOST"
+	},
+	[NPAMP_R_KEY_UNLISTED] = { "key_unlisted", EKEYREJECTED,
+		"the other host's key is not in the peer list; compare npampd's log with npampctl identity on that host, then run npampctl peer add"
+	},
+	[NPAMP_R_WRONG_PEER] = { "wrong_peer", EKEYREJECTED,
+		"a listed peer answered, but not the one of that address or listener; check npampctl peer show"
+	},
+	[NPAMP_R_KEY_REVOKED] = { "key_revoked", EKEYREVOKED,
+		"the other host's key was removed from the peer list; add its present key, and connect again"
+	},
+	[NPAMP_R_ALPN] = { "alpn", EPROTONOSUPPORT,
+		"the other host speaks TLS but not N-PAMP; check the port"
+	},
+	[NPAMP_R_HANDSHAKE] = { "handshake", EPROTO,
+		"TLS or the N-PAMP handshake failed; check the port, and see npampd's log"
+	},
+	[NPAMP_R_HANDSHAKE_CLOSED] = { "handshake_closed", ECONNABORTED,
+		"the other host hung up during the handshake; check that its npampd runs and that it lists this host's key"
+	},
+	[NPAMP_R_HANDSHAKE_TIME] = { "handshake_time", ETIMEDOUT,
+		"the handshake did not finish in time; check the other host and both npampd processes"
+	},
+	[NPAMP_R_HANDSHAKES] = { "handshakes", ENOBUFS,
+		"too many handshakes are in progress in this network namespace; try again later"
+	},
+	[NPAMP_R_FRAME] = { "frame", EBADMSG,
+		"the other host sent a forged, replayed, cut or oversized frame; connect again"
+	},
+	[NPAMP_R_LINK] = { "link", ENOLINK,
+		"TCP or TLS failed or timed out; check the network, and connect again"
+	},
+	[NPAMP_R_TLS_REKEY] = { "tls_rekey", EKEYEXPIRED,
+		"the TLS key is used up, or the other host updated it; connect again"
+	},
+	[NPAMP_R_PEER_DEAF] = { "peer_deaf", ENOBUFS,
+		"the other host provokes answers and reads none; check it, and connect again"
+	},
+	[NPAMP_R_PEER_EXCLUDED] = { "peer_excluded", ENOPROTOOPT,
+		"the agreement is not for that peer; add it again with --peer NAME"
+	},
+	[NPAMP_R_ENVELOPE] = { "envelope", EBADMSG,
+		"the other host sent a malformed envelope; check its implementation"
+	},
 };
 
 static_assert(ARRAY_SIZE(reasons) == __NPAMP_R_COUNT,
