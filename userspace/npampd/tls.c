@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+#include <endian.h>
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <linux/tls.h>
+#include <openssl/x509.h>
+
+#include "generation.h"
+#include "tls.h"
+
+/*
+ * Every TLS 1.3 peer has this suite (RFC 8446, 9.1), and so has kTLS.  The
+ * inner handshake is the post-quantum one, so the cheapest groups come first.
+ */
+#define SUITE	"TLS_AES_128_GCM_SHA256"
+#define GROUPS	"*P-256:X25519:X25519MLKEM768:P-384"
+
+/* Enough for any chain, and a bound on what a stranger makes us hold. */
+#define MAX_CERTIFICATES	(32 << 10)
+
+static bool add_certificate(SSL_CTX *context)
+{
+	EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
+	X509 *cert = X509_new();
+	bool ok;
+
+	/* RFC 5280, 4.1.2.5, gives this date to what does not expire. */
+	ok = key && cert && X509_set_version(cert, X509_VERSION_3) &&
+	     ASN1_INTEGER_set(X509_get_serialNumber(cert), 1) &&
+	     ASN1_TIME_set(X509_getm_notBefore(cert), 0) &&
+	     ASN1_TIME_set_string(X509_getm_notAfter(cert), "99991231235959Z") &&
+	     X509_NAME_add_entry_by_NID(X509_get_subject_name(cert), NID_commonName,
+					MBSTRING_ASC, (const uint8_t *)"npampd",
+					-1, -1, 0) &&
+	     X509_set_issuer_name(cert, X509_get_subject_name(cert)) &&
+	     X509_set_pubkey(cert, key) && X509_sign(cert, key, EVP_sha256()) &&
+	     SSL_CTX_use_cert_and_key(context, cert, key, NULL, 1);
+	X509_free(cert);
+	EVP_PKEY_free(key);
+	return ok;
+}
+
+/* The generations as an ALPN list; made once, by tls_context_new(). */
+static uint8_t protocols[64];
+static unsigned int protocols_len;
+
+static void list_protocols(void)
+{
+	const struct generation *generation;
+	uint8_t *at = protocols;
+
+	for (generation = generations; generation->alpn; generation++) {
+		*at++ = strlen(generation->alpn);
+		at = mempcpy(at, generation->alpn, strlen(generation->alpn));
+	}
+	protocols_len = at - protocols;
+}
+
+static int select_protocol(SSL *ssl, const uint8_t **out, uint8_t *out_len,
+			   const uint8_t *offer, unsigned int offer_len, void *arg)
+{
+	if (SSL_select_next_proto((uint8_t **)out, out_len, protocols, protocols_len,
+				  offer, offer_len) != OPENSSL_NPN_NEGOTIATED)
+		return SSL_TLSEXT_ERR_ALERT_FATAL;
+	return SSL_TLSEXT_ERR_OK;
+}
+
+static int accept_any_certificate(X509_STORE_CTX *store, void *arg)
+{
+	return 1;
+}
+
+/* The key log is OpenSSL's one way to the secrets: "LABEL RANDOM SECRET". */
+static void note_secret(const SSL *ssl, const char *line)
+{
+	static const char client[] = "CLIENT_TRAFFIC_SECRET_0 ";
+	static const char server[] = "SERVER_TRAFFIC_SECRET_0 ";
+	bool of_server = !strncmp(line, server, strlen(server));
+	struct tls *tls = SSL_get_app_data(ssl);
+	struct tls_direction *direction;
+	size_t len;
+
+	if (!of_server && strncmp(line, client, strlen(client)))
+		return;
+	direction = of_server == SSL_is_server(ssl) ? &tls->tx : &tls->rx;
+	direction->known = OPENSSL_hexstr2buf_ex(direction->secret, HASH_SIZE, &len,
+						 strrchr(line, ' ') + 1, '\0') &&
+			   len == HASH_SIZE;
+}
+
+/* Each direction's numbering starts again after its Finished. */
+static void count_records(int sent, int version, int type, const void *message,
+			  size_t len, SSL *ssl, void *arg)
+{
+	struct tls *tls = SSL_get_app_data(ssl);
+	struct tls_direction *direction = sent ? &tls->tx : &tls->rx;
+	const uint8_t *message_type = message;
+
+	if (type == SSL3_RT_HEADER)
+		direction->records++;
+	else if (type == SSL3_RT_HANDSHAKE && *message_type == SSL3_MT_FINISHED)
+		direction->records = 0;
+	else if (type == SSL3_RT_HANDSHAKE && *message_type == SSL3_MT_KEY_UPDATE)
+		tls->key_updated = true;
+}
+
+SSL_CTX *tls_context_new(void)
+{
+	SSL_CTX *context = SSL_CTX_new(TLS_method());
+
+	if (!context)
+		return NULL;
+	list_protocols();
+	SSL_CTX_set_alpn_select_cb(context, select_protocol, NULL);
+	SSL_CTX_set_cert_verify_callback(context, accept_any_certificate, NULL);
+	SSL_CTX_set_max_cert_list(context, MAX_CERTIFICATES);
+	SSL_CTX_set_keylog_callback(context, note_secret);
+	SSL_CTX_set_msg_callback(context, count_records);
+	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+	SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
+	/* Or endless tickets would keep one SSL_read() from returning. */
+	SSL_CTX_clear_mode(context, SSL_MODE_AUTO_RETRY);
+	SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_CIPHER_SERVER_PREFERENCE |
+				     SSL_OP_NO_RX_CERTIFICATE_COMPRESSION |
+				     SSL_OP_NO_TX_CERTIFICATE_COMPRESSION);
+	SSL_CTX_clear_options(context, SSL_OP_ENABLE_KTLS);
+	/* OpenSSL then never takes an octet of the next record from TCP. */
+	SSL_CTX_set_read_ahead(context, 0);
+
+	if (SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
+	    SSL_CTX_set_ciphersuites(context, SUITE) &&
+	    SSL_CTX_set1_groups_list(context, GROUPS) &&
+	    SSL_CTX_set_num_tickets(context, 0) &&
+	    !SSL_CTX_set_alpn_protos(context, protocols, protocols_len) &&
+	    add_certificate(context))
+		return context;
+	SSL_CTX_free(context);
+	return NULL;
+}
+
+bool tls_start(struct tls *tls, SSL_CTX *context, int fd, bool server)
+{
+	*tls = (struct tls){ .ssl = SSL_new(context) };
+	if (!tls->ssl || !SSL_set_app_data(tls->ssl, tls) || !SSL_set_fd(tls->ssl, fd))
+		return false;
+	if (server)
+		SSL_set_accept_state(tls->ssl);
+	else
+		SSL_set_connect_state(tls->ssl);
+	return true;
+}
+
+void tls_end(struct tls *tls)
+{
+	SSL_free(tls->ssl);
+	explicit_bzero(tls, sizeof(*tls));
+}
+
+int tls_prepare_kernel(int fd)
+{
+	return setsockopt(fd, IPPROTO_TCP, TCP_ULP, "tls", sizeof("tls"));
+}
+
+static int set_keys(int fd, int option, const struct tls_direction *direction)
+{
+	/* RFC 8446, 7.3: HkdfLabel, whose empty context is the string's NUL. */
+	static const char key_label[] = "\0\x10\x09tls13 key";
+	static const char iv_label[] = "\0\x0c\x08tls13 iv";
+	struct tls12_crypto_info_aes_gcm_128 keys = {
+		.info = { TLS_1_3_VERSION, TLS_CIPHER_AES_GCM_128 },
+	};
+	uint64_t sequence = htobe64(direction->records);
+	uint8_t iv[sizeof(keys.salt) + sizeof(keys.iv)];
+	int ret = -1;
+
+	if (direction->known &&
+	    hkdf_expand(direction->secret, key_label, sizeof(key_label), keys.key,
+			sizeof(keys.key)) &&
+	    hkdf_expand(direction->secret, iv_label, sizeof(iv_label), iv, sizeof(iv))) {
+		memcpy(keys.salt, iv, sizeof(keys.salt));
+		memcpy(keys.iv, iv + sizeof(keys.salt), sizeof(keys.iv));
+		memcpy(keys.rec_seq, &sequence, sizeof(keys.rec_seq));
+		ret = setsockopt(fd, SOL_TLS, option, &keys, sizeof(keys));
+	} else {
+		errno = ENOKEY;
+	}
+	explicit_bzero(&keys, sizeof(keys));
+	explicit_bzero(iv, sizeof(iv));
+	return ret;
+}
+
+int tls_hand_to_kernel(const struct tls *tls, int fd)
+{
+	return set_keys(fd, TLS_TX, &tls->tx) ?: set_keys(fd, TLS_RX, &tls->rx);
+}

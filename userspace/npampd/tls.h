@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The outer TLS 1.3 layer.  It authenticates nobody; the N-PAMP handshake
+ * inside it does.
+ */
+#ifndef NPAMPD_TLS_H
+#define NPAMPD_TLS_H
+
+#include <openssl/ssl.h>
+
+#include "crypto.h"
+
+/* What kTLS needs to go on where OpenSSL stops. */
+struct tls_direction {
+	uint8_t secret[HASH_SIZE];
+	uint64_t records;	/* under that secret so far */
+	bool known;
+};
+
+/* OpenSSL's callbacks point at it, so it must not move. */
+struct tls {
+	SSL *ssl;
+	struct tls_direction rx, tx;
+	bool key_updated;
+};
+
+/* For both roles, with a fresh certificate. */
+SSL_CTX *tls_context_new(void);
+
+/* @fd stays the caller's. */
+bool tls_start(struct tls *tls, SSL_CTX *context, int fd, bool server);
+void tls_end(struct tls *tls);
+
+/*
+ * Linux attaches kTLS only to an established connection, so call this before
+ * the handshake: afterwards the peer's FIN may be here already.  Both return
+ * 0, or -1 with errno.
+ */
+int tls_prepare_kernel(int fd);
+int tls_hand_to_kernel(const struct tls *tls, int fd);
+
+#endif
