@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Records: the form that messages take between a socket and its application. */
+#ifndef _NPAMP_RECORD_H
+#define _NPAMP_RECORD_H
+
+#include "npamp_msg.h"
+
+/* The most that npamp_record_write_head() writes. */
+#define NPAMP_RECORD_HEAD_MAX	(sizeof(struct npamp_record) + U8_MAX)
+
+int npamp_record_read(const struct npamp_record *rec, struct npamp_msg *msg);
+u8 *npamp_record_write_head(u8 *out, const struct npamp_msg *msg);
+
+/* Can this be the header of a record, if @left octets remain to be sent? */
+static inline bool npamp_record_is_framed(const struct npamp_record *rec, size_t left)
+{
+	u32 least = rec->header_len + rec->id_len + rec->method_len + rec->scope_len;
+
+	return rec->header_len >= sizeof(*rec) && !(rec->header_len % 8) &&
+	       rec->len >= least && rec->len <= left;
+}
+
+/* Method, scope and payload: what follows the head. */
+static inline u32 npamp_record_body_len(const struct npamp_msg *msg)
+{
+	return msg->method_len + msg->scope_len + msg->payload_len;
+}
+
+static inline u32 npamp_record_len(const struct npamp_msg *msg)
+{
+	return sizeof(struct npamp_record) + msg->id_len + npamp_record_body_len(msg);
+}
+
+#endif /* _NPAMP_RECORD_H */
