@@ -2,7 +2,7 @@
 # The module, for a guest's kernel (KERNEL) or for the kernel build tree KDIR.
 
 KMOD_DIR := $(B)/kmod-$(if $(KDIR),kdir,$(KERNEL))
-KMOD_SOURCES := kmod/Kbuild $(wildcard kmod/*.[ch])
+KMOD_SOURCES := kmod/Kbuild kmod/features.sh $(wildcard kmod/*.[ch])
 
 products: $(KMOD_DIR)/npamp.ko
 

@@ -1,5 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Loading and unloading.  There is no autoload alias: only root loads the module. */
+
 #include <linux/module.h>
 
-MODULE_DESCRIPTION("N-PAMP sockets");
+#include "npamp_limits.h"
+#include "npamp_netlink.h"
+#include "npamp_socket.h"
+#include "npamp_table.h"
+
+static int __init npamp_init(void)
+{
+	int err;
+
+	npamp_table_seed();
+	err = register_pernet_subsys(&npamp_net_ops);
+	if (err)
+		return err;
+	err = npamp_limits_init();
+	if (err)
+		goto err_pernet;
+	err = genl_register_family(&npamp_nl_family);
+	if (err)
+		goto err_limits;
+	/* Last, since a socket that has been made cannot be taken back. */
+	err = npamp_socket_init();
+	if (err)
+		goto err_netlink;
+	return 0;
+
+err_netlink:
+	genl_unregister_family(&npamp_nl_family);
+err_limits:
+	npamp_limits_exit();
+err_pernet:
+	unregister_pernet_subsys(&npamp_net_ops);
+	return err;
+}
+
+static void __exit npamp_exit(void)
+{
+	npamp_socket_exit();
+	genl_unregister_family(&npamp_nl_family);
+	npamp_limits_exit();
+	unregister_pernet_subsys(&npamp_net_ops);
+}
+
+module_init(npamp_init);
+module_exit(npamp_exit);
+
+MODULE_DESCRIPTION("AF_NPAMP: agent protocols over N-PAMP's Bridge channel");
 MODULE_LICENSE("GPL");

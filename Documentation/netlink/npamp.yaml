@@ -34,7 +34,7 @@ attribute-sets:
       -
         name: id
         type: u64
-        doc: Unique while the module is loaded.
+        doc: Never reused in the namespace.
       -
         name: inode
         type: u64

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Agreements: the protocols that a namespace carries.  Its lock covers them. */
+#ifndef _NPAMP_AGREEMENT_H
+#define _NPAMP_AGREEMENT_H
+
+#include <net/genetlink.h>
+
+#include "npamp_net.h"
+
+struct npamp_agreement {
+	struct list_head list;
+	char name[NPAMP_NAME_SIZE];
+	u16 id;
+	u8 class;
+};
+
+extern const struct nla_policy npamp_agreement_policy[NPAMP_A_AGREEMENT_MAX + 1];
+
+struct npamp_agreement *npamp_agreement_find(struct npamp_net *nn, const char *name);
+void npamp_agreement_free_all(struct npamp_net *nn);
+
+int npamp_agreement_new_doit(struct sk_buff *skb, struct genl_info *info);
+int npamp_agreement_del_doit(struct sk_buff *skb, struct genl_info *info);
+int npamp_agreement_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+
+#endif /* _NPAMP_AGREEMENT_H */

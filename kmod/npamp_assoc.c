@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/random.h>
+
+#include "npamp_assoc.h"
+#include "npamp_ending.h"
+#include "npamp_limits.h"
+#include "npamp_socket.h"
+
+static struct npamp_exchange *first_due(struct timerqueue_head *queue, ktime_t now)
+{
+	struct timerqueue_node *node = timerqueue_getnext(queue);
+
+	return node && node->expires <= now ? container_of(node, struct npamp_exchange, timer) : NULL;
+}
+
+/*
+ * The timer wheel lets a long wait run over by up to an eighth, so come back
+ * that much early and aim again.
+ */
+void npamp_assoc_wake_at(struct npamp_assoc *assoc, ktime_t when)
+{
+	s64 ns;
+
+	if (when >= assoc->timer_expires)
+		return;
+	assoc->timer_expires = when;
+	ns = clamp_t(s64, when - ktime_get(), 0, 3600LL * NSEC_PER_SEC);
+	mod_delayed_work(system_wq, &assoc->timer, nsecs_to_jiffies(ns - (ns >> 3)) + 1);
+}
+
+static void rearm(struct npamp_assoc *assoc, struct timerqueue_head *queue)
+{
+	struct timerqueue_node *node = timerqueue_getnext(queue);
+
+	if (node)
+		npamp_assoc_wake_at(assoc, node->expires);
+}
+
+/* It has no reference: npamp_assoc_free() waits for it. */
+static void run_timers(struct work_struct *work)
+{
+	struct npamp_assoc *assoc = container_of(work, struct npamp_assoc, timer.work);
+	struct npamp_exchange *ex;
+	ktime_t now;
+
+	npamp_assoc_lock(assoc);
+	now = ktime_get();
+	while ((ex = first_due(&assoc->deadlines, now))) {
+		npamp_ending_deadline(assoc, ex);
+		cond_resched();
+	}
+	while ((ex = first_due(&assoc->remembered, now)))
+		npamp_exchange_forget(assoc, ex);
+
+	assoc->timer_expires = KTIME_MAX;
+	rearm(assoc, &assoc->deadlines);
+	rearm(assoc, &assoc->remembered);
+	npamp_assoc_unlock(assoc);
+}
+
+/* Both ends are remote until a socket is attached, and each has a reference. */
+struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
+{
+	struct npamp_assoc *assoc = kzalloc(sizeof(*assoc), GFP_KERNEL_ACCOUNT);
+
+	if (!assoc)
+		return NULL;
+	mutex_init(&assoc->lock);
+	refcount_set(&assoc->refs, ARRAY_SIZE(assoc->end));
+	assoc->nn = nn;
+	assoc->next_id = get_random_u64();
+	timerqueue_init_head(&assoc->deadlines);
+	timerqueue_init_head(&assoc->remembered);
+	INIT_DELAYED_WORK(&assoc->timer, run_timers);
+	assoc->timer_expires = KTIME_MAX;
+
+	for (unsigned int side = 0; side < ARRAY_SIZE(assoc->end); side++) {
+		struct npamp_end *end = &assoc->end[side];
+
+		end->assoc = assoc;
+		end->peer = &assoc->end[!side];
+		end->queue.tail = &end->queue.head;
+		npamp_pool_init(&end->pool, nn);
+		npamp_table_init(&end->ids, true);
+		npamp_table_init(&end->cookies, false);
+		npamp_table_init(&end->handles, false);
+		mutex_init(&end->read_lock);
+	}
+	npamp_count(nn, NPAMP_A_STATS_ASSOCIATIONS, 1);
+	return assoc;
+}
+
+/*
+ * Before either end is published.  The socket is held for as long as the
+ * association, so that the other end can wake it and read its options unlocked.
+ */
+void npamp_assoc_attach(struct npamp_assoc *assoc, unsigned int side, struct sock *sk)
+{
+	sock_hold(sk);
+	assoc->end[side].sk = sk;
+	assoc->end[side].opt = &npamp_sk(sk)->opt;
+}
+
+/* Call it directly only for an association that was never published. */
+void npamp_assoc_free(struct npamp_assoc *assoc)
+{
+	struct npamp_end *end;
+
+	cancel_delayed_work_sync(&assoc->timer);
+	npamp_count(assoc->nn, NPAMP_A_STATS_ASSOCIATIONS, -1);
+	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
+		npamp_pool_destroy(&end->pool);
+		npamp_table_destroy(&end->ids);
+		npamp_table_destroy(&end->cookies);
+		npamp_table_destroy(&end->handles);
+		if (end->sk)
+			sock_put(end->sk);
+	}
+	kfree(assoc);
+}
+
+void npamp_assoc_put(struct npamp_assoc *assoc)
+{
+	if (refcount_dec_and_test(&assoc->refs))
+		npamp_assoc_free(assoc);
+}
+
+/* Waking only at half, when the room is @ample, lets a sender send a batch. */
+static bool has_room(const struct npamp_end *end, bool ample)
+{
+	if (npamp_end_send_refusal(end))
+		return true;
+	return atomic_long_read(&end->pool.charged) < READ_ONCE(end->sk->sk_sndbuf) >> ample &&
+	       !npamp_plain_must_wait(end);
+}
+
+/* May @end send now?  If not, it will be woken when it may. */
+bool npamp_end_await_room(struct npamp_end *end, bool ample)
+{
+	if (has_room(end, ample))
+		return true;
+	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, end->sk);
+	set_bit(NPAMP_END_WANTS_ROOM, &end->flags);
+	/* Pairs with npamp_assoc_unlock(): it sees the bit, or we see the room. */
+	smp_mb__after_atomic();
+	return has_room(end, ample);
+}
+
+static void wake(struct npamp_end *end, bool input, bool changed)
+{
+	struct sock *sk = end->sk;
+
+	if (changed)
+		sk->sk_state_change(sk);
+	if (input)
+		sk->sk_data_ready(sk);
+	if (test_bit(NPAMP_END_WANTS_ROOM, &end->flags) && has_room(end, true) &&
+	    test_and_clear_bit(NPAMP_END_WANTS_ROOM, &end->flags))
+		sk->sk_write_space(sk);
+}
+
+/*
+ * Every change ends here, so this is the one place that wakes anybody.  It
+ * does so after unlocking: a woken task would go straight for the lock.
+ */
+void npamp_assoc_unlock(struct npamp_assoc *assoc)
+{
+	bool input[2], changed[2];
+	unsigned int side;
+
+	/* Left until now, because a walk of the id table cannot lose other entries. */
+	while (assoc->remembered_count > READ_ONCE(npamp_limits.resume_streams))
+		npamp_exchange_forget(assoc, first_due(&assoc->remembered, KTIME_MAX));
+
+	for (side = 0; side < ARRAY_SIZE(assoc->end); side++) {
+		struct npamp_end *end = &assoc->end[side];
+
+		if (end->queue.head)
+			npamp_queue_trim(end);
+		input[side] = end->wake;
+		changed[side] = end->changed;
+		end->wake = false;
+		end->changed = false;
+	}
+	mutex_unlock(&assoc->lock);
+
+	/* Pairs with npamp_end_await_room(). */
+	smp_mb();
+	for (side = 0; side < ARRAY_SIZE(assoc->end); side++)
+		wake(&assoc->end[side], input[side], changed[side]);
+}

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0
+/* BRIDGE, sections 5 to 8: agreement, class check, safety, correlation, stream, queue. */
+
+#include "npamp_assoc.h"
+#include "npamp_bridge.h"
+#include "npamp_ending.h"
+#include "npamp_safety.h"
+
+static void count_message(struct npamp_assoc *assoc, const struct npamp_msg *msg)
+{
+	static_assert(NPAMP_A_STATS_RESUMES - NPAMP_A_STATS_REQUESTS ==
+		      NPAMP_RESUME - NPAMP_REQUEST);
+	npamp_count(assoc->nn, NPAMP_A_STATS_REQUESTS + msg->kind - NPAMP_REQUEST, 1);
+	npamp_count(assoc->nn, NPAMP_A_STATS_PAYLOAD_BYTES, msg->payload_len);
+}
+
+static void deliver(struct npamp_end *to, struct npamp_party *party,
+		    const struct npamp_parcel *parcel)
+{
+	to->assoc->used = true;
+	count_message(to->assoc, &parcel->msg);
+	npamp_queue_push(to, party, parcel);
+}
+
+/* A remote receiver makes these checks for itself. */
+static int check_receiver(const struct npamp_end *to, struct npamp_carriage carriage,
+			  const struct npamp_msg *msg)
+{
+	if (!npamp_end_is_local(to))
+		return 0;
+	if (npamp_end_is_plain(to) && !npamp_plain_takes(to, carriage, msg))
+		return NPAMP_R_PEER_PLAIN;
+	return msg->effect ? npamp_safety_check_ceiling(msg, to->opt->max_effect) : 0;
+}
+
+static int check_takes_work(const struct npamp_end *to, const struct npamp_msg *msg)
+{
+	if (msg->kind != NPAMP_NOTIFY && (to->shutdown & SEND_SHUTDOWN))
+		return NPAMP_R_SHUT_DOWN;
+	return npamp_end_is_local(to) && to->opt->draining ? NPAMP_R_PEER_DRAINING : 0;
+}
+
+/* Each socket of the association must carry the protocol. */
+static int find_class(const struct npamp_end *from, struct npamp_msg *msg, u8 *class)
+{
+	const struct npamp_carried *carried = NULL;
+
+	if (npamp_end_is_local(from)) {
+		carried = npamp_options_find(from->opt, msg->protocol);
+		if (!carried)
+			return NPAMP_R_NO_AGREEMENT;
+		msg->protocol = carried->id;
+	}
+	if (npamp_end_is_local(from->peer))
+		carried = npamp_options_find(from->peer->opt, msg->protocol);
+	if (!carried)
+		return NPAMP_R_PEER_PROTOCOL;
+	*class = carried->class;
+	return 0;
+}
+
+/* A request or a notification. */
+int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
+{
+	struct npamp_msg *msg = &parcel->msg;
+	struct npamp_end *to = from->peer;
+	struct npamp_carriage carriage;
+	struct npamp_exchange *ex;
+	struct npamp_work work;
+	int reason;
+	u8 class;
+
+	reason = npamp_end_send_refusal(from) ?:
+		 find_class(from, msg, &class) ?:
+		 npamp_carriage_open(class, msg, &carriage, &work) ?:
+		 npamp_safety_assess(carriage, &work, msg) ?:
+		 check_takes_work(to, msg) ?:
+		 check_receiver(to, carriage, msg);
+	if (reason)
+		return reason;
+	if (msg->kind == NPAMP_NOTIFY) {
+		deliver(to, NULL, parcel);
+		return 0;
+	}
+
+	reason = npamp_exchange_open(from, carriage, msg, &ex);
+	if (reason)
+		return reason;
+	if (carriage.class == NPAMP_CLASS_NLIP) {
+		npamp_plain_note_session(from, 0);
+		npamp_plain_note_session(to, to->last_handle);
+	}
+	deliver(to, &ex->party[NPAMP_RESPONDER], parcel);
+	return 0;
+}
+
+/* These three codes say that the opener was turned away before it was acted on. */
+static bool refuses_opener(const struct npamp_exchange *ex, const struct npamp_msg *msg)
+{
+	/* Once more has passed, the error could be about that. */
+	if (ex->party[NPAMP_REQUESTER].stream.content || ex->party[NPAMP_RESPONDER].stream.content)
+		return false;
+	return msg->error == NPAMP_E_PROTOCOL_UNSUPPORTED ||
+	       msg->error == NPAMP_E_METHOD_UNSUPPORTED || msg->error == NPAMP_E_SAFETY_POLICY;
+}
+
+/* What a requester sends on its own stream, which may not have begun. */
+static int check_requester(struct npamp_end *from, struct npamp_exchange *ex,
+			   struct npamp_msg *msg)
+{
+	if (ex->party[NPAMP_REQUESTER].stream.state == NPAMP_STREAM_IDLE) {
+		if (npamp_exchange_is_over(ex))
+			return NPAMP_R_CANCELLED;
+		if (msg->kind == NPAMP_ERROR)
+			return NPAMP_R_WRONG_KIND;
+		if (npamp_exchange_find_twin(from, npamp_exchange_id(ex), true))
+			return NPAMP_R_DUPLICATE_ID;
+	}
+	if (msg->kind != NPAMP_EVENT && (msg->kind != NPAMP_END || !msg->payload_len))
+		return 0;
+	return npamp_safety_assess_later(ex->carriage, ex->effect, msg);
+}
+
+/* A response, an error, an event or an end. */
+static int produce(struct npamp_end *from, struct npamp_party *sender, struct npamp_parcel *parcel)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(sender);
+	struct npamp_party *reader = npamp_party_other(sender);
+	bool requester = sender->role == NPAMP_REQUESTER;
+	struct npamp_assoc *assoc = from->assoc;
+	struct npamp_msg *msg = &parcel->msg;
+	int reason;
+
+	reason = npamp_carriage_follow(ex->carriage, requester, msg) ?:
+		 npamp_stream_check(&sender->stream, ex->carriage, msg) ?:
+		 (requester ? check_requester(from, ex, msg) : 0) ?:
+		 check_receiver(from->peer, ex->carriage, msg);
+	if (reason)
+		return reason;
+
+	if (msg->kind == NPAMP_ERROR && requester) {
+		count_message(assoc, msg);
+		npamp_ending_abort(assoc, ex, NPAMP_R_PEER_ERROR, msg->error, from);
+		return 0;
+	}
+	if (msg->kind == NPAMP_ERROR && refuses_opener(ex, msg))
+		msg->flags |= NPAMP_F_RETRY_SAFE;
+	if (!npamp_stream_advance(&sender->stream, msg)) {
+		npamp_count(assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
+		return 0;
+	}
+
+	/* A plain responder can answer a session before it reads. */
+	sender->seen = true;
+	deliver(from->peer, reader, parcel);
+	if (npamp_stream_is_live(&sender->stream))
+		return 0;
+	/* A response or an error ends the whole exchange. */
+	if (msg->kind != NPAMP_END) {
+		npamp_stream_stop(&reader->stream);
+		sender->muted = true;
+	}
+	npamp_exchange_settle(assoc, ex);
+	return 0;
+}
+
+/* CC-STREAM, section 7.  The kernel answers for a local producer. */
+static void cancel(struct npamp_end *from, struct npamp_party *consumer)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(consumer);
+	struct npamp_party *producer = npamp_party_other(consumer);
+	struct npamp_stream *stream = &producer->stream;
+
+	if (stream->cancelled || stream->state == NPAMP_STREAM_IDLE)
+		return;
+	stream->cancelled = true;
+	stream->resumable = false;
+
+	if (npamp_stream_is_live(stream)) {
+		bool local = npamp_end_is_local(from->peer);
+		bool can_tell = local || npamp_carriage_is_stream(ex->carriage);
+
+		if (can_tell)
+			npamp_queue_notify(from->peer, producer, NPAMP_NOTICE_CANCEL);
+		if (can_tell && !local)
+			return;
+		producer->lingering = !local;
+		npamp_stream_stop(stream);
+		npamp_queue_notify(from, consumer, NPAMP_NOTICE_ACK);
+	}
+	npamp_exchange_settle(from->assoc, ex);
+}
+
+/* CC-STREAM, section 6.  The kernel keeps ids, and the producer keeps payloads. */
+static int resume(struct npamp_end *from, struct npamp_party *consumer, struct npamp_parcel *parcel)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(consumer);
+	struct npamp_party *producer = npamp_party_other(consumer);
+	bool requester = consumer->role == NPAMP_REQUESTER;
+	bool over = npamp_exchange_is_over(ex);
+	struct npamp_msg *msg = &parcel->msg;
+	struct npamp_end *to = from->peer;
+	int reason;
+
+	if (over && !(requester && ex->remembered))
+		return NPAMP_R_NOT_RESUMABLE;
+	reason = npamp_stream_check_resume(&producer->stream, msg);
+	if (reason)
+		return reason;
+	if (!npamp_span_equal(npamp_msg_method(msg), npamp_exchange_method(ex)))
+		return NPAMP_R_METHOD;
+	if (to->shutdown & SEND_SHUTDOWN)
+		return NPAMP_R_SHUT_DOWN;
+
+	reason = npamp_carriage_follow(ex->carriage, requester, msg) ?:
+		 npamp_safety_assess_later(ex->carriage, ex->effect, msg) ?:
+		 (over ? check_takes_work(to, msg) : 0) ?:
+		 check_receiver(to, ex->carriage, msg) ?:
+		 (requester ? npamp_exchange_reopen(from, ex, msg) : 0);
+	if (reason)
+		return reason;
+	npamp_stream_resume(&producer->stream, msg->event_id);
+	deliver(to, producer, parcel);
+	return 0;
+}
+
+/* Any later message of an exchange, which may be freed unless it is refused. */
+int npamp_bridge_follow(struct npamp_end *from, struct npamp_party *sender,
+			struct npamp_parcel *parcel)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(sender);
+	struct npamp_msg *msg = &parcel->msg;
+
+	if ((msg->protocol && msg->protocol != ex->protocol) ||
+	    (msg->id_len && !npamp_span_equal(npamp_msg_id(msg), npamp_exchange_id(ex))))
+		return NPAMP_R_RECORD_FIELD;
+	msg->protocol = ex->protocol;
+	/* The checks of size count the id, which a record need not repeat. */
+	msg->id = ex->text;
+	msg->id_len = ex->id_len;
+
+	switch (msg->kind) {
+	case NPAMP_CANCEL:
+		count_message(from->assoc, msg);
+		cancel(from, sender);
+		return 0;
+	case NPAMP_RESUME:
+		return resume(from, sender, parcel);
+	}
+	return produce(from, sender, parcel);
+}
+
+/* Any message from a local socket. */
+int npamp_bridge_send(struct npamp_end *from, struct npamp_parcel *parcel)
+{
+	const struct npamp_msg *msg = &parcel->msg;
+	struct npamp_party *sender;
+	int reason;
+
+	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY)
+		return npamp_bridge_open(from, parcel);
+	reason = msg->kind == NPAMP_CANCEL ? 0 : npamp_end_send_refusal(from);
+	if (reason)
+		return reason;
+
+	sender = npamp_exchange_find_party(from, msg);
+	if (sender)
+		return npamp_bridge_follow(from, sender, parcel);
+	if (msg->kind == NPAMP_RESUME)
+		return NPAMP_R_NOT_RESUMABLE;
+	/* A cancel cannot help racing with the ending. */
+	if (msg->kind == NPAMP_CANCEL && (msg->cookie || msg->handle || msg->id_len))
+		return 0;
+	return NPAMP_R_NO_EXCHANGE;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Every difference between the supported kernels.  features.sh finds them. */
+#ifndef _NPAMP_COMPAT_H
+#define _NPAMP_COMPAT_H
+
+#include <linux/crc32.h>
+#include <linux/socket.h>
+
+#include "npamp_features.h"
+
+#ifdef NPAMP_HAVE_UNALIGNED_H
+#include <linux/unaligned.h>
+#else
+#include <asm/unaligned.h>
+#endif
+
+/* The older crc32c() is in a module of its own, which insmod would not load. */
+#ifndef NPAMP_HAVE_CRC32C
+#define crc32c __crc32c_le
+#endif
+
+#ifndef NPAMP_HAVE_SOCKADDR_UNSIZED
+#define sockaddr_unsized sockaddr
+#endif
+
+#ifdef NPAMP_HAVE_ACCEPT_ARG
+#define NPAMP_ACCEPT_PARAMS	struct proto_accept_arg *arg
+#define NPAMP_ACCEPT_FLAGS	(arg->flags)
+#else
+#define NPAMP_ACCEPT_PARAMS	int flags, bool kern
+#define NPAMP_ACCEPT_FLAGS	flags
+#endif
+
+#ifdef NPAMP_HAVE_SYSCTL_SIZE
+#define NPAMP_SYSCTL_END
+#else
+#define NPAMP_SYSCTL_END	{}
+#endif
+
+/* Before this flag, splice and sendfile came through ->sendpage(). */
+#ifndef MSG_SPLICE_PAGES
+#define MSG_SPLICE_PAGES	0
+#endif
+
+#endif /* _NPAMP_COMPAT_H */

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "npamp_assoc.h"
+#include "npamp_ending.h"
+
+/*
+ * Take back a request that no reader has had, which makes a retry safe.  It
+ * stays when the requester merely went away, since what was sent still
+ * arrives; and for a plain responder, which counts the requests that it reads.
+ */
+static bool can_withdraw(struct npamp_assoc *assoc, struct npamp_party *responder,
+			 enum npamp_reason reason)
+{
+	const struct npamp_end *end = npamp_party_end(assoc, responder);
+
+	if (responder->seen)
+		return false;
+	if (end->shutdown & SEND_SHUTDOWN)
+		return true;
+	return (reason == NPAMP_R_DEADLINE || reason == NPAMP_R_AGREEMENT_GONE) &&
+	       !npamp_end_is_plain(end);
+}
+
+static void tell_local(struct npamp_end *end, struct npamp_party *party)
+{
+	if (npamp_stream_is_live(&npamp_party_other(party)->stream))
+		npamp_queue_notify(end, party, NPAMP_NOTICE_ERROR);
+	else if (npamp_stream_is_live(&party->stream))
+		npamp_queue_notify(end, party, NPAMP_NOTICE_STOP);
+}
+
+/*
+ * When we merely give up on a remote responder, it may still answer: the id
+ * stays taken until it has.  An error frame ends everything at both ends.
+ */
+static void tell_remote(struct npamp_end *end, struct npamp_party *party, bool giving_up)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(party);
+
+	if (giving_up && party->role == NPAMP_RESPONDER && npamp_stream_is_live(&party->stream)) {
+		party->lingering = true;
+		if (npamp_carriage_is_stream(ex->carriage) && !party->stream.cancelled)
+			npamp_queue_notify(end, party, NPAMP_NOTICE_CANCEL);
+		if (!npamp_stream_is_live(&npamp_party_other(party)->stream))
+			return;
+	}
+	npamp_queue_notify(end, party, NPAMP_NOTICE_ERROR);
+}
+
+/*
+ * End @ex, which may be freed, and give each party what it is still owed.
+ * @by is the end whose doing this is, if any.  A remote one is not answered.
+ */
+void npamp_ending_abort(struct npamp_assoc *assoc, struct npamp_exchange *ex,
+			enum npamp_reason reason, enum npamp_error error,
+			const struct npamp_end *by)
+{
+	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER], *party;
+
+	if (npamp_exchange_is_over(ex)) {
+		npamp_exchange_forget(assoc, ex);
+		return;
+	}
+	npamp_count(assoc->nn, NPAMP_A_STATS_ABORTS, 1);
+	ex->reason = reason;
+	ex->error = error;
+	ex->withdrawn = can_withdraw(assoc, responder, reason);
+	responder->muted = ex->withdrawn;
+
+	for (party = ex->party; party <= responder; party++) {
+		struct npamp_end *end = npamp_party_end(assoc, party);
+
+		if (end->closed || party->muted)
+			continue;
+		if (npamp_end_is_local(end))
+			tell_local(end, party);
+		else if (end != by && !end->peer->closed)	/* or else CLOSE tells it */
+			tell_remote(end, party, error == NPAMP_E_NOT_DELIVERED &&
+						reason != NPAMP_R_PEER_ERROR);
+	}
+	for (party = ex->party; party <= responder; party++)
+		npamp_stream_stop(&party->stream);
+	npamp_exchange_settle(assoc, ex);
+}
+
+static void give_up(struct npamp_assoc *assoc, struct npamp_exchange *ex, enum npamp_reason reason)
+{
+	npamp_ending_abort(assoc, ex, reason, NPAMP_E_NOT_DELIVERED, NULL);
+}
+
+/* A deadline is on the outcome, so a requester's own stream may outlast it. */
+void npamp_ending_deadline(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	npamp_exchange_clear_timer(assoc, ex);
+	if (!npamp_stream_is_live(&ex->party[NPAMP_RESPONDER].stream))
+		return;
+	npamp_count(assoc->nn, NPAMP_A_STATS_DEADLINES, 1);
+	give_up(assoc, ex, NPAMP_R_DEADLINE);
+}
+
+/* Call @visit on @end's part in each exchange that has an id.  It may free that one. */
+static void for_each_party(struct npamp_end *end, unsigned int arg,
+			   void (*visit)(struct npamp_end *, struct npamp_party *, unsigned int))
+{
+	for (unsigned int role = NPAMP_REQUESTER; role <= NPAMP_RESPONDER; role++) {
+		struct npamp_table *ids = role == NPAMP_REQUESTER ? &end->ids : &end->peer->ids;
+		struct npamp_link *link, *after;
+
+		npamp_table_for_each(ids, link, after) {
+			visit(end, &container_of(link, struct npamp_exchange, by_id)->party[role], arg);
+			cond_resched();
+		}
+	}
+}
+
+static void lose_agreement(struct npamp_end *end, struct npamp_party *party, unsigned int protocol)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(party);
+
+	if (ex->protocol == protocol)
+		give_up(end->assoc, ex, NPAMP_R_AGREEMENT_GONE);
+}
+
+void npamp_ending_agreement(struct npamp_end *end, u16 protocol)
+{
+	for_each_party(end, protocol, lose_agreement);
+}
+
+static void shut_party(struct npamp_end *end, struct npamp_party *party, unsigned int how)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(party);
+	struct npamp_party *other = npamp_party_other(party);
+	struct npamp_stream *stream = &party->stream;
+	bool ending = (how & SEND_SHUTDOWN) && npamp_stream_is_live(stream);
+
+	/* A stream with a replay still owed would only look complete. */
+	if (ending && stream->state == NPAMP_STREAM_OPEN && !stream->replaying) {
+		npamp_stream_end(stream, ex->carriage);
+		npamp_queue_notify(end->peer, other, NPAMP_NOTICE_END);
+		ending = false;
+	}
+	if (ending || ((how & RCV_SHUTDOWN) && npamp_stream_is_live(&other->stream)))
+		give_up(end->assoc, ex, NPAMP_R_SHUT_DOWN);
+	else
+		npamp_exchange_settle(end->assoc, ex);
+}
+
+static void announce(struct npamp_end *end, u8 how)
+{
+	WRITE_ONCE(end->shutdown, end->shutdown | how);
+	end->changed = true;
+	end->peer->changed = true;
+}
+
+/* @how has RCV_SHUTDOWN, SEND_SHUTDOWN or both. */
+void npamp_ending_shutdown(struct npamp_end *end, u8 how)
+{
+	if (how == SEND_SHUTDOWN)
+		npamp_plain_open_silent(end);
+	announce(end, how);
+	for_each_party(end, how, shut_party);
+}
+
+static void close_party(struct npamp_end *end, struct npamp_party *party, unsigned int reason)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(party);
+
+	ex->party[NPAMP_RESPONDER].lingering = false;
+	give_up(end->assoc, ex, reason);
+}
+
+/* @end has gone, and nothing is reading its queue.  What it sent is still delivered. */
+void npamp_ending_close(struct npamp_end *end, enum npamp_reason reason)
+{
+	WRITE_ONCE(end->closed, reason);
+	announce(end, SHUTDOWN_MASK);
+	for_each_party(end, reason, close_party);
+	while (end->queue.head) {
+		npamp_queue_pop(end);
+		cond_resched();
+	}
+}

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/slab.h>
+
+#include "npamp_assoc.h"
+#include "npamp_exchange.h"
+#include "npamp_limits.h"
+
+static struct npamp_exchange *find_hashed(const struct npamp_end *requester, struct npamp_span id,
+					  u64 hash)
+{
+	struct npamp_link *link;
+
+	for (link = npamp_table_find(&requester->ids, hash); link; link = link->next) {
+		struct npamp_exchange *ex = container_of(link, struct npamp_exchange, by_id);
+
+		if (link->key == hash && npamp_span_equal(npamp_exchange_id(ex), id))
+			return ex;
+	}
+	return NULL;
+}
+
+/* The exchange that holds @id among the requests of one end.  It may be over. */
+struct npamp_exchange *npamp_exchange_find(const struct npamp_end *requester, struct npamp_span id)
+{
+	if (!requester->ids.count)
+		return NULL;
+	return find_hashed(requester, id, npamp_table_hash(id.data, id.len));
+}
+
+/* The part of the local @end in the exchange that its record names. */
+struct npamp_party *npamp_exchange_find_party(const struct npamp_end *end,
+					      const struct npamp_msg *msg)
+{
+	struct npamp_exchange *ex;
+	struct npamp_party *party;
+	struct npamp_link *link;
+
+	if (!msg->handle && msg->id_len && (msg->kind == NPAMP_RESUME || !msg->cookie)) {
+		ex = npamp_exchange_find(end, npamp_msg_id(msg));
+		return ex ? &ex->party[NPAMP_REQUESTER] : NULL;
+	}
+
+	link = msg->handle ? npamp_table_find(&end->handles, msg->handle) :
+			     npamp_table_find(&end->cookies, msg->cookie);
+	if (!link)
+		return NULL;
+	party = container_of(link, struct npamp_party, name);
+	/* A handle can be guessed, but nobody answers what they have not read. */
+	return !msg->handle || party->seen || npamp_end_is_plain(end) ? party : NULL;
+}
+
+/*
+ * Both ends may use one id at once, unless either exchange is full-duplex: on
+ * the wire their frames could not be told apart.  Find the open exchange that
+ * would clash in this way with a request of @requester's.
+ */
+struct npamp_exchange *npamp_exchange_find_twin(struct npamp_end *requester, struct npamp_span id,
+						bool duplex)
+{
+	struct npamp_exchange *twin = npamp_exchange_find(requester->peer, id);
+
+	if (!twin || twin->remembered)
+		return NULL;
+	return duplex || twin->party[NPAMP_REQUESTER].stream.state != NPAMP_STREAM_IDLE ?
+	       twin : NULL;
+}
+
+static struct npamp_table *name_table(struct npamp_end *end, const struct npamp_party *party)
+{
+	return party->role == NPAMP_REQUESTER ? &end->cookies : &end->handles;
+}
+
+/* A remote party goes by the id alone. */
+static void name_party(struct npamp_assoc *assoc, struct npamp_party *party, u64 name)
+{
+	struct npamp_end *end = npamp_party_end(assoc, party);
+
+	if (!npamp_end_is_local(end))
+		return;
+	party->name.key = name;
+	party->named = name != 0;
+	if (party->named)
+		npamp_table_add(name_table(end, party), &party->name);
+}
+
+static void unname_party(struct npamp_assoc *assoc, struct npamp_party *party)
+{
+	if (party->named)
+		npamp_table_del(name_table(npamp_party_end(assoc, party), party), &party->name);
+	party->named = false;
+}
+
+void npamp_exchange_clear_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	if (ex->timed)
+		timerqueue_del(&assoc->deadlines, &ex->timer);
+	if (ex->remembered) {
+		timerqueue_del(&assoc->remembered, &ex->timer);
+		assoc->remembered_count--;
+	}
+	ex->timed = false;
+	ex->remembered = false;
+}
+
+static void set_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex,
+		      struct timerqueue_head *queue, u64 ns)
+{
+	npamp_exchange_clear_timer(assoc, ex);
+	timerqueue_init(&ex->timer);
+	ex->timer.expires = ktime_add_safe(ktime_get(), min_t(u64, ns, KTIME_MAX));
+	timerqueue_add(queue, &ex->timer);
+	npamp_assoc_wake_at(assoc, ex->timer.expires);
+}
+
+/* What opening and reopening share.  The checks have passed. */
+static void activate(struct npamp_end *from, struct npamp_exchange *ex, u64 timeout_ns)
+{
+	if (!ex->counted)
+		from->open++;
+	ex->counted = true;
+	if (timeout_ns) {
+		set_timer(from->assoc, ex, &from->assoc->deadlines, timeout_ns);
+		ex->timed = true;
+	}
+}
+
+static bool is_full(const struct npamp_end *requester)
+{
+	return requester->open >= READ_ONCE(npamp_limits.max_exchanges);
+}
+
+/* The first bit is the end's, so the other end's kernel never makes the same id. */
+static u64 make_id(struct npamp_end *from, u8 *id)
+{
+	struct npamp_span span = { id, NPAMP_MADE_ID_LEN };
+	u64 side = npamp_end_side(from), hash;
+
+	do {
+		put_unaligned_be64(side << 63 | (from->assoc->next_id++ & S64_MAX), id);
+		hash = npamp_table_hash(id, span.len);
+	} while (find_hashed(from, span, hash) || find_hashed(from->peer, span, hash));
+	return hash;
+}
+
+static struct npamp_exchange *allocate(struct npamp_span id, struct npamp_span method)
+{
+	size_t size = offsetof(struct npamp_exchange, text) + id.len + method.len;
+	struct npamp_exchange *ex;
+
+	ex = kmalloc(max(size, sizeof(*ex)), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!ex)
+		return NULL;
+	*ex = (struct npamp_exchange){
+		.party[NPAMP_REQUESTER].node.party = &ex->party[NPAMP_REQUESTER],
+		.party[NPAMP_RESPONDER].node.party = &ex->party[NPAMP_RESPONDER],
+		.party[NPAMP_RESPONDER].role = NPAMP_RESPONDER,
+		.id_len = id.len,
+		.method_len = method.len,
+	};
+	memcpy(ex->text, id.data, id.len);
+	if (method.len)
+		memcpy(ex->text + id.len, method.data, method.len);
+	return ex;
+}
+
+/* Returns 0, a reason or -ENOMEM.  Nothing fails after this, so call it last. */
+int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
+			const struct npamp_msg *msg, struct npamp_exchange **opened)
+{
+	bool session = carriage.class == NPAMP_CLASS_NLIP;
+	struct npamp_span id = npamp_msg_id(msg), method = {};
+	struct npamp_assoc *assoc = from->assoc;
+	struct npamp_exchange *ex, *old = NULL;
+	u8 made_id[NPAMP_MADE_ID_LEN];
+	u64 hash;
+
+	if (id.len) {
+		hash = npamp_table_hash(id.data, id.len);
+		old = find_hashed(from, id, hash);
+		if ((old && !old->remembered) || npamp_exchange_find_twin(from, id, session))
+			return NPAMP_R_DUPLICATE_ID;
+	} else {
+		hash = make_id(from, made_id);
+		id = (struct npamp_span){ made_id, sizeof(made_id) };
+	}
+	if (msg->cookie && npamp_table_find(&from->cookies, msg->cookie))
+		return NPAMP_R_DUPLICATE_COOKIE;
+	if (is_full(from))
+		return NPAMP_R_TOO_MANY;
+
+	if (npamp_carriage_is_stream(carriage))
+		method = npamp_msg_method(msg);
+	ex = allocate(id, method);
+	if (!ex)
+		return -ENOMEM;
+	if (old)
+		npamp_exchange_forget(assoc, old);
+
+	ex->protocol = msg->protocol;
+	ex->carriage = carriage;
+	ex->effect = msg->effect;
+	ex->side = npamp_end_side(from);
+	ex->party[NPAMP_REQUESTER].stream.state = session ? NPAMP_STREAM_OPEN : NPAMP_STREAM_IDLE;
+	ex->party[NPAMP_RESPONDER].stream.state = session ? NPAMP_STREAM_OPEN :
+							    NPAMP_STREAM_UNANSWERED;
+	ex->by_id.key = hash;
+	ex->listed = true;
+	npamp_table_add(&from->ids, &ex->by_id);
+	name_party(assoc, &ex->party[NPAMP_REQUESTER], msg->cookie);
+	name_party(assoc, &ex->party[NPAMP_RESPONDER], ++from->peer->last_handle);
+	activate(from, ex, msg->timeout_ns);
+	npamp_count(assoc->nn, NPAMP_A_STATS_EXCHANGES, 1);
+	*opened = ex;
+	return 0;
+}
+
+/* Make @ex, open or remembered, ready for its requester's resume.  Call it last. */
+int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
+			  const struct npamp_msg *msg)
+{
+	struct npamp_party *requester = &ex->party[NPAMP_REQUESTER];
+	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
+	struct npamp_assoc *assoc = from->assoc;
+
+	if (ex->remembered &&
+	    npamp_exchange_find_twin(from, npamp_exchange_id(ex),
+				     requester->stream.state != NPAMP_STREAM_IDLE))
+		return NPAMP_R_DUPLICATE_ID;
+	if (!ex->counted && is_full(from))
+		return NPAMP_R_TOO_MANY;
+
+	if (!requester->named || (msg->cookie && msg->cookie != requester->name.key)) {
+		if (msg->cookie && npamp_table_find(&from->cookies, msg->cookie))
+			return NPAMP_R_DUPLICATE_COOKIE;
+		unname_party(assoc, requester);
+		name_party(assoc, requester, msg->cookie);
+	}
+	if (!responder->named)
+		name_party(assoc, responder, responder->name.key);
+	if (ex->remembered)
+		npamp_exchange_clear_timer(assoc, ex);
+	activate(from, ex, msg->timeout_ns);
+	return 0;
+}
+
+/* A late frame of the old exchange must not be taken for one of a new one. */
+static bool id_is_busy(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
+
+	return responder->lingering ||
+	       (responder->later_notices && !npamp_end_is_local(npamp_party_end(assoc, responder)));
+}
+
+static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	if (ex->party[NPAMP_RESPONDER].stream.resumable) {
+		if (ex->remembered)
+			return;
+		set_timer(assoc, ex, &assoc->remembered,
+			  (u64)READ_ONCE(npamp_limits.resume_seconds) * NSEC_PER_SEC);
+		ex->remembered = true;
+		assoc->remembered_count++;
+		return;
+	}
+
+	npamp_exchange_clear_timer(assoc, ex);
+	if (!id_is_busy(assoc, ex)) {
+		npamp_table_del(&assoc->end[ex->side].ids, &ex->by_id);
+		ex->listed = false;
+	}
+}
+
+/* Give up whatever @ex no longer needs.  It may be freed. */
+void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	struct npamp_party *requester = &ex->party[NPAMP_REQUESTER];
+	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
+
+	if (!npamp_exchange_is_over(ex))
+		return;
+	if (ex->listed)
+		release_id(assoc, ex);
+	if (!requester->queued)
+		unname_party(assoc, requester);
+	if (!responder->queued)
+		unname_party(assoc, responder);
+	if (requester->queued || responder->queued || responder->lingering)
+		return;
+
+	if (ex->counted)
+		assoc->end[ex->side].open--;
+	ex->counted = false;
+	if (!ex->listed) {
+		npamp_count(assoc->nn, NPAMP_A_STATS_EXCHANGES, -1);
+		kfree(ex);
+	}
+}
+
+/* @ex can no longer be resumed.  It may be freed. */
+void npamp_exchange_forget(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	ex->party[NPAMP_RESPONDER].stream.resumable = false;
+	npamp_exchange_settle(assoc, ex);
+}

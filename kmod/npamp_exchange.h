@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An exchange, and the tables that find it. */
+#ifndef _NPAMP_EXCHANGE_H
+#define _NPAMP_EXCHANGE_H
+
+#include <linux/timerqueue.h>
+
+#include "npamp_queue.h"
+#include "npamp_stream.h"
+#include "npamp_table.h"
+
+struct npamp_assoc;
+
+enum npamp_role {
+	NPAMP_REQUESTER,
+	NPAMP_RESPONDER,
+};
+
+/* One end's part in an exchange. */
+struct npamp_party {
+	struct npamp_node node;		/* queued while @notice is set */
+	struct npamp_link name;		/* the key is its cookie or its handle */
+	struct npamp_stream stream;	/* the one that it produces */
+	u32 queued;			/* nodes in its end's queue */
+	u8 role;
+	u8 notice;
+	u8 later_notices;
+	u8 named : 1;			/* @name is in its end's table */
+	u8 seen : 1;			/* something was handed to its reader */
+	u8 muted : 1;			/* nothing more will be */
+	u8 lingering : 1;		/* remote, and has yet to end what we gave up */
+};
+
+/*
+ * One object serves both ends, so a message between local sockets is checked
+ * once.  The association's lock covers it, and it has no reference count:
+ * whoever changes a stream or empties a party's queue then calls
+ * npamp_exchange_settle(), which frees it when nothing needs it.
+ *
+ * It is over when neither stream is live.  That comes of a response, an error,
+ * ends, cancels or npamp_ending_abort(), and each of them acts only on a live
+ * stream, which is why there is exactly one outcome.  After that:
+ *
+ * - its id is free, unless a remote party lingers or it is remembered for resume;
+ * - a party keeps its name until it has read all that is queued for it;
+ * - it counts against the limit until both have.
+ */
+struct npamp_exchange {
+	struct npamp_party party[2];	/* by role */
+	struct npamp_link by_id;
+	struct timerqueue_node timer;	/* its deadline, or when to forget it */
+	u16 protocol;
+	struct npamp_carriage carriage;
+	u8 effect;			/* the opener's */
+	u8 reason;			/* of an abort */
+	u8 error;
+	u8 id_len;
+	u8 method_len;			/* 0 unless it can be resumed */
+	u8 side : 1;			/* the requester's end */
+	u8 listed : 1;			/* @by_id is in that end's table */
+	u8 counted : 1;
+	u8 timed : 1;			/* @timer is in the deadline queue */
+	u8 remembered : 1;		/* @timer is in the other one */
+	u8 withdrawn : 1;		/* the responder never saw it */
+	u8 text[];			/* the id, then the opener's method */
+};
+
+static inline struct npamp_exchange *npamp_party_exchange(struct npamp_party *party)
+{
+	return container_of(party - party->role, struct npamp_exchange, party[0]);
+}
+
+static inline struct npamp_party *npamp_party_other(struct npamp_party *party)
+{
+	return party->role == NPAMP_REQUESTER ? party + 1 : party - 1;
+}
+
+static inline bool npamp_exchange_is_over(const struct npamp_exchange *ex)
+{
+	return !npamp_stream_is_live(&ex->party[NPAMP_REQUESTER].stream) &&
+	       !npamp_stream_is_live(&ex->party[NPAMP_RESPONDER].stream);
+}
+
+static inline struct npamp_span npamp_exchange_id(const struct npamp_exchange *ex)
+{
+	return (struct npamp_span){ ex->text, ex->id_len };
+}
+
+static inline struct npamp_span npamp_exchange_method(const struct npamp_exchange *ex)
+{
+	return (struct npamp_span){ ex->text + ex->id_len, ex->method_len };
+}
+
+struct npamp_exchange *npamp_exchange_find(const struct npamp_end *requester, struct npamp_span id);
+struct npamp_party *npamp_exchange_find_party(const struct npamp_end *end,
+					      const struct npamp_msg *msg);
+struct npamp_exchange *npamp_exchange_find_twin(struct npamp_end *requester, struct npamp_span id,
+						bool duplex);
+int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
+			const struct npamp_msg *msg, struct npamp_exchange **opened);
+int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
+			  const struct npamp_msg *msg);
+void npamp_exchange_clear_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex);
+void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex);
+void npamp_exchange_forget(struct npamp_assoc *assoc, struct npamp_exchange *ex);
+
+#endif /* _NPAMP_EXCHANGE_H */

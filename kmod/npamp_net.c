@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "npamp_agreement.h"
+#include "npamp_net.h"
+
+unsigned int npamp_net_id __read_mostly;
+
+static u64 sum_over_cpus(u64 __percpu *counter)
+{
+	s64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(*per_cpu_ptr(counter, cpu));
+	/* An object's end can be seen without its beginning on another CPU. */
+	return max_t(s64, sum, 0);
+}
+
+u64 npamp_net_count(const struct npamp_net *nn, unsigned int counter)
+{
+	return sum_over_cpus(&nn->stats->count[counter]);
+}
+
+u64 npamp_net_refusals(const struct npamp_net *nn, enum npamp_reason reason)
+{
+	return sum_over_cpus(&nn->stats->refusals[reason]);
+}
+
+static int __net_init npamp_net_init(struct net *net)
+{
+	struct npamp_net *nn = npamp_pernet(net);
+
+	mutex_init(&nn->lock);
+	INIT_LIST_HEAD(&nn->agreements);
+	init_waitqueue_head(&nn->backlog_wait);
+	nn->stats = alloc_percpu_gfp(struct npamp_stats, GFP_KERNEL_ACCOUNT);
+	return nn->stats ? 0 : -ENOMEM;
+}
+
+static void __net_exit npamp_net_exit(struct net *net)
+{
+	struct npamp_net *nn = npamp_pernet(net);
+
+	npamp_agreement_free_all(nn);
+	for (unsigned int kind = NPAMP_A_STATS_SOCKETS; kind <= NPAMP_A_STATS_BUFFERS; kind++)
+		WARN_ON_ONCE(npamp_net_count(nn, kind));
+	free_percpu(nn->stats);
+}
+
+struct pernet_operations npamp_net_ops = {
+	.init = npamp_net_init,
+	.exit = npamp_net_exit,
+	.id = &npamp_net_id,
+	.size = sizeof(struct npamp_net),
+};

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The options of a socket. */
+#ifndef _NPAMP_OPTIONS_H
+#define _NPAMP_OPTIONS_H
+
+#include <linux/npamp.h>
+#include <linux/sockptr.h>
+
+struct socket;
+
+/* An agreement that a socket carries, copied so that messages need no other lock. */
+struct npamp_carried {
+	char name[NPAMP_NAME_SIZE];
+	u16 id;		/* 0 while the agreement is deleted */
+	u8 class;
+	u8 flags;
+};
+
+/*
+ * Written under the namespace's lock and, once the socket is connected, under
+ * the association's too.  Either is enough to read them.
+ */
+struct npamp_options {
+	struct npamp_carried carried[NPAMP_MAX_PROTOCOLS];
+	u8 carried_count;
+	u8 record_mode;		/* also read unlocked */
+	u8 max_effect;
+	u8 plain_label;
+	u8 plain_content;
+	u8 draining;
+};
+
+#define NPAMP_DEFAULT_OPTIONS ((struct npamp_options){			\
+	.max_effect = NPAMP_EFFECT_NON_IDEMPOTENT_WRITE,		\
+	.plain_label = NPAMP_EFFECT_NON_IDEMPOTENT_WRITE,		\
+	.plain_content = NPAMP_CONTENT_JSON,				\
+})
+
+/* The agreement with @id, where 0 means the first, if the socket carries it now. */
+static inline const struct npamp_carried *npamp_options_find(const struct npamp_options *opt,
+							     u16 id)
+{
+	for (unsigned int i = 0; i < opt->carried_count; i++)
+		if (!id || opt->carried[i].id == id)
+			return opt->carried[i].id ? &opt->carried[i] : NULL;
+	return NULL;
+}
+
+int npamp_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len);
+int npamp_getsockopt(struct socket *sock, int level, int name, char __user *value,
+		     int __user *len);
+
+#endif /* _NPAMP_OPTIONS_H */

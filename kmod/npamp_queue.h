@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What waits for one end to read it.  The association's lock covers all of it.
+ *
+ * A node is either a message that the other end sent, or a party's own node,
+ * which stands for a notice: a message that the kernel makes.  So an outcome
+ * never needs memory.  Nothing is taken from the middle of a queue.  A cancel
+ * or a resume only makes nodes stale, and the reader passes over them.
+ */
+#ifndef _NPAMP_QUEUE_H
+#define _NPAMP_QUEUE_H
+
+#include "npamp_msg.h"
+
+struct npamp_buffer;
+struct npamp_end;
+struct npamp_party;
+
+struct npamp_node {
+	struct npamp_node *next;
+	struct npamp_party *party;	/* the reader's; NULL outside an exchange */
+};
+
+struct npamp_queue {
+	struct npamp_node *head;	/* poll and sleepers look at it unlocked */
+	struct npamp_node **tail;
+	u32 count;
+	bool claimed;	/* a reader is copying from the first nodes, unlocked */
+};
+
+/* The size of the slot that a message needs: that of a record's header. */
+#define NPAMP_SLOT_SIZE		sizeof(struct npamp_record)
+
+/*
+ * A message on its way in.  Its method, scope and payload follow each other
+ * in @buf.  So that queueing allocates nothing, @buf also has a @slot for it,
+ * aligned to 8, whose contents are no longer needed.
+ */
+struct npamp_parcel {
+	struct npamp_msg msg;
+	struct npamp_buffer *buf;
+	void *slot;
+};
+
+/* A party's notices come in this order. */
+enum npamp_notice {
+	NPAMP_NOTICE_END	= BIT(0),	/* its producer shut down */
+	NPAMP_NOTICE_ACK	= BIT(1),	/* its cancel took effect */
+	NPAMP_NOTICE_CANCEL	= BIT(2),	/* its consumer cancelled */
+	NPAMP_NOTICE_STOP	= BIT(3),	/* an abort, if it awaits nothing */
+	NPAMP_NOTICE_ERROR	= BIT(4),	/* an abort, otherwise */
+};
+
+void npamp_queue_push(struct npamp_end *to, struct npamp_party *party,
+		      const struct npamp_parcel *parcel);
+void npamp_queue_notify(struct npamp_end *to, struct npamp_party *party, enum npamp_notice notice);
+bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node,
+		      struct npamp_msg *msg);
+void npamp_queue_pop(struct npamp_end *end);
+void npamp_queue_trim(struct npamp_end *end);
+
+#endif /* _NPAMP_QUEUE_H */

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/sizes.h>
+
+#include "npamp_assoc.h"
+#include "npamp_bridge.h"
+#include "npamp_limits.h"
+#include "npamp_reason.h"
+#include "npamp_record.h"
+#include "npamp_send.h"
+#include "npamp_socket.h"
+
+/*
+ * Small records are copied a window at a time, with one allocation, one lock
+ * and one wake-up for all of them.  A larger record gets a buffer to itself.
+ */
+#define WINDOW		(SZ_32K - sizeof(struct npamp_buffer))
+#define SMALL_RECORD	SZ_4K
+
+static int wait_for_room(struct npamp_end *end, long *timeo)
+{
+	return npamp_sock_wait(sk_sleep(end->sk), npamp_end_await_room(end, false), timeo);
+}
+
+/* Turn what the bridge returned for a message of this kind into an errno. */
+static int refuse(struct npamp_end *end, u8 kind, int reason)
+{
+	struct npamp_refusal refusal;
+
+	if (reason <= 0)
+		return reason;
+	refusal = npamp_reason_refusal(reason);
+	if (kind == NPAMP_REQUEST || kind == NPAMP_NOTIFY)
+		refusal.flags = NPAMP_F_RETRY_SAFE;
+	return npamp_refuse_with(end->sk, refusal);
+}
+
+/* A buffer with @len octets from @from, after room for one header. */
+static struct npamp_buffer *copy_in(struct npamp_end *end, struct iov_iter *from, size_t len)
+{
+	struct npamp_buffer *buf = npamp_buffer_alloc(&end->pool, NPAMP_SLOT_SIZE + len);
+
+	if (!buf)
+		return ERR_PTR(-ENOMEM);
+	if (copy_from_iter_full(buf->data + NPAMP_SLOT_SIZE, len, from))
+		return buf;
+
+	npamp_assoc_lock(end->assoc);
+	npamp_buffer_put(buf);
+	npamp_assoc_unlock(end->assoc);
+	return ERR_PTR(-EFAULT);
+}
+
+static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, long timeo)
+{
+	struct npamp_parcel parcel;
+	int err;
+
+	if (!len)
+		return npamp_refuse(end->sk, NPAMP_R_EMPTY);
+	if (len > READ_ONCE(npamp_limits.max_frame))
+		return npamp_refuse(end->sk, NPAMP_R_TOO_LARGE);
+
+	for (;;) {
+		err = wait_for_room(end, &timeo);
+		if (err)
+			return err;
+		parcel.buf = copy_in(end, from, len);
+		if (IS_ERR(parcel.buf))
+			return PTR_ERR(parcel.buf);
+		parcel.slot = parcel.buf->data;
+		parcel.msg = (struct npamp_msg){
+			.method = parcel.buf->data + NPAMP_SLOT_SIZE,
+			.payload = parcel.buf->data + NPAMP_SLOT_SIZE,
+			.payload_len = len,
+		};
+
+		npamp_assoc_lock(end->assoc);
+		err = npamp_plain_send(end, &parcel);
+		npamp_buffer_put(parcel.buf);
+		npamp_assoc_unlock(end->assoc);
+		if (!err)
+			return len;
+
+		iov_iter_revert(from, len);
+		/* Another thread's request came first. */
+		if (err != -EAGAIN)
+			return refuse(end, parcel.msg.kind, err);
+	}
+}
+
+/*
+ * Pass the whole records among the first @len octets of @buf, and count them
+ * in @done.  The first is known to be whole.  Any other that is not, or whose
+ * lengths are wrong, is left to be the first of the next window.
+ */
+static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t len, size_t *done)
+{
+	struct npamp_parcel parcel;
+	size_t at = 0;
+	int reason = 0;
+
+	parcel.buf = buf;
+	npamp_assoc_lock(end->assoc);
+	while (at + sizeof(struct npamp_record) <= len) {
+		struct npamp_record *rec = (struct npamp_record *)(buf->data + at);
+		size_t size = NPAMP_ALIGN(rec->len);
+
+		if (!npamp_record_is_framed(rec, len - at))
+			break;
+		parcel.slot = rec;
+		reason = npamp_record_read(rec, &parcel.msg) ?: npamp_bridge_send(end, &parcel);
+		if (reason)
+			break;
+		at += size;
+	}
+	npamp_buffer_put(buf);
+	npamp_assoc_unlock(end->assoc);
+
+	*done = at;
+	/* Sending the rest again gives the refusal, so it is reported only then. */
+	return at ? 0 : refuse(end, parcel.msg.kind, reason);
+}
+
+/* Returns the octets sent, which end on a record boundary, or an errno. */
+static int send_window(struct npamp_end *end, struct iov_iter *from, long *timeo)
+{
+	size_t left = iov_iter_count(from), len, done;
+	struct npamp_record first;
+	struct npamp_buffer *buf;
+	int err;
+
+	if (left < sizeof(first))
+		return npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
+	if (!copy_from_iter_full(&first, sizeof(first), from))
+		return -EFAULT;
+	if (!npamp_record_is_framed(&first, left))
+		return npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
+	if (first.len - first.header_len > READ_ONCE(npamp_limits.max_frame))
+		return refuse(end, first.kind, NPAMP_R_TOO_LARGE);
+
+	/* A cancel queues nothing, so it need not wait; nor may it bring others in. */
+	len = NPAMP_ALIGN(first.len);
+	if (first.kind != NPAMP_CANCEL) {
+		err = wait_for_room(end, timeo);
+		if (err)
+			return err;
+		if (len <= SMALL_RECORD)
+			len = max(len, min_t(size_t, WINDOW, READ_ONCE(end->sk->sk_sndbuf) & ~7));
+	}
+	len = min(len, left);
+
+	buf = copy_in(end, from, len - sizeof(first));
+	if (IS_ERR(buf))
+		return PTR_ERR(buf);
+	memcpy(buf->data, &first, sizeof(first));
+	err = pass_records(end, buf, len, &done);
+	return err ?: min(done, len);
+}
+
+static int send_records(struct npamp_end *end, struct iov_iter *from, size_t len, long timeo)
+{
+	size_t sent = 0;
+	int ret;
+
+	do {
+		ret = send_window(end, from, &timeo);
+		if (ret > 0)
+			sent += ret;
+		/* Give back what was copied and not sent. */
+		iov_iter_revert(from, len - sent - iov_iter_count(from));
+		cond_resched();
+	} while (ret > 0 && sent < len);
+	return sent ? sent : ret;
+}
+
+int npamp_sendmsg(struct socket *sock, struct msghdr *hdr, size_t len)
+{
+	struct sock *sk = sock->sk;
+	struct npamp_end *end = npamp_sock_end(sk);
+	long timeo = sock_sndtimeo(sk, hdr->msg_flags & MSG_DONTWAIT);
+
+	if ((hdr->msg_flags & (MSG_MORE | MSG_OOB | MSG_SPLICE_PAGES)) || hdr->msg_controllen)
+		return npamp_refuse(sk, NPAMP_R_CALL_FLAGS);
+	if (!end)
+		return -ENOTCONN;
+	if (hdr->msg_namelen)
+		return -EISCONN;
+
+	if (npamp_end_is_plain(end))
+		return send_plain(end, &hdr->msg_iter, len, timeo);
+	return send_records(end, &hdr->msg_iter, len, timeo);
+}
