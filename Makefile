@@ -26,7 +26,7 @@ $(B)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -c -o $@ $<
 
-include kmod/build.mk $(sort $(wildcard userspace/*/build.mk selftests/build.mk))
+include kmod/build.mk $(sort $(wildcard userspace/*/build.mk)) selftests/build.mk
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
 
 lint:
