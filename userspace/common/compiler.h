@@ -3,7 +3,7 @@
 #define COMMON_COMPILER_H
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
-#define __printf(string, first)	[[gnu::format(printf, string, first)]]
-#define __noreturn		[[gnu::noreturn]]
+#define __printf(string, first)	__attribute((format(printf, string, first)))
+#define __noreturn		__attribute((noreturn))
 
 #endif

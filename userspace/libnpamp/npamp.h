@@ -3,19 +3,41 @@
  * libnpamp: NLIP, LMOS and opaque messages over AF_NPAMP.
  *
  * A function that can fail returns a negative errno or NULL, and describes the
- * failure in its struct npamp_failure, which may be NULL.
+ * failure in its struct npamp_failure, which may be NULL.  The library starts
+ * no thread, keeps no global state and prints nothing.  One thread at a time
+ * may use a connection.
  */
 #ifndef NPAMP_H
 #define NPAMP_H
 
 #include <linux/npamp.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Octets that belong to someone else, with no NUL after them. */
+struct npamp_span {
+	const char *ptr;
+	size_t len;
+};
+
+static inline struct npamp_span npamp_str(const char *text)
+{
+	struct npamp_span span = { text, text ? strlen(text) : 0 };
+
+	return span;
+}
+
+static inline bool npamp_span_is(struct npamp_span span, const char *text)
+{
+	return span.len == strlen(text) && (!span.len || !memcmp(span.ptr, text, span.len));
+}
 
 /* Words */
 
@@ -56,6 +78,255 @@ int npamp_address_parse(struct sockaddr_npamp *addr, const char *text,
 /* Returns @text, which is empty for an end that is not bound. */
 char *npamp_address_format(const struct sockaddr_npamp *addr,
 			   char text[NPAMP_ADDRESS_SIZE]);
+
+/* HTTP carriage */
+
+/* @selected repeats the field in the passthrough block. */
+struct npamp_field {
+	struct npamp_span name;
+	struct npamp_span value;
+	bool selected;
+};
+
+/**
+ * struct npamp_http - an HTTP message, without its body
+ * @method: of a request; "POST" if empty
+ * @target: of a request, in origin form; on NLIP, "/nlip" if empty
+ * @authority: of a request, if it names one
+ * @scheme: likewise
+ * @well_known: the passthrough block's suffix of a /.well-known/ target
+ * @status: of a response; 200 if 0
+ * @reason: its reason phrase, if any
+ * @headers: in order; names are sent in lower case
+ * @header_count: how many
+ * @trailers: of an end.  A response that has some is sent as a stream.
+ * @trailer_count: how many
+ * @location: received: the passthrough block's redirect.  It is made from the
+ *	status and the location header, and never followed.
+ * @preserve_method: received: that redirect keeps the method and the body
+ */
+struct npamp_http {
+	struct npamp_span method, target, authority, scheme, well_known;
+	unsigned int status;
+	struct npamp_span reason;
+	const struct npamp_field *headers;
+	size_t header_count;
+	const struct npamp_field *trailers;
+	size_t trailer_count;
+	struct npamp_span location;
+	bool preserve_method;
+};
+
+/* LMOS */
+
+#define NPAMP_LMOS_MAX_DEPTH	256	/* of a message or a Thing Description */
+#define NPAMP_LMOS_MAX_MEMBERS	64	/* of the message itself */
+
+/* What a messageType asks for. */
+enum npamp_lmos_pattern {
+	NPAMP_LMOS_UNKNOWN,	/* carried like a single request or a reply */
+	NPAMP_LMOS_SINGLE,	/* one reply */
+	NPAMP_LMOS_ACTION,	/* statuses, until one is completed or failed */
+	NPAMP_LMOS_SUBSCRIBE,	/* events, until it is unsubscribed */
+	NPAMP_LMOS_UNSUBSCRIBE,	/* a response, which may be empty */
+	NPAMP_LMOS_REPLY,	/* nothing: it is an answer or a notification */
+	NPAMP_LMOS_ERROR,	/* the same */
+};
+
+/**
+ * struct npamp_lmos - the members of an LMOS message that the carriage reads
+ * @type: messageType
+ * @thing: thingID, in either spelling like the next two
+ * @message_id: messageID
+ * @correlation_id: correlationID
+ * @name: the action, event or property
+ * @status: of an action
+ * @pattern: enum npamp_lmos_pattern
+ * @content: NPAMP_CONTENT_JSON or NPAMP_CONTENT_CBOR
+ * @capital_id: it spells messageID, not messageId
+ * @name_key: the member that holds @name, or NULL
+ * @storage: private
+ *
+ * Each span is empty unless its member is a string.
+ */
+struct npamp_lmos {
+	struct npamp_span type, thing, message_id, correlation_id, name, status;
+	__u8 pattern;
+	__u8 content;
+	bool capital_id;
+	const char *name_key;
+	void *storage;
+};
+
+/*
+ * Checks a whole message.  NPAMP_CONTENT_DEFAULT takes JSON or CBOR.  After
+ * success, @lmos points into @body and must be released.
+ */
+int npamp_lmos_parse(struct npamp_lmos *lmos, struct npamp_span body,
+		     enum npamp_content content, struct npamp_failure *why);
+void npamp_lmos_release(struct npamp_lmos *lmos);
+
+/*
+ * Makes a message of @type that answers @request, in its encoding and spelling
+ * and with a new messageID.  @status may be NULL.  Unless @key is NULL, @value,
+ * which is already in that encoding, becomes that member.  The caller frees
+ * reply->ptr.
+ */
+int npamp_lmos_reply(struct npamp_span *reply, const struct npamp_lmos *request,
+		     const char *type, const char *status, const char *key,
+		     struct npamp_span value);
+
+/* A set of Thing Descriptions.  Adding the first one to *@things makes it. */
+struct npamp_things;
+int npamp_things_add(struct npamp_things **things, struct npamp_span json,
+		     struct npamp_failure *why);
+void npamp_things_free(struct npamp_things *things);
+
+/* The label that the mapping gives a message.  @things may be NULL. */
+enum npamp_effect npamp_lmos_effect(const struct npamp_lmos *lmos,
+				    const struct npamp_things *things);
+
+/* Messages */
+
+/* Kinds beside those of enum npamp_kind. */
+enum {
+	NPAMP_FAILED = 64,	/* a failure below the protocol; see failure */
+	NPAMP_DONE,		/* received: an exchange that has data is over */
+	NPAMP_DRAINED,		/* received: npamp_congested() is false again */
+};
+
+/**
+ * struct npamp_message - what is sent and received; zero is every default
+ * @kind: enum npamp_kind, or one of the above.  NPAMP_ERROR is always the
+ *	protocol's own error.  Sent as 0, it is a request without @exchange and
+ *	a response with it, and on LMOS whatever the mapping says.
+ * @content: enum npamp_content
+ * @label: enum npamp_effect, as claimed.  Sent as 0, the mapping chooses.
+ * @effect: received: the effect to act on, or 0 if the message causes no work
+ * @error: sent with NPAMP_FAILED: enum npamp_error; NotDelivered if 0
+ * @unlabelled: sent: claim no effect, which counts as destructive
+ * @session: the exchange is an NLIP session; on a request, open one
+ * @more: an HTTP response whose body follows as events
+ * @resumable: an event on stream carriage that is kept for npamp_resume(),
+ *	like all after it
+ * @cancelled: received: an end that acknowledges npamp_cancel()
+ * @outcome: received: the one outcome of a request that this end sent
+ * @last: received: nothing more comes for this exchange
+ * @exchange: as npamp_send() returned it, or as it came with the request
+ * @data: the caller's own; given with a request or a notification, or by
+ *	npamp_set_data(), and returned with every message that concerns it
+ * @event_id: of an event or an end on stream carriage; sent as 0, the next
+ * @timeout_ns: sent with a request: the time until it fails, or 0 for ever
+ * @id: the correlation id; a request without one is given one
+ * @method: on HTTP carriage and LMOS, the library fills it in
+ * @scope: the label's scope
+ * @body: the message itself; on HTTP carriage, the body or a piece of it
+ * @http: the rest of an HTTP request, response or end.  Sent as NULL, it has
+ *	the defaults, and on NLIP a content-type header that matches @content.
+ * @lmos: received: the members of an LMOS @body
+ * @failure: received with NPAMP_FAILED and NPAMP_CANCEL
+ */
+struct npamp_message {
+	__u8 kind, content, label, effect, error;
+	bool unlabelled, session, more, resumable, cancelled, outcome, last;
+	__s64 exchange;
+	void *data;
+	__u64 event_id;
+	__u64 timeout_ns;
+	struct npamp_span id, method, scope, body;
+	const struct npamp_http *http;
+	const struct npamp_lmos *lmos;
+	const struct npamp_failure *failure;
+};
+
+/* Connections */
+
+/**
+ * struct npamp_options - how a connection is made
+ * @protocol: the name of the agreement that it carries
+ * @things: Thing Descriptions, which must outlive the connection; or NULL
+ * @replay_size: octets of resumable events that it keeps; 4 MiB if 0
+ * @max_effect: the ceiling for what it receives; non_idempotent_write if 0
+ */
+struct npamp_options {
+	const char *protocol;
+	const struct npamp_things *things;
+	size_t replay_size;
+	enum npamp_effect max_effect;
+};
+
+struct npamp_conn;
+
+/*
+ * Neither waits for the other end.  A full backlog and an empty one are EAGAIN.
+ * A remote connection that fails later fails its requests, then npamp_next().
+ */
+struct npamp_conn *npamp_connect(const char *address, const struct npamp_options *options,
+				 struct npamp_failure *why);
+struct npamp_conn *npamp_accept(int listener, const struct npamp_options *options,
+				struct npamp_failure *why);
+/* Returns a non-blocking socket, which is readable when a client waits. */
+int npamp_listen(const char *address, const struct npamp_options *options,
+		 struct npamp_failure *why);
+/* Takes over a connected socket that has not been used, if it succeeds. */
+struct npamp_conn *npamp_adopt(int fd, const struct npamp_options *options,
+			       struct npamp_failure *why);
+/* Sends what it can without waiting.  Open exchanges fail at the other end. */
+void npamp_close(struct npamp_conn *conn);
+
+/* For socket options such as SO_PEERCRED and NPAMP_DRAIN. */
+int npamp_fd(const struct npamp_conn *conn);
+/* The enum npamp_class of an agreement, or an error. */
+int npamp_carriage(const char *protocol, struct npamp_failure *why);
+
+/*
+ * Queues a message, and returns its exchange, or 0 for a notification.  After
+ * an error nothing of it is sent.  After success, a request has exactly one
+ * outcome from npamp_next(), whoever refuses it.  It never waits.
+ */
+__s64 npamp_send(struct npamp_conn *conn, const struct npamp_message *msg,
+		 struct npamp_failure *why);
+
+/*
+ * Sends what is queued and gives the next message, which is valid until the
+ * next call of this function.  Returns 1; 0 once the other end has finished
+ * and no exchange is open; -EAGAIN after @timeout_ms, where -1 is for ever;
+ * -EINTR; or the error that broke the connection, after failing its exchanges.
+ */
+int npamp_next(struct npamp_conn *conn, const struct npamp_message **msg,
+	       int timeout_ms, struct npamp_failure *why);
+
+/*
+ * For an event loop: call npamp_next() when @pfd is ready, or after the time
+ * returned, in milliseconds or -1.  Ask again after any use of the connection.
+ * pfd->fd is -1 when there is nothing to watch.
+ */
+int npamp_pollfd(const struct npamp_conn *conn, struct pollfd *pfd);
+
+/* Hands all output to the kernel.  Returns 0, -EAGAIN, -EINTR or an error. */
+int npamp_flush(struct npamp_conn *conn, int timeout_ms, struct npamp_failure *why);
+
+/* The other end is not keeping up: stop producing until NPAMP_DRAINED. */
+bool npamp_congested(const struct npamp_conn *conn);
+/* While it is paused, npamp_next() sends but does not read. */
+void npamp_pause(struct npamp_conn *conn, bool paused);
+
+/* False once this end has sent its ending, or the exchange has been given up. */
+bool npamp_may_send(const struct npamp_conn *conn, __s64 exchange);
+
+/* An exchange that has data ends with a message that has last set. */
+int npamp_set_data(struct npamp_conn *conn, __s64 exchange, void *data);
+
+/* Stops the stream that this end receives.  Its ending still arrives. */
+void npamp_cancel(struct npamp_conn *conn, __s64 exchange);
+
+/*
+ * Has the stream that this end receives replayed from the event after @cursor.
+ * If its outcome has been received, it has another.  After an error the stream
+ * is as it was; after -EAGAIN, try again on NPAMP_DRAINED.
+ */
+int npamp_resume(struct npamp_conn *conn, __s64 exchange, __u64 cursor,
+		 struct npamp_failure *why);
 
 #ifdef __cplusplus
 }

@@ -259,6 +259,19 @@ int fail(struct npamp_failure *why, int err, const char *format, ...)
 	return err;
 }
 
+/* An event loop meets EAGAIN on every turn, so it is not formatted. */
+int fail_errno(struct npamp_failure *why, int err)
+{
+	if (why && err == -EAGAIN) {
+		memset(why, 0, offsetof(struct npamp_failure, text));
+		why->sys_errno = EAGAIN;
+		memccpy(why->text, "nothing is ready yet", 0, sizeof(why->text));
+		return err;
+	}
+	errno = -err;
+	return fail(why, err, "%m");
+}
+
 int fail_memory(struct npamp_failure *why)
 {
 	return fail(why, -ENOMEM, "out of memory");
@@ -269,10 +282,11 @@ int fail_refusal(struct npamp_failure *why, const struct npamp_refusal *refusal,
 {
 	const struct words *error = words_at(errors, ARRAY_SIZE(errors), refusal->error);
 	const struct words *cause = words_at(reasons, ARRAY_SIZE(reasons), refusal->reason);
-	bool from_peer = !refusal->reason || refusal->reason == NPAMP_R_PEER_ERROR;
+	const char *text;
+	char buffer[128];
 	int err;
 
-	if (from_peer)
+	if (!refusal->reason || refusal->reason == NPAMP_R_PEER_ERROR)
 		cause = error;
 	else
 		len = 0;
@@ -280,8 +294,11 @@ int fail_refusal(struct npamp_failure *why, const struct npamp_refusal *refusal,
 	if (!why)
 		return err;
 
+	text = cause->text;
+	if (!refusal->reason && refusal->sys_errno)
+		text = strerror_r(refusal->sys_errno, buffer, sizeof(buffer));
 	fail(why, err, "%s%s%s%s%.*s%s", refusal->error ? error->name : "",
-	     refusal->error ? ": " : "", cause->text, len ? " (it says: " : "",
+	     refusal->error ? ": " : "", text, len ? " (it says: " : "",
 	     (int)len, len ? (const char *)detail : "", len ? ")" : "");
 	why->reason = refusal->reason;
 	why->error = refusal->error;
@@ -289,15 +306,41 @@ int fail_refusal(struct npamp_failure *why, const struct npamp_refusal *refusal,
 	return err;
 }
 
-int fail_socket(struct npamp_failure *why, int fd)
+int fail_reason(struct npamp_failure *why, enum npamp_reason reason, enum npamp_error error)
+{
+	struct npamp_refusal refusal = { .reason = reason, .error = error };
+
+	return fail_refusal(why, &refusal, NULL, 0);
+}
+
+int fail_as(struct npamp_failure *why, enum npamp_error error, const char *format, ...)
+{
+	char cause[sizeof(why->text)];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(cause, sizeof(cause), format, args);
+	va_end(args);
+	fail(why, -errors[error].sys_errno, "%s: %s", errors[error].name, cause);
+	if (why)
+		why->error = error;
+	return -errors[error].sys_errno;
+}
+
+struct npamp_refusal socket_refusal(int fd)
 {
 	struct npamp_refusal refusal;
 	socklen_t len = sizeof(refusal);
 	int err = errno;
 
-	if (!getsockopt(fd, SOL_NPAMP, NPAMP_REFUSAL, &refusal, &len) &&
-	    refusal.reason && refusal.sys_errno == err)
-		return fail_refusal(why, &refusal, NULL, 0);
-	errno = err;
-	return fail(why, -err, "%m");
+	if (getsockopt(fd, SOL_NPAMP, NPAMP_REFUSAL, &refusal, &len) || refusal.sys_errno != err)
+		return (struct npamp_refusal){ .sys_errno = err };
+	return refusal;
+}
+
+int fail_socket(struct npamp_failure *why, int fd)
+{
+	struct npamp_refusal refusal = socket_refusal(fd);
+
+	return fail_refusal(why, &refusal, NULL, 0);
 }

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+#include "item.h"
+#include "scan.h"
+
+static int malformed(struct scan *scan)
+{
+	return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+		       "the message is not well-formed CBOR");
+}
+
+/* @chunks is the well-formed rest of an indefinite string. */
+static int join_chunks(struct scan *scan, struct npamp_span chunks, struct npamp_span *text)
+{
+	char *start = scan_store(scan, chunks.len), *to = start;
+	struct item chunk;
+
+	if (!start)
+		return fail_memory(scan->why);
+	while (item_read(&chunks, &chunk))
+		to = span_put(to, chunk.span);
+	*text = span_of(start, to - start);
+	return 0;
+}
+
+/* Passes over a key or a value that begins with @item, which gets its text. */
+static int finish_item(struct scan *scan, struct npamp_span *rest, struct item *item)
+{
+	bool too_deep = false;
+	const char *start;
+
+	/* Decoders see through tags, such as the one that marks a URI. */
+	while (item->type == ITEM_TAG)
+		if (!item_read(rest, item))
+			return malformed(scan);
+	start = rest->ptr;
+	if (!item_skip(rest, item, NPAMP_LMOS_MAX_DEPTH - 1, &too_deep))
+		return too_deep ? scan_too_deep(scan->why) : malformed(scan);
+	if (item->type == ITEM_TEXT && item->indefinite)
+		return join_chunks(scan, span_of(start, rest->ptr - start), &item->span);
+	return 0;
+}
+
+static int scan_member(struct scan *scan, struct npamp_span *rest, struct item *key)
+{
+	struct member *member = &scan->members[scan->count];
+	struct item value;
+	int err;
+
+	if (scan->count++ == NPAMP_LMOS_MAX_MEMBERS)
+		return scan_too_wide(scan->why);
+	err = finish_item(scan, rest, key);
+	if (err)
+		return err;
+	if (key->type != ITEM_TEXT)
+		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+			       "the message has a key that is not text");
+	err = item_read(rest, &value) ? finish_item(scan, rest, &value) : malformed(scan);
+	if (err)
+		return err;
+
+	*member = (struct member){ .key = key->span };
+	if (value.type == ITEM_TEXT) {
+		member->type = MEMBER_TEXT;
+		member->text = value.span;
+	} else if (value.type == ITEM_NULL) {
+		member->type = MEMBER_NULL;
+	}
+	return 0;
+}
+
+int scan_cbor(struct scan *scan, struct npamp_span rest)
+{
+	struct item map, key;
+	int err;
+
+	do {
+		if (!item_read(&rest, &map))
+			return malformed(scan);
+	} while (map.type == ITEM_TAG);
+	if (map.type != ITEM_MAP)
+		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+			       "the message is not a CBOR map");
+
+	while (map.indefinite || map.number--) {
+		if (!item_read(&rest, &key))
+			return malformed(scan);
+		if (map.indefinite && key.type == ITEM_BREAK)
+			break;
+		err = scan_member(scan, &rest, &key);
+		if (err)
+			return err;
+	}
+	return rest.len ? malformed(scan) : 0;
+}
