@@ -3,6 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+#include <wchar.h>
+#include <wctype.h>
 
 #include "text.h"
 
@@ -27,6 +30,29 @@ char *text_escape(const void *text, size_t len)
 	}
 	*to = '\0';
 	return escaped;
+}
+
+void text_write(FILE *to, const void *payload, size_t len)
+{
+	const char *at = payload, *end = at + len;
+
+	if (!isatty(fileno(to))) {
+		fwrite(payload, 1, len, to);
+		return;
+	}
+	while (at < end) {
+		mbstate_t state = {};
+		wchar_t wide;
+		ssize_t size = mbrtowc(&wide, at, end - at, &state);
+
+		if (size > 0 && (iswprint(wide) || wide == '\n' || wide == '\t' ||
+				 (wide == '\r' && at + 1 < end && at[1] == '\n'))) {
+			fwrite(at, 1, size, to);
+			at += size;
+		} else {
+			fprintf(to, "\\x%02x", (unsigned char)*at++);
+		}
+	}
 }
 
 __printf(1, 0) static void vsay(const char *format, va_list args)

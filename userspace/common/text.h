@@ -3,12 +3,15 @@
 #ifndef COMMON_TEXT_H
 #define COMMON_TEXT_H
 
-#include <stddef.h>
+#include <stdio.h>
 
 #include "compiler.h"
 
 /* A copy for free() with \xNN for each octet that is not printable ASCII. */
 char *text_escape(const void *text, size_t len);
+
+/* Writes a payload.  A terminal gets \xNN for what it would not just print. */
+void text_write(FILE *to, const void *payload, size_t len);
 
 /* One escaped line on standard error, after the program's name. */
 __printf(1, 2) void say(const char *format, ...);

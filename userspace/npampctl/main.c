@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* npampctl OBJECT [VERB]: find the command, and handle the common options. */
 #include <fcntl.h>
+#include <locale.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <unistd.h>
@@ -151,6 +152,7 @@ int main(int argc, char **argv)
 {
 	int word = next_word(argc, argv), status;
 
+	setlocale(LC_CTYPE, "");
 	if (word == argc) {
 		print_overview(stderr);
 		return EXIT_USAGE;

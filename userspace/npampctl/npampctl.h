@@ -37,7 +37,7 @@ struct command {
  * "COMMAND(stats) = { ... };" in any file adds a command: the linker gathers
  * them into one table, in the order of the files' names.
  */
-#define __command	[[gnu::used, gnu::section("commands"), gnu::aligned(sizeof(void *))]]
+#define __command	__attribute((used, section("commands"), aligned(sizeof(void *))))
 #define COMMAND(name)	__command static const struct command name##_command
 extern const struct command __start_commands[], __stop_commands[];
 

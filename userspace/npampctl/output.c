@@ -105,7 +105,7 @@ void table_begin(const char *const *columns)
 	}
 	for (; *columns; columns++)
 		for (char *c = table_add(*columns, strlen(*columns)); *c; c++)
-			*c = *c == '_' ? '-' : toupper(*c);
+			*c = *c == '_' ? '-' : toupper((unsigned char)*c);
 }
 
 static void table_print(void)

@@ -3,9 +3,9 @@
 #ifndef NPAMPCTL_OUTPUT_H
 #define NPAMPCTL_OUTPUT_H
 
+#include <linux/types.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 #include <yajl/yajl_gen.h>
 
 struct nlattr;
