@@ -4,20 +4,21 @@
 #include "npamp_assoc.h"
 #include "npamp_ending.h"
 #include "npamp_netlink.h"
-#include "npamp_socket.h"
-#include "npamp_text.h"
 
 /* REG, sections 4 and 6.  The standard ids that are not here are reserved. */
-#define FIRST_FREE_ID	0x10
+#define FIRST_FREE_ID		0x10
+#define FIRST_PRIVATE_ID	0x80
+#define MAX_PEERS		64
 
 static const char * const assigned_names[] = {
 	[1] = "mcp", [2] = "a2a", [3] = "http2", [4] = "websocket",
 };
 
 const struct nla_policy npamp_agreement_policy[NPAMP_A_AGREEMENT_MAX + 1] = {
-	[NPAMP_A_AGREEMENT_NAME] = { .type = NLA_NUL_STRING, .len = NPAMP_NAME_SIZE - 1 },
+	[NPAMP_A_AGREEMENT_NAME] = NPAMP_NL_NAME(NPAMP_NAME_SIZE),
 	[NPAMP_A_AGREEMENT_ID] = { .type = NLA_U16 },
 	[NPAMP_A_AGREEMENT_CLASS] = NLA_POLICY_RANGE(NLA_U8, NPAMP_CLASS_OPAQUE, NPAMP_CLASS_LMOS),
+	[NPAMP_A_AGREEMENT_PEER] = NPAMP_NL_NAME(NPAMP_NAME_SIZE),
 };
 
 struct npamp_agreement *npamp_agreement_find(struct npamp_net *nn, const char *name)
@@ -38,21 +39,45 @@ void npamp_agreement_free_all(struct npamp_net *nn)
 		kfree(agreement);
 }
 
+/* @peer is NULL on this host, where every agreement holds. */
+bool npamp_agreement_excludes(const struct npamp_agreement *agreement, const char *peer)
+{
+	if (!peer)
+		return false;
+	/* The wire has one octet for it, and an id is never cut. */
+	if (agreement->id > U8_MAX)
+		return true;
+	for (unsigned int i = 0; i < agreement->peer_count; i++)
+		if (!strcmp(agreement->peers[i], peer))
+			return false;
+	/* REG, section 7.2: a private-use id does not leave its domain. */
+	return agreement->peer_count || agreement->id >= FIRST_PRIVATE_ID;
+}
+
 /* A program written for one class would misread another, so that must match. */
-static void refresh_carried(struct npamp_sock *nsk, struct npamp_carried *carried)
+static void refresh_carried(struct npamp_sock *nsk, struct npamp_carried *carried, const char *peer)
 {
 	struct npamp_agreement *agreement = npamp_agreement_find(npamp_net(&nsk->sk), carried->name);
 	u16 id = agreement && agreement->class == carried->class ? agreement->id : 0;
+	bool excluded = id && npamp_agreement_excludes(agreement, peer);
 
-	if (id == carried->id)
+	if (id == carried->id && excluded == carried->excluded)
 		return;
 	if (nsk->end)
 		npamp_assoc_lock(nsk->end->assoc);
 	if (nsk->end && carried->id)
 		npamp_ending_agreement(nsk->end, carried->id);
 	carried->id = id;
+	carried->excluded = excluded;
 	if (nsk->end)
 		npamp_assoc_unlock(nsk->end->assoc);
+}
+
+/* Bring the copies in @nsk up to date, for its connection to @peer or to this host. */
+void npamp_agreement_refresh(struct npamp_sock *nsk, const char *peer)
+{
+	for (unsigned int i = 0; i < nsk->opt.carried_count; i++)
+		refresh_carried(nsk, &nsk->opt.carried[i], peer);
 }
 
 static void refresh_sockets(struct npamp_net *nn)
@@ -60,8 +85,7 @@ static void refresh_sockets(struct npamp_net *nn)
 	for (struct rb_node *node = rb_first(&nn->sockets); node; node = rb_next(node)) {
 		struct npamp_sock *nsk = rb_entry(node, struct npamp_sock, by_id);
 
-		for (unsigned int i = 0; i < nsk->opt.carried_count; i++)
-			refresh_carried(nsk, &nsk->opt.carried[i]);
+		npamp_agreement_refresh(nsk, npamp_sock_peer_name(nsk));
 		cond_resched();
 	}
 }
@@ -73,45 +97,57 @@ static u8 class_of_name(const char *name)
 	return strcmp(name, "lmos") ? 0 : NPAMP_CLASS_LMOS;
 }
 
-static int parse(struct npamp_agreement *agreement, struct nlattr **attrs,
-		 struct netlink_ext_ack *extack)
+static int check_id(const struct npamp_agreement *agreement, const struct nlattr *attr,
+		    struct netlink_ext_ack *extack)
 {
-	struct nlattr *name = attrs[NPAMP_A_AGREEMENT_NAME], *id = attrs[NPAMP_A_AGREEMENT_ID];
-	struct nlattr *class = attrs[NPAMP_A_AGREEMENT_CLASS];
-
-	if (!name || !id)
-		return NPAMP_NL_FAIL(extack, NULL, "an agreement needs a name and an id", EINVAL);
-	nla_strscpy(agreement->name, name, sizeof(agreement->name));
-	agreement->id = nla_get_u16(id);
-	agreement->class = class ? nla_get_u8(class) : class_of_name(agreement->name);
-
-	if (!npamp_text_is_name(agreement->name, sizeof(agreement->name)))
-		return NPAMP_NL_FAIL(extack, name, NPAMP_NL_BAD_NAME, EINVAL);
-	if (!agreement->class)
-		return NPAMP_NL_FAIL(extack, name, "only nlip and lmos need no class", EINVAL);
 	if (agreement->id >= FIRST_FREE_ID)
 		return 0;
 	if (agreement->id >= ARRAY_SIZE(assigned_names) || !assigned_names[agreement->id])
-		return NPAMP_NL_FAIL(extack, id, "that id is reserved; use 0x10 or above", EINVAL);
+		return NPAMP_NL_FAIL(extack, attr, "that id is reserved; use 0x10 or above", EINVAL);
 	if (strcmp(agreement->name, assigned_names[agreement->id]))
-		return NPAMP_NL_FAIL(extack, id,
+		return NPAMP_NL_FAIL(extack, attr,
 				     "ids 1 to 4 are assigned to mcp, a2a, http2 and websocket",
 				     EINVAL);
 	return 0;
 }
 
+static int fill(struct npamp_agreement *agreement, const struct nlattr *first, int len,
+		struct netlink_ext_ack *extack)
+{
+	const struct nlattr *class = nla_find(first, len, NPAMP_A_AGREEMENT_CLASS);
+	const struct nlattr *name = nla_find(first, len, NPAMP_A_AGREEMENT_NAME);
+	const struct nlattr *id = nla_find(first, len, NPAMP_A_AGREEMENT_ID);
+	const struct nlattr *attr;
+	int left, err;
+
+	err = npamp_nl_get_name(agreement->name, NPAMP_NAME_SIZE, name, extack);
+	nla_for_each_attr(attr, first, len, left)
+		if (!err && nla_type(attr) == NPAMP_A_AGREEMENT_PEER)
+			err = npamp_nl_get_name(agreement->peers[agreement->peer_count++],
+						NPAMP_NAME_SIZE, attr, extack);
+	if (err)
+		return err;
+	if (!id)
+		return NPAMP_NL_FAIL(extack, name, "an agreement needs an id", EINVAL);
+	agreement->id = nla_get_u16(id);
+	agreement->class = class ? nla_get_u8(class) : class_of_name(agreement->name);
+	if (!agreement->class)
+		return NPAMP_NL_FAIL(extack, name, "only nlip and lmos need no class", EINVAL);
+	return check_id(agreement, id, extack);
+}
+
 static int insert(struct list_head *agreements, struct npamp_agreement *new,
-		  struct netlink_ext_ack *extack)
+		  const struct nlattr *attr, struct netlink_ext_ack *extack)
 {
 	struct list_head *after = agreements;
 	struct npamp_agreement *agreement;
 
 	list_for_each_entry(agreement, agreements, list) {
 		if (!strcmp(agreement->name, new->name))
-			return NPAMP_NL_FAIL(extack, NULL, "an agreement has that name already",
+			return NPAMP_NL_FAIL(extack, attr, "an agreement has that name already",
 					     EEXIST);
 		if (agreement->id == new->id)
-			return NPAMP_NL_FAIL(extack, NULL, "an agreement has that id already", EEXIST);
+			return NPAMP_NL_FAIL(extack, attr, "an agreement has that id already", EEXIST);
 		if (agreement->id < new->id)
 			after = &agreement->list;
 	}
@@ -119,20 +155,34 @@ static int insert(struct list_head *agreements, struct npamp_agreement *new,
 	return 0;
 }
 
+/* Add to @agreements the one that these attributes describe. */
+static int add(struct list_head *agreements, const struct nlattr *first, int len,
+	       struct netlink_ext_ack *extack)
+{
+	size_t peers = npamp_nl_count(first, len, NPAMP_A_AGREEMENT_PEER);
+	struct npamp_agreement *agreement;
+	int err;
+
+	if (peers > MAX_PEERS)
+		return NPAMP_NL_FAIL(extack, first, "an agreement can name up to 64 peers", E2BIG);
+	agreement = kzalloc(struct_size(agreement, peers, peers), GFP_KERNEL);
+	if (!agreement)
+		return -ENOMEM;
+	err = fill(agreement, first, len, extack) ?: insert(agreements, agreement, first, extack);
+	if (err)
+		kfree(agreement);
+	return err;
+}
+
 int npamp_agreement_new_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	struct npamp_net *nn = npamp_pernet(genl_info_net(info));
-	struct npamp_agreement *agreement = kzalloc(sizeof(*agreement), GFP_KERNEL);
 	int err;
 
-	if (!agreement)
-		return -ENOMEM;
 	mutex_lock(&nn->lock);
-	err = parse(agreement, info->attrs, info->extack) ?:
-	      insert(&nn->agreements, agreement, info->extack);
-	if (err)
-		kfree(agreement);
-	else
+	err = add(&nn->agreements, genlmsg_data(info->genlhdr), genlmsg_len(info->genlhdr),
+		  info->extack);
+	if (!err)
 		refresh_sockets(nn);
 	mutex_unlock(&nn->lock);
 	return err;
@@ -164,6 +214,9 @@ static bool put_agreement(struct sk_buff *skb, const void *object)
 {
 	const struct npamp_agreement *agreement = object;
 
+	for (unsigned int i = 0; i < agreement->peer_count; i++)
+		if (nla_put_string(skb, NPAMP_A_AGREEMENT_PEER, agreement->peers[i]))
+			return false;
 	return !nla_put_string(skb, NPAMP_A_AGREEMENT_NAME, agreement->name) &&
 	       !nla_put_u16(skb, NPAMP_A_AGREEMENT_ID, agreement->id) &&
 	       !nla_put_u8(skb, NPAMP_A_AGREEMENT_CLASS, agreement->class);

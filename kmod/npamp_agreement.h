@@ -5,18 +5,22 @@
 
 #include <net/genetlink.h>
 
-#include "npamp_net.h"
+#include "npamp_socket.h"
 
 struct npamp_agreement {
 	struct list_head list;
 	char name[NPAMP_NAME_SIZE];
 	u16 id;
 	u8 class;
+	unsigned int peer_count;	/* 0 if it is not limited to any */
+	char peers[][NPAMP_NAME_SIZE];
 };
 
 extern const struct nla_policy npamp_agreement_policy[NPAMP_A_AGREEMENT_MAX + 1];
 
 struct npamp_agreement *npamp_agreement_find(struct npamp_net *nn, const char *name);
+bool npamp_agreement_excludes(const struct npamp_agreement *agreement, const char *peer);
+void npamp_agreement_refresh(struct npamp_sock *nsk, const char *peer);
 void npamp_agreement_free_all(struct npamp_net *nn);
 
 int npamp_agreement_new_doit(struct sk_buff *skb, struct genl_info *info);

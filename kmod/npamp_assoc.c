@@ -5,7 +5,9 @@
 #include "npamp_assoc.h"
 #include "npamp_ending.h"
 #include "npamp_limits.h"
+#include "npamp_remote.h"
 #include "npamp_socket.h"
+#include "npamp_tcp_tx.h"
 
 static struct npamp_exchange *first_due(struct timerqueue_head *queue, ktime_t now)
 {
@@ -108,6 +110,8 @@ void npamp_assoc_free(struct npamp_assoc *assoc)
 	struct npamp_end *end;
 
 	cancel_delayed_work_sync(&assoc->timer);
+	if (assoc->tcp)
+		npamp_tcp_free(assoc->tcp);
 	npamp_count(assoc->nn, NPAMP_A_STATS_ASSOCIATIONS, -1);
 	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
 		npamp_pool_destroy(&end->pool);
@@ -129,10 +133,13 @@ void npamp_assoc_put(struct npamp_assoc *assoc)
 /* Waking only at half, when the room is @ample, lets a sender send a batch. */
 static bool has_room(const struct npamp_end *end, bool ample)
 {
+	long charged = atomic_long_read(&end->pool.charged);
+
+	if (!npamp_end_is_local(end))
+		return READ_ONCE(end->closed) || charged < READ_ONCE(end->peer->sk->sk_rcvbuf) >> ample;
 	if (npamp_end_send_refusal(end))
 		return true;
-	return atomic_long_read(&end->pool.charged) < READ_ONCE(end->sk->sk_sndbuf) >> ample &&
-	       !npamp_plain_must_wait(end);
+	return charged < READ_ONCE(end->sk->sk_sndbuf) >> ample && !npamp_plain_must_wait(end);
 }
 
 /* May @end send now?  If not, it will be woken when it may. */
@@ -140,7 +147,8 @@ bool npamp_end_await_room(struct npamp_end *end, bool ample)
 {
 	if (has_room(end, ample))
 		return true;
-	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, end->sk);
+	if (npamp_end_is_local(end))
+		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, end->sk);
 	set_bit(NPAMP_END_WANTS_ROOM, &end->flags);
 	/* Pairs with npamp_assoc_unlock(): it sees the bit, or we see the room. */
 	smp_mb__after_atomic();
@@ -149,15 +157,35 @@ bool npamp_end_await_room(struct npamp_end *end, bool ample)
 
 static void wake(struct npamp_end *end, bool input, bool changed)
 {
+	bool room = test_bit(NPAMP_END_WANTS_ROOM, &end->flags) && has_room(end, true) &&
+		    test_and_clear_bit(NPAMP_END_WANTS_ROOM, &end->flags);
+	struct npamp_tcp *tcp = end->assoc->tcp;
 	struct sock *sk = end->sk;
 
+	if (!npamp_end_is_local(end)) {
+		if (room)
+			npamp_tcp_input(tcp);
+		if (input || changed)
+			npamp_tcp_kick(tcp);
+		return;
+	}
+	/* npamp_assoc_unlock() has the barrier. */
+	if (tcp && (input || changed) && waitqueue_active(&tcp->readers))
+		wake_up_interruptible(&tcp->readers);
 	if (changed)
 		sk->sk_state_change(sk);
 	if (input)
 		sk->sk_data_ready(sk);
-	if (test_bit(NPAMP_END_WANTS_ROOM, &end->flags) && has_room(end, true) &&
-	    test_and_clear_bit(NPAMP_END_WANTS_ROOM, &end->flags))
+	if (room)
 		sk->sk_write_space(sk);
+}
+
+static void begin_closing(struct npamp_tcp *tcp)
+{
+	WRITE_ONCE(tcp->progress, jiffies);
+	/* Pairs with the worker, which then measures from that time. */
+	smp_store_release(&tcp->closing, true);
+	tcp->end->changed = true;
 }
 
 /*
@@ -173,11 +201,15 @@ void npamp_assoc_unlock(struct npamp_assoc *assoc)
 	while (assoc->remembered_count > READ_ONCE(npamp_limits.resume_streams))
 		npamp_exchange_forget(assoc, first_due(&assoc->remembered, KTIME_MAX));
 
+	for (side = 0; side < ARRAY_SIZE(assoc->end); side++)
+		if (assoc->end[side].queue.head)
+			npamp_queue_trim(&assoc->end[side]);
+	if (assoc->tcp && !assoc->tcp->closing && npamp_remote_is_finished(assoc->tcp->end))
+		begin_closing(assoc->tcp);
+
 	for (side = 0; side < ARRAY_SIZE(assoc->end); side++) {
 		struct npamp_end *end = &assoc->end[side];
 
-		if (end->queue.head)
-			npamp_queue_trim(end);
 		input[side] = end->wake;
 		changed[side] = end->changed;
 		end->wake = false;
@@ -189,4 +221,17 @@ void npamp_assoc_unlock(struct npamp_assoc *assoc)
 	smp_mb();
 	for (side = 0; side < ARRAY_SIZE(assoc->end); side++)
 		wake(&assoc->end[side], input[side], changed[side]);
+}
+
+/* For a sender, who holds no other lock, and so can do a remote end's worker's job. */
+void npamp_assoc_unlock_and_send(struct npamp_end *from)
+{
+	struct npamp_assoc *assoc = from->assoc;
+	bool transmit = assoc->tcp && from->peer->wake;
+
+	if (transmit)
+		from->peer->wake = false;
+	npamp_assoc_unlock(assoc);
+	if (transmit)
+		npamp_tcp_transmit(assoc->tcp);
 }

@@ -51,6 +51,7 @@ struct npamp_assoc {
 	bool used;				/* a message has passed */
 	struct npamp_net *nn;
 	struct npamp_end end[2];		/* the one that connected is first */
+	struct npamp_tcp *tcp;			/* if one end is remote; never changes */
 	u64 next_id;
 
 	struct timerqueue_head deadlines;
@@ -113,6 +114,7 @@ void npamp_assoc_attach(struct npamp_assoc *assoc, unsigned int side, struct soc
 void npamp_assoc_put(struct npamp_assoc *assoc);
 void npamp_assoc_free(struct npamp_assoc *assoc);
 void npamp_assoc_unlock(struct npamp_assoc *assoc);
+void npamp_assoc_unlock_and_send(struct npamp_end *from);
 void npamp_assoc_wake_at(struct npamp_assoc *assoc, ktime_t when);
 bool npamp_end_await_room(struct npamp_end *end, bool ample);
 

@@ -49,11 +49,13 @@ static int find_class(const struct npamp_end *from, struct npamp_msg *msg, u8 *c
 		carried = npamp_options_find(from->opt, msg->protocol);
 		if (!carried)
 			return NPAMP_R_NO_AGREEMENT;
+		if (carried->excluded)
+			return NPAMP_R_PEER_EXCLUDED;
 		msg->protocol = carried->id;
 	}
 	if (npamp_end_is_local(from->peer))
 		carried = npamp_options_find(from->peer->opt, msg->protocol);
-	if (!carried)
+	if (!carried || carried->excluded)
 		return NPAMP_R_PEER_PROTOCOL;
 	*class = carried->class;
 	return 0;
@@ -211,6 +213,9 @@ static int resume(struct npamp_end *from, struct npamp_party *consumer, struct n
 		return NPAMP_R_METHOD;
 	if (to->shutdown & SEND_SHUTDOWN)
 		return NPAMP_R_SHUT_DOWN;
+	/* Two replays in flight could not be told apart. */
+	if (producer->stream.replaying && !npamp_end_is_local(to))
+		return NPAMP_R_RESUME_UNREAD;
 
 	reason = npamp_carriage_follow(ex->carriage, requester, msg) ?:
 		 npamp_safety_assess_later(ex->carriage, ex->effect, msg) ?:
@@ -219,6 +224,9 @@ static int resume(struct npamp_end *from, struct npamp_party *consumer, struct n
 		 (requester ? npamp_exchange_reopen(from, ex, msg) : 0);
 	if (reason)
 		return reason;
+	if (!npamp_end_is_local(to))
+		producer->resumed_at = npamp_stream_is_live(&producer->stream) ?
+				       producer->stream.last : U64_MAX;
 	npamp_stream_resume(&producer->stream, msg->event_id);
 	deliver(to, producer, parcel);
 	return 0;

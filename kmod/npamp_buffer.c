@@ -116,7 +116,7 @@ struct npamp_buffer *npamp_buffer_alloc(struct npamp_pool *pool, size_t len)
 	return buf;
 }
 
-/* Under the association's lock, whose release wakes a sender that waits for room. */
+/* For an end's pool, under the association's lock, whose release wakes the sender. */
 void npamp_buffer_free(struct npamp_buffer *buf)
 {
 	struct npamp_pool *pool = buf->pool;

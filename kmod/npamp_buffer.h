@@ -41,6 +41,12 @@ void npamp_pool_destroy(struct npamp_pool *pool);
 struct npamp_buffer *npamp_buffer_alloc(struct npamp_pool *pool, size_t len);
 void npamp_buffer_free(struct npamp_buffer *buf);
 
+/* It may be more than was asked for. */
+static inline size_t npamp_buffer_room(const struct npamp_buffer *buf)
+{
+	return buf->size - sizeof(*buf);
+}
+
 static inline void npamp_buffer_put(struct npamp_buffer *buf)
 {
 	if (!--buf->refs)

@@ -5,24 +5,34 @@
 
 #include "npamp_assoc.h"
 #include "npamp_connect.h"
+#include "npamp_handshake.h"
+#include "npamp_inet.h"
+#include "npamp_tcp.h"
 #include "npamp_text.h"
 
-/* Copy an address, with zeros for whatever follows its name. */
+/* Copy an address, with zeros for whatever its type does not use. */
 static int read_address(struct sockaddr_npamp *addr, const void *uaddr, int len)
 {
 	const struct sockaddr_npamp *given = uaddr;
+	size_t used;
 
 	if (len < (int)sizeof(*addr))
 		return -EINVAL;
-	if (given->snp_family != AF_NPAMP || given->snp_type == NPAMP_ADDR_INET ||
-	    given->snp_type == NPAMP_ADDR_INET6)
+	if (given->snp_family != AF_NPAMP)
 		return -EAFNOSUPPORT;
-	if (given->snp_type != NPAMP_ADDR_SERVICE || given->snp_port || given->snp_reserved ||
-	    given->snp_scope_id || !npamp_text_is_name(given->snp_service, NPAMP_SERVICE_SIZE))
+	if (given->snp_reserved || (given->snp_scope_id && given->snp_type != NPAMP_ADDR_INET6))
 		return -EINVAL;
 
+	if (npamp_address_is_inet(given))
+		used = given->snp_type == NPAMP_ADDR_INET ? sizeof(given->snp_inet) :
+							    sizeof(given->snp_inet6);
+	else if (given->snp_type == NPAMP_ADDR_SERVICE && !given->snp_port &&
+		 npamp_text_is_name(given->snp_service, NPAMP_SERVICE_SIZE))
+		used = strlen(given->snp_service);
+	else
+		return -EINVAL;
 	*addr = *given;
-	strscpy_pad(addr->snp_service, given->snp_service, NPAMP_SERVICE_SIZE);
+	memset(addr->snp_service + used, 0, NPAMP_SERVICE_SIZE - used);
 	return 0;
 }
 
@@ -56,6 +66,8 @@ int npamp_bind(struct socket *sock, struct sockaddr_unsized *uaddr, int len)
 	mutex_lock(&nn->lock);
 	if (nsk->addr.snp_type != NPAMP_ADDR_NONE || nsk->sk.sk_state != TCP_CLOSE) {
 		err = -EINVAL;
+	} else if (npamp_address_is_inet(&addr)) {
+		err = npamp_inet_bind(nsk, &addr);
 	} else if (find_service(nn, addr.snp_service)) {
 		err = -EADDRINUSE;
 	} else {
@@ -70,6 +82,8 @@ static void backlog_changed(struct npamp_net *nn)
 {
 	WRITE_ONCE(nn->backlog_changes, nn->backlog_changes + 1);
 	wake_up_interruptible_all(&nn->backlog_wait);
+	if (!list_empty(&nn->listeners))
+		npamp_handshake_kick(nn);
 }
 
 /* For SO_PEERCRED.  A listener keeps its own here, to hand to its clients. */
@@ -99,13 +113,14 @@ int npamp_listen(struct socket *sock, int backlog)
 
 	mutex_lock(&nn->lock);
 	if (nsk->addr.snp_type != NPAMP_ADDR_NONE &&
-	    (sk->sk_state == TCP_CLOSE || sk->sk_state == TCP_LISTEN)) {
+	    (sk->sk_state == TCP_CLOSE || sk->sk_state == TCP_LISTEN))
+		err = npamp_address_is_inet(&nsk->addr) ? npamp_inet_listen(nsk, backlog) : 0;
+	if (!err) {
 		WRITE_ONCE(sk->sk_max_ack_backlog, backlog);
 		WRITE_ONCE(sk->sk_state, TCP_LISTEN);
 		npamp_sock_take(nsk);
 		set_peer_cred_to_caller(sk);
 		backlog_changed(nn);
-		err = 0;
 	}
 	mutex_unlock(&nn->lock);
 	return err;
@@ -125,6 +140,7 @@ int npamp_stop_listening(struct npamp_sock *nsk, int how)
 	if (listening && how != SHUT_WR) {
 		WRITE_ONCE(sk->sk_state, TCP_CLOSE);
 		WRITE_ONCE(sk->sk_ack_backlog, 0);
+		npamp_inet_stop_listening(nsk);
 		list_splice_init(&nsk->backlog, &backlog);
 		sk->sk_state_change(sk);
 		backlog_changed(nn);
@@ -140,9 +156,10 @@ void npamp_unbind(struct npamp_sock *nsk)
 {
 	struct npamp_net *nn = npamp_net(&nsk->sk);
 
+	if (READ_ONCE(nsk->sk.sk_state) == TCP_LISTEN)
+		npamp_stop_listening(nsk, SHUT_RDWR);
 	if (RB_EMPTY_NODE(&nsk->by_service))
 		return;
-	npamp_stop_listening(nsk, SHUT_RDWR);
 	mutex_lock(&nn->lock);
 	rb_erase(&nsk->by_service, &nn->services);
 	mutex_unlock(&nn->lock);
@@ -167,7 +184,6 @@ static int accept_one(struct npamp_sock *listener, struct socket *newsock)
 	backlog_changed(npamp_net(&listener->sk));
 
 	npamp_sock_take(child);
-	newsock->state = SS_CONNECTED;
 	sock_graft(&child->sk, newsock);
 	return 0;
 }
@@ -199,9 +215,10 @@ static void join(struct npamp_assoc *assoc, struct npamp_sock *first, struct npa
 	npamp_sock_establish(second, &assoc->end[1]);
 }
 
-static void inherit(struct npamp_sock *child, const struct npamp_sock *listener)
+/* Under the namespace's lock, which accept() needs: @child can be established after this. */
+void npamp_add_to_backlog(struct npamp_sock *listener, struct npamp_sock *child)
 {
-	const struct sock *from = &listener->sk;
+	struct sock *from = &listener->sk;
 	struct sock *sk = &child->sk;
 
 	child->opt = listener->opt;
@@ -213,47 +230,56 @@ static void inherit(struct npamp_sock *child, const struct npamp_sock *listener)
 	sk->sk_sndtimeo = READ_ONCE(from->sk_sndtimeo);
 	sk->sk_rcvtimeo = READ_ONCE(from->sk_rcvtimeo);
 	security_sk_clone(from, sk);
+	npamp_sock_list(child);
+
+	list_add_tail(&child->backlog_entry, &listener->backlog);
+	sk_acceptq_added(from);
+	from->sk_data_ready(from);
 }
 
-static int connect_locked(struct npamp_sock *nsk, const char *service, struct npamp_sock *child,
-			  struct npamp_assoc *assoc)
+static int check_can_connect(const struct npamp_sock *nsk, const struct sockaddr_npamp *addr)
 {
-	struct npamp_sock *listener = find_service(assoc->nn, service);
+	switch (nsk->sk.sk_state) {
+	case TCP_ESTABLISHED:
+		return -EISCONN;
+	case TCP_SYN_SENT:
+		return -EALREADY;
+	case TCP_LISTEN:
+		return -EINVAL;
+	}
+	return nsk->addr.snp_type == NPAMP_ADDR_NONE || nsk->addr.snp_type == addr->snp_type ?
+	       0 : -EINVAL;
+}
 
-	if (nsk->sk.sk_state != TCP_CLOSE)
-		return nsk->sk.sk_state == TCP_LISTEN ? -EINVAL : -EISCONN;
+static int join_service(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
+			struct npamp_sock *child, struct npamp_assoc *assoc)
+{
+	struct npamp_sock *listener = find_service(assoc->nn, addr->snp_service);
+	int err = check_can_connect(nsk, addr);
+
+	if (err)
+		return err;
 	if (!listener || listener->sk.sk_state != TCP_LISTEN)
 		return -ECONNREFUSED;
 	if (sk_acceptq_is_full(&listener->sk))
 		return -EAGAIN;
 
-	inherit(child, listener);
+	npamp_add_to_backlog(listener, child);
 	npamp_sock_take(nsk);
 	set_peer_cred_to_caller(&child->sk);
 	set_peer_cred(&nsk->sk, listener->sk.sk_peer_pid, listener->sk.sk_peer_cred);
-	npamp_sock_list(child);
 	join(assoc, nsk, child);
-
-	list_add_tail(&child->backlog_entry, &listener->backlog);
-	sk_acceptq_added(&listener->sk);
-	listener->sk.sk_data_ready(&listener->sk);
 	return 0;
 }
 
-int npamp_connect(struct socket *sock, struct sockaddr_unsized *uaddr, int len, int flags)
+static int connect_service(struct sock *sk, const struct sockaddr_npamp *addr, long timeo)
 {
-	struct sock *sk = sock->sk;
-	long timeo = sock_sndtimeo(sk, flags & O_NONBLOCK);
 	struct npamp_net *nn = npamp_net(sk);
-	struct sockaddr_npamp addr;
 	struct npamp_assoc *assoc;
 	struct npamp_sock *child;
 	unsigned int changes;
 	int err;
 
-	err = read_address(&addr, uaddr, len);
-	if (err)
-		return err;
 	/* Allocated first: a cgroup in reclaim must not hold up the namespace. */
 	assoc = npamp_assoc_alloc(nn);
 	if (!assoc)
@@ -264,12 +290,10 @@ int npamp_connect(struct socket *sock, struct sockaddr_unsized *uaddr, int len, 
 	while (!err) {
 		mutex_lock(&nn->lock);
 		changes = nn->backlog_changes;
-		err = connect_locked(npamp_sk(sk), addr.snp_service, child, assoc);
+		err = join_service(npamp_sk(sk), addr, child, assoc);
 		mutex_unlock(&nn->lock);
-		if (!err) {
-			sock->state = SS_CONNECTED;
+		if (!err)
 			return 0;
-		}
 		if (err == -EAGAIN)
 			err = npamp_sock_wait(&nn->backlog_wait,
 					      READ_ONCE(nn->backlog_changes) != changes, &timeo);
@@ -279,6 +303,49 @@ int npamp_connect(struct socket *sock, struct sockaddr_unsized *uaddr, int len, 
 		npamp_sock_close(child);
 	npamp_assoc_free(assoc);
 	return err;
+}
+
+/* As with TCP, the attempt goes on after a signal or a timeout, and a second call joins it. */
+static int connect_inet(struct sock *sk, const struct sockaddr_npamp *addr, long timeo)
+{
+	struct npamp_sock *nsk = npamp_sk(sk);
+	struct npamp_net *nn = npamp_net(sk);
+	int err, pending;
+
+	mutex_lock(&nn->lock);
+	err = check_can_connect(nsk, addr) ?: sock_error(sk);
+	if (!err) {
+		npamp_sock_take(nsk);
+		err = npamp_handshake_connect(nsk, addr);
+	}
+	mutex_unlock(&nn->lock);
+	if (err && err != -EALREADY)
+		return err;
+
+	pending = err ?: -EINPROGRESS;
+	if (!timeo)
+		return pending;
+	err = npamp_sock_wait(sk_sleep(sk), READ_ONCE(sk->sk_state) != TCP_SYN_SENT, &timeo);
+	if (err)
+		return err == -EAGAIN ? pending : err;
+
+	mutex_lock(&nn->lock);
+	err = nsk->end ? 0 : sock_error(sk) ?: -ECONNABORTED;
+	mutex_unlock(&nn->lock);
+	return err;
+}
+
+int npamp_connect(struct socket *sock, struct sockaddr_unsized *uaddr, int len, int flags)
+{
+	long timeo = sock_sndtimeo(sock->sk, flags & O_NONBLOCK);
+	struct sockaddr_npamp addr;
+	int err = read_address(&addr, uaddr, len);
+
+	if (err)
+		return err;
+	if (npamp_address_is_inet(&addr))
+		return connect_inet(sock->sk, &addr, timeo);
+	return connect_service(sock->sk, &addr, timeo);
 }
 
 int npamp_socketpair(struct socket *a, struct socket *b)
@@ -293,15 +360,13 @@ int npamp_socketpair(struct socket *a, struct socket *b)
 	set_peer_cred_to_caller(b->sk);
 	join(assoc, npamp_sk(a->sk), npamp_sk(b->sk));
 	mutex_unlock(&nn->lock);
-	a->state = SS_CONNECTED;
-	b->state = SS_CONNECTED;
 	return 0;
 }
 
 /* A connected socket's address no longer changes. */
 const struct sockaddr_npamp *npamp_peer_address(const struct npamp_end *end)
 {
-	return &npamp_sk(end->peer->sk)->addr;
+	return end->assoc->tcp ? &end->assoc->tcp->remote : &npamp_sk(end->peer->sk)->addr;
 }
 
 int npamp_getname(struct socket *sock, struct sockaddr *uaddr, int peer)

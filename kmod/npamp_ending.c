@@ -169,14 +169,10 @@ static void close_party(struct npamp_end *end, struct npamp_party *party, unsign
 	give_up(end->assoc, ex, reason);
 }
 
-/* @end has gone, and nothing is reading its queue.  What it sent is still delivered. */
+/* @end has gone.  What it sent is still delivered; its own queue is the caller's to purge. */
 void npamp_ending_close(struct npamp_end *end, enum npamp_reason reason)
 {
 	WRITE_ONCE(end->closed, reason);
 	announce(end, SHUTDOWN_MASK);
 	for_each_party(end, reason, close_party);
-	while (end->queue.head) {
-		npamp_queue_pop(end);
-		cond_resched();
-	}
 }

@@ -19,7 +19,10 @@ enum npamp_role {
 /* One end's part in an exchange. */
 struct npamp_party {
 	struct npamp_node node;		/* queued while @notice is set */
-	struct npamp_link name;		/* the key is its cookie or its handle */
+	union {
+		struct npamp_link name;	/* local: the key is its cookie or its handle */
+		u64 resumed_at;		/* remote: its highest id when we resumed */
+	};
 	struct npamp_stream stream;	/* the one that it produces */
 	u32 queued;			/* nodes in its end's queue */
 	u8 role;

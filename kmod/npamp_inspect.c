@@ -6,6 +6,7 @@
 #include "npamp_connect.h"
 #include "npamp_inspect.h"
 #include "npamp_netlink.h"
+#include "npamp_tcp.h"
 
 static bool put_socket_u64(struct sk_buff *skb, int attr, u64 value)
 {
@@ -22,6 +23,17 @@ static bool put_options(struct sk_buff *skb, const struct npamp_options *opt)
 	       !(opt->draining && nla_put_flag(skb, NPAMP_A_SOCKET_DRAINING));
 }
 
+static bool put_peer(struct sk_buff *skb, const struct npamp_end *peer)
+{
+	const struct npamp_tcp *tcp = peer->assoc->tcp;
+
+	if (!tcp)
+		return put_socket_u64(skb, NPAMP_A_SOCKET_PEER_ID, npamp_sk(peer->sk)->id);
+	return !nla_put_string(skb, NPAMP_A_SOCKET_PEER, tcp->peer.name) &&
+	       put_socket_u64(skb, NPAMP_A_SOCKET_SEND_EPOCH, data_race(tcp->tx_cipher.bridge.epoch)) &&
+	       put_socket_u64(skb, NPAMP_A_SOCKET_RECV_EPOCH, data_race(tcp->rx_cipher.bridge.epoch));
+}
+
 /* The counts are read unlocked, so that a busy association cannot hold up a listing. */
 static bool put_end(struct sk_buff *skb, const struct npamp_end *end)
 {
@@ -31,7 +43,7 @@ static bool put_end(struct sk_buff *skb, const struct npamp_end *end)
 			   READ_ONCE(peer->closed) ? TCP_CLOSE_WAIT : TCP_ESTABLISHED) &&
 	       !nla_put(skb, NPAMP_A_SOCKET_REMOTE, sizeof(struct sockaddr_npamp),
 			npamp_peer_address(end)) &&
-	       put_socket_u64(skb, NPAMP_A_SOCKET_PEER_ID, npamp_sk(peer->sk)->id) &&
+	       put_peer(skb, peer) &&
 	       !nla_put_u32(skb, NPAMP_A_SOCKET_REQUESTS_OUT, data_race(end->open)) &&
 	       !nla_put_u32(skb, NPAMP_A_SOCKET_REQUESTS_IN, data_race(peer->open)) &&
 	       !nla_put_u32(skb, NPAMP_A_SOCKET_RECV_QUEUE, READ_ONCE(end->queue.count)) &&

@@ -25,6 +25,10 @@ static struct ctl_table npamp_sysctls[] = {
 	LIMIT(max_http_fields, 1, 1024),
 	LIMIT(resume_streams, 0, 1 << 20),
 	LIMIT(resume_seconds, 1, 86400),
+	LIMIT(max_handshakes, 1, 1 << 14),
+	LIMIT(handshake_seconds, 1, 600),
+	LIMIT(rekey_frames, 1, NPAMP_REKEY_FRAMES),
+	LIMIT(tls_key_mib, 1, NPAMP_TLS_KEY_MIB),
 	NPAMP_SYSCTL_END
 };
 

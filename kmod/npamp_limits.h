@@ -9,7 +9,16 @@ struct npamp_limits {
 	unsigned int max_http_fields;
 	unsigned int resume_streams;
 	unsigned int resume_seconds;
+	unsigned int max_handshakes;
+	unsigned int handshake_seconds;
+	unsigned int rekey_frames;
+	unsigned int tls_key_mib;
 };
+
+/* The KEY_UPDATE itself is the last frame under its key. */
+#define NPAMP_REKEY_FRAMES	((1 << 24) - 2)
+/* AES-GCM in TLS is good for 2^24.5 full records (RFC 8446, section 5.5). */
+#define NPAMP_TLS_KEY_MIB	(1 << 18)
 
 #define NPAMP_DEFAULT_LIMITS {			\
 	.max_frame = NPAMP_MAX_FRAME,		\
@@ -17,6 +26,10 @@ struct npamp_limits {
 	.max_http_fields = 256,			\
 	.resume_streams = 1024,			\
 	.resume_seconds = 300,			\
+	.max_handshakes = 1024,			\
+	.handshake_seconds = 10,		\
+	.rekey_frames = NPAMP_REKEY_FRAMES,	\
+	.tls_key_mib = NPAMP_TLS_KEY_MIB,	\
 }
 
 extern struct npamp_limits npamp_limits;

@@ -3,22 +3,30 @@
 
 #include <linux/module.h>
 
+#include "npamp_handshake.h"
 #include "npamp_limits.h"
 #include "npamp_netlink.h"
 #include "npamp_socket.h"
 #include "npamp_table.h"
+#include "npamp_tcp.h"
 
 static int __init npamp_init(void)
 {
 	int err;
 
 	npamp_table_seed();
+	npamp_wq = alloc_workqueue("npamp", 0, 0);
+	if (!npamp_wq)
+		return -ENOMEM;
 	err = register_pernet_subsys(&npamp_net_ops);
 	if (err)
-		return err;
-	err = npamp_limits_init();
+		goto err_workqueue;
+	err = netlink_register_notifier(&npamp_daemon_notifier);
 	if (err)
 		goto err_pernet;
+	err = npamp_limits_init();
+	if (err)
+		goto err_notifier;
 	err = genl_register_family(&npamp_nl_family);
 	if (err)
 		goto err_limits;
@@ -32,8 +40,12 @@ err_netlink:
 	genl_unregister_family(&npamp_nl_family);
 err_limits:
 	npamp_limits_exit();
+err_notifier:
+	netlink_unregister_notifier(&npamp_daemon_notifier);
 err_pernet:
 	unregister_pernet_subsys(&npamp_net_ops);
+err_workqueue:
+	destroy_workqueue(npamp_wq);
 	return err;
 }
 
@@ -42,7 +54,10 @@ static void __exit npamp_exit(void)
 	npamp_socket_exit();
 	genl_unregister_family(&npamp_nl_family);
 	npamp_limits_exit();
+	netlink_unregister_notifier(&npamp_daemon_notifier);
 	unregister_pernet_subsys(&npamp_net_ops);
+	/* A worker may have dropped the module's last reference, and still be in its code. */
+	destroy_workqueue(npamp_wq);
 }
 
 module_init(npamp_init);

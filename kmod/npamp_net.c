@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "npamp_agreement.h"
+#include "npamp_handshake.h"
 #include "npamp_net.h"
+#include "npamp_peer.h"
 
 unsigned int npamp_net_id __read_mostly;
 
@@ -33,6 +35,7 @@ static int __net_init npamp_net_init(struct net *net)
 	mutex_init(&nn->lock);
 	INIT_LIST_HEAD(&nn->agreements);
 	init_waitqueue_head(&nn->backlog_wait);
+	npamp_handshake_net_init(nn);
 	nn->stats = alloc_percpu_gfp(struct npamp_stats, GFP_KERNEL_ACCOUNT);
 	return nn->stats ? 0 : -ENOMEM;
 }
@@ -41,6 +44,8 @@ static void __net_exit npamp_net_exit(struct net *net)
 {
 	struct npamp_net *nn = npamp_pernet(net);
 
+	cancel_delayed_work_sync(&nn->handshake_work);
+	npamp_peers_free(nn->peers);
 	npamp_agreement_free_all(nn);
 	for (unsigned int kind = NPAMP_A_STATS_SOCKETS; kind <= NPAMP_A_STATS_BUFFERS; kind++)
 		WARN_ON_ONCE(npamp_net_count(nn, kind));

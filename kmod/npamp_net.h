@@ -33,6 +33,16 @@ struct npamp_net {
 	unsigned int backlog_changes;
 	wait_queue_head_t backlog_wait;
 
+	/* Between hosts */
+	struct npamp_peers *peers;
+	u32 daemon;			/* its netlink port, or 0; also read unlocked */
+	struct list_head listeners;	/* on IP addresses */
+	struct list_head handshakes;
+	unsigned int handshake_count[2];	/* outgoing, incoming */
+	u64 last_handshake_id;
+	struct delayed_work handshake_work;
+	struct list_head connections;	/* established, until torn down */
+
 	struct npamp_stats __percpu *stats;
 };
 

@@ -5,13 +5,18 @@
 
 #include <net/genetlink.h>
 
-#define NPAMP_NL_BAD_NAME	"a name has only letters, digits and ._-:/"
+#define NPAMP_NL_NAME(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
 
 /* Give an extended ack about @attr, and evaluate to the negative errno. */
 #define NPAMP_NL_FAIL(extack, attr, text, err) ({	\
 	NL_SET_ERR_MSG_ATTR(extack, attr, text);	\
 	-(err);						\
 })
+
+/* Each top-level attribute of a request that has this type. */
+#define npamp_nl_for_each(attr, info, type, left)					\
+	nla_for_each_attr(attr, genlmsg_data((info)->genlhdr), genlmsg_len((info)->genlhdr), left) \
+		if (nla_type(attr) != (type)) {} else
 
 /* Adds the attributes of @object to a message, or returns false for lack of room. */
 typedef bool npamp_nl_put_t(struct sk_buff *skb, const void *object);
@@ -23,6 +28,10 @@ static inline u64 *npamp_nl_cursor(struct netlink_callback *cb)
 	return (u64 *)cb->ctx;
 }
 
+size_t npamp_nl_count(const struct nlattr *first, int len, int type);
+int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
+		      struct netlink_ext_ack *extack);
+int npamp_nl_signal(struct net *net, u32 portid, u8 cmd);
 bool npamp_nl_dump_one(struct sk_buff *skb, struct netlink_callback *cb, npamp_nl_put_t *put,
 		       const void *object);
 int npamp_nl_reply(struct genl_info *info, npamp_nl_put_t *put, const void *object);

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/nospec.h>
+#include <linux/tcp.h>
 
 #include "npamp_agreement.h"
 #include "npamp_assoc.h"
+#include "npamp_inet.h"
 #include "npamp_reason.h"
 #include "npamp_socket.h"
+#include "npamp_tcp.h"
 #include "npamp_text.h"
 
 static const struct int_option {
@@ -58,6 +61,7 @@ static int add_protocol(struct npamp_sock *nsk, const struct npamp_protocol *wan
 	carried->id = agreement->id;
 	carried->class = agreement->class;
 	carried->flags = wanted->flags;
+	carried->excluded = npamp_agreement_excludes(agreement, npamp_sock_peer_name(nsk));
 	return 0;
 }
 
@@ -80,19 +84,57 @@ static int set_protocol(struct npamp_sock *nsk, sockptr_t value, unsigned int le
 	return err;
 }
 
+static int set_admit(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
+{
+	struct npamp_net *nn = npamp_net(&nsk->sk);
+	char name[NPAMP_NAME_SIZE] = {};
+	int err;
+
+	if (len > sizeof(name))
+		return -EINVAL;
+	if (copy_from_sockptr(name, value, len))
+		return -EFAULT;
+	if (!npamp_text_is_name(name, sizeof(name)))
+		return -EINVAL;
+
+	mutex_lock(&nn->lock);
+	err = npamp_inet_admit(nsk, name);
+	mutex_unlock(&nn->lock);
+	return err;
+}
+
+static int read_int(int *number, sockptr_t value, unsigned int len, int least, int most)
+{
+	if (len < sizeof(*number))
+		return -EINVAL;
+	if (copy_from_sockptr(number, value, sizeof(*number)))
+		return -EFAULT;
+	return *number < least || *number > most ? -EINVAL : 0;
+}
+
+static int set_user_timeout(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
+{
+	struct npamp_net *nn = npamp_net(&nsk->sk);
+	int ms, err = read_int(&ms, value, len, 0, INT_MAX);
+
+	if (err)
+		return err;
+	mutex_lock(&nn->lock);
+	err = npamp_inet_set_user_timeout(nsk, ms);
+	mutex_unlock(&nn->lock);
+	return err;
+}
+
 static int set_int(struct npamp_sock *nsk, int name, sockptr_t value, unsigned int len)
 {
 	u8 *field = int_option_field(nsk, name);
-	int number, err = 0;
+	int number, err;
 
 	if (!field)
 		return -ENOPROTOOPT;
-	if (len < sizeof(number))
-		return -EINVAL;
-	if (copy_from_sockptr(&number, value, sizeof(number)))
-		return -EFAULT;
-	if (number < int_options[name].least || number > int_options[name].most)
-		return -EINVAL;
+	err = read_int(&number, value, len, int_options[name].least, int_options[name].most);
+	if (err)
+		return err;
 
 	npamp_sock_lock(nsk);
 	if (name == NPAMP_RECORD_MODE && number != *field && nsk->end && nsk->end->assoc->used)
@@ -107,8 +149,12 @@ int npamp_setsockopt(struct socket *sock, int level, int name, sockptr_t value, 
 {
 	struct npamp_sock *nsk = npamp_sk(sock->sk);
 
+	if (level == SOL_TCP && name == TCP_USER_TIMEOUT)
+		return set_user_timeout(nsk, value, len);
 	if (level != SOL_NPAMP)
 		return -ENOPROTOOPT;
+	if (name == NPAMP_ADMIT)
+		return set_admit(nsk, value, len);
 	if (name == NPAMP_PROTOCOL)
 		return set_protocol(nsk, value, len);
 	return set_int(nsk, name, value, len);
@@ -143,6 +189,7 @@ int npamp_getsockopt(struct socket *sock, int level, int name, char __user *valu
 		     int __user *len)
 {
 	struct npamp_sock *nsk = npamp_sk(sock->sk);
+	struct npamp_end *end = npamp_sock_end(sock->sk);
 	struct npamp_protocol protocol;
 	int room, number;
 	s64 refusal;
@@ -161,6 +208,10 @@ int npamp_getsockopt(struct socket *sock, int level, int name, char __user *valu
 			return -EFAULT;
 		return get_protocol(nsk, &protocol) ?:
 		       give(value, len, room, &protocol, sizeof(protocol));
+	case NPAMP_PEER:
+		if (!end || !end->assoc->tcp)
+			return end ? -ENODATA : -ENOTCONN;
+		return give(value, len, room, &end->assoc->tcp->peer, sizeof(struct npamp_peer_info));
 	case NPAMP_REFUSAL:
 		if (room < (int)sizeof(refusal))
 			return -EINVAL;

@@ -14,6 +14,7 @@ struct npamp_carried {
 	u16 id;		/* 0 while the agreement is deleted */
 	u8 class;
 	u8 flags;
+	bool excluded;	/* it is not for the remote peer */
 };
 
 /*

@@ -249,3 +249,12 @@ void npamp_queue_trim(struct npamp_end *end)
 		npamp_queue_pop(end);
 	}
 }
+
+/* @end has closed, and nothing is reading its queue. */
+void npamp_queue_purge(struct npamp_end *end)
+{
+	while (end->queue.head) {
+		npamp_queue_pop(end);
+		cond_resched();
+	}
+}

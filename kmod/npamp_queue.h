@@ -58,5 +58,6 @@ bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node
 		      struct npamp_msg *msg);
 void npamp_queue_pop(struct npamp_end *end);
 void npamp_queue_trim(struct npamp_end *end);
+void npamp_queue_purge(struct npamp_end *end);
 
 #endif /* _NPAMP_QUEUE_H */

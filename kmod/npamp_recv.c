@@ -11,6 +11,7 @@
 #include "npamp_record.h"
 #include "npamp_recv.h"
 #include "npamp_socket.h"
+#include "npamp_tcp_rx.h"
 
 /* Small records are gathered, because each copy to userspace has a fixed cost. */
 #define GATHER_RECORD	SZ_1K
@@ -204,6 +205,14 @@ static int read_records(struct npamp_read *rd)
 	return rd->total;
 }
 
+/* A connection that failed must not look like one that was closed. */
+static int end_of_input(struct npamp_end *end)
+{
+	u8 reason = end->peer->closed;
+
+	return !reason || reason == NPAMP_R_PEER_CLOSED ? 0 : npamp_refuse(end->sk, reason);
+}
+
 /* Returns -EAGAIN if another thread took the input.  The first node is never stale. */
 static int read_locked(struct npamp_read *rd)
 {
@@ -212,7 +221,7 @@ static int read_locked(struct npamp_read *rd)
 	if (end->plain.finished)
 		return npamp_plain_ending(end);
 	if (!end->queue.head)
-		return npamp_end_input_ended(end) ? 0 : -EAGAIN;
+		return npamp_end_input_ended(end) ? end_of_input(end) : -EAGAIN;
 	if (npamp_end_is_plain(end) || (rd->flags & MSG_PEEK))
 		return read_one(rd);
 	return read_records(rd);
@@ -256,7 +265,10 @@ int npamp_recvmsg(struct socket *sock, struct msghdr *hdr, size_t len, int flags
 		return -ENOTCONN;
 
 	do {
-		ret = npamp_sock_wait(sk_sleep(sk), npamp_end_is_readable(end), &timeo);
+		if (end->assoc->tcp)
+			ret = npamp_tcp_wait_readable(end->assoc->tcp, &timeo);
+		else
+			ret = npamp_sock_wait(sk_sleep(sk), npamp_end_is_readable(end), &timeo);
 		if (ret)
 			return ret;
 		ret = read_queue(end, &hdr->msg_iter, flags);

@@ -78,7 +78,7 @@ static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, 
 		npamp_assoc_lock(end->assoc);
 		err = npamp_plain_send(end, &parcel);
 		npamp_buffer_put(parcel.buf);
-		npamp_assoc_unlock(end->assoc);
+		npamp_assoc_unlock_and_send(end);
 		if (!err)
 			return len;
 
@@ -115,7 +115,7 @@ static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t 
 		at += size;
 	}
 	npamp_buffer_put(buf);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_unlock_and_send(end);
 
 	*done = at;
 	/* Sending the rest again gives the refusal, so it is reported only then. */

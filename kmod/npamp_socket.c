@@ -9,16 +9,24 @@
 #include "npamp_assoc.h"
 #include "npamp_connect.h"
 #include "npamp_ending.h"
+#include "npamp_inet.h"
 #include "npamp_reason.h"
 #include "npamp_recv.h"
 #include "npamp_send.h"
 #include "npamp_socket.h"
+#include "npamp_tcp.h"
 
 static struct proto npamp_proto = {
 	.name = "NPAMP",
 	.owner = THIS_MODULE,
 	.obj_size = sizeof(struct npamp_sock),
 };
+
+/* NULL unless it is connected to another host. */
+const char *npamp_sock_peer_name(const struct npamp_sock *nsk)
+{
+	return nsk->end && nsk->end->assoc->tcp ? nsk->end->assoc->tcp->peer.name : NULL;
+}
 
 /* Take both locks that a change of options needs. */
 void npamp_sock_lock(struct npamp_sock *nsk)
@@ -87,9 +95,9 @@ void npamp_sock_take(struct npamp_sock *nsk)
 /* Under the namespace's lock, once both ends of the association are ready. */
 void npamp_sock_establish(struct npamp_sock *nsk, struct npamp_end *end)
 {
-	WRITE_ONCE(nsk->sk.sk_state, TCP_ESTABLISHED);
 	/* Pairs with npamp_sock_end(). */
 	smp_store_release(&nsk->end, end);
+	WRITE_ONCE(nsk->sk.sk_state, TCP_ESTABLISHED);
 	nsk->sk.sk_state_change(&nsk->sk);
 }
 
@@ -97,9 +105,12 @@ void npamp_sock_establish(struct npamp_sock *nsk, struct npamp_end *end)
 void npamp_sock_close(struct npamp_sock *nsk)
 {
 	struct npamp_net *nn = npamp_net(&nsk->sk);
-	struct npamp_end *end = nsk->end;
+	struct npamp_end *end;
 
+	/* After this no handshake can give it an end. */
 	mutex_lock(&nn->lock);
+	npamp_inet_release(nsk);
+	end = nsk->end;
 	if (!RB_EMPTY_NODE(&nsk->by_id))
 		rb_erase(&nsk->by_id, &nn->sockets);
 	mutex_unlock(&nn->lock);
@@ -108,6 +119,7 @@ void npamp_sock_close(struct npamp_sock *nsk)
 	if (end) {
 		npamp_assoc_lock(end->assoc);
 		npamp_ending_close(end, NPAMP_R_PEER_CLOSED);
+		npamp_queue_purge(end);
 		npamp_assoc_unlock(end->assoc);
 		npamp_assoc_put(end->assoc);
 	}
@@ -149,8 +161,9 @@ static __poll_t npamp_poll(struct file *file, struct socket *sock, poll_table *w
 	sock_poll_wait(file, sock, wait);
 	end = npamp_sock_end(sk);
 	if (!end) {
-		if (READ_ONCE(sk->sk_state) == TCP_CLOSE)
-			return EPOLLOUT | EPOLLWRNORM | EPOLLHUP;
+		/* Pairs with a failed handshake, which sets the error first. */
+		if (smp_load_acquire((u8 *)&sk->sk_state) == TCP_CLOSE)
+			return EPOLLOUT | EPOLLWRNORM | EPOLLHUP | (READ_ONCE(sk->sk_err) ? EPOLLERR : 0);
 		return READ_ONCE(sk->sk_ack_backlog) ? EPOLLIN | EPOLLRDNORM : 0;
 	}
 

@@ -17,6 +17,7 @@ struct npamp_sock {
 	atomic64_t refusal;		/* a struct npamp_refusal */
 	struct npamp_options opt;
 	struct sockaddr_npamp addr;
+	struct npamp_inet *inet;	/* once it has to do with IP */
 	struct pid *pid;
 	u64 id;
 	struct rb_node by_id;
@@ -55,6 +56,7 @@ void npamp_sock_list(struct npamp_sock *nsk);
 void npamp_sock_establish(struct npamp_sock *nsk, struct npamp_end *end);
 void npamp_sock_take(struct npamp_sock *nsk);
 void npamp_sock_close(struct npamp_sock *nsk);
+const char *npamp_sock_peer_name(const struct npamp_sock *nsk);
 void npamp_sock_lock(struct npamp_sock *nsk);
 void npamp_sock_unlock(struct npamp_sock *nsk);
 

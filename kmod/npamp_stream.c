@@ -9,9 +9,12 @@ static int check_event_id(const struct npamp_stream *stream, struct npamp_msg *m
 		msg->event_id = stream->last + 1;
 
 	/* Section 7.2.  The reference acknowledges with one more than it sent. */
-	if (msg->flags & NPAMP_F_CANCEL_ACK)
-		return stream->cancelled && (stream->replaying || msg->event_id >= stream->last) ?
-		       0 : NPAMP_R_EVENT_ORDER;
+	if (msg->flags & NPAMP_F_CANCEL_ACK) {
+		if (!stream->cancelled || (!stream->replaying && msg->event_id - stream->last > 1))
+			return NPAMP_R_EVENT_ORDER;
+		msg->event_id = stream->last;
+		return 0;
+	}
 	if (msg->kind == NPAMP_END)
 		return msg->event_id > stream->last ? 0 : NPAMP_R_EVENT_ORDER;
 

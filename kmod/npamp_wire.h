@@ -6,6 +6,7 @@
 #include "npamp_msg.h"
 
 #define NPAMP_TLV_HEADER	4
+#define NPAMP_TLV_KEY_UPDATE	0x0017
 #define NPAMP_ENVELOPE_FINAL	0x01
 
 /* The most that npamp_wire_write_head() writes. */

@@ -25,6 +25,11 @@ attribute-sets:
         name: class
         type: u8
         doc: enum npamp_class; optional for the names nlip and lmos.
+      -
+        name: peer
+        type: string
+        multi-attr: true
+        doc: If there are any, it is for no other remote peer. Up to 64.
   -
     name: socket
     attributes:
@@ -49,7 +54,7 @@ attribute-sets:
       -
         name: state
         type: u8
-        doc: TCP_CLOSE, TCP_LISTEN, TCP_ESTABLISHED, or TCP_CLOSE_WAIT once the peer has gone.
+        doc: TCP_CLOSE, TCP_LISTEN, TCP_SYN_SENT, TCP_ESTABLISHED, or TCP_CLOSE_WAIT once the peer has gone.
       -
         name: local
         type: binary
@@ -90,6 +95,17 @@ attribute-sets:
         name: send-queue
         type: u32
         doc: Octets charged against SO_SNDBUF.
+      -
+        name: peer
+        type: string
+        doc: The name of the other host in the peer list.
+      -
+        name: send-epoch
+        type: u64
+        doc: Key updates on the Bridge channel so far.
+      -
+        name: recv-epoch
+        type: u64
   -
     name: refusals
     attributes:
@@ -165,7 +181,21 @@ attribute-sets:
       -
         name: discards
         type: u64
-        doc: Messages dropped because they were cancelled, withdrawn or replayed.
+        doc: Messages dropped because they were cancelled, withdrawn, replayed or matched nothing.
+      -
+        name: frames-dropped
+        type: u64
+        doc: Frames of a channel or type that is not carried.
+      -
+        name: handshakes
+        type: u64
+      -
+        name: handshake-failures
+        type: u64
+      -
+        name: key-updates
+        type: u64
+        doc: Sent and received.
   -
     name: prefix
     attributes:
@@ -248,6 +278,7 @@ operations:
             - name
             - id
             - class
+            - peer
     -
       name: agreement-del
       doc: Delete an agreement, and end its open exchanges with an error.
@@ -289,6 +320,9 @@ operations:
             - requests-in
             - recv-queue
             - send-queue
+            - peer
+            - send-epoch
+            - recv-epoch
     -
       name: stats-get
       doc: Read the counters.
@@ -314,6 +348,10 @@ operations:
             - deadlines
             - aborts
             - discards
+            - frames-dropped
+            - handshakes
+            - handshake-failures
+            - key-updates
     -
       name: peers-set
       doc: Replace the peer list. An association whose key has left its peer ends.

@@ -344,6 +344,7 @@ enum npamp_reason {
 	NPAMP_R_PEER_DEAF,	  /* ENOBUFS: it provokes answers and reads none */
 	NPAMP_R_PEER_EXCLUDED,	  /* ENOPROTOOPT: the agreement is not for that peer */
 	NPAMP_R_ENVELOPE,	  /* EBADMSG: it sent a malformed envelope */
+	NPAMP_R_NO_MEMORY,	  /* ENOMEM: for input from another host, or output to it */
 
 	__NPAMP_R_COUNT
 };

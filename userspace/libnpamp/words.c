@@ -186,6 +186,9 @@ static const struct words reasons[] = {
 	[NPAMP_R_ENVELOPE] = { "envelope", EBADMSG,
 		"the other host sent a malformed envelope; check its implementation"
 	},
+	[NPAMP_R_NO_MEMORY] = { "no_memory", ENOMEM,
+		"the kernel had no memory for the connection; check the cgroup's memory limit"
+	},
 };
 
 static_assert(ARRAY_SIZE(reasons) == __NPAMP_R_COUNT,

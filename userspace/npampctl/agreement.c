@@ -18,15 +18,20 @@ static int agreement_add(int argc, char **argv)
 	static const struct option options[] = {
 		{ "id", required_argument, NULL, 'i' },
 		{ "class", required_argument, NULL, 'c' },
+		{ "peer", required_argument, NULL, 'p' },
 		{}
 	};
 	int option, id = -1, carriage = 0;
+	const char **peers = must(calloc(argc, sizeof(*peers)));
 	struct nl_msg *request;
+	size_t peer_count = 0;
 	const char *name;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
 		if (option == 'i')
 			id = parse_number("--id", optarg, UINT16_MAX);
+		else if (option == 'p')
+			peers[peer_count++] = optarg;
 		else
 			carriage = parse_class(optarg);
 	}
@@ -39,6 +44,9 @@ static int agreement_add(int argc, char **argv)
 	nla_put_u16(request, NPAMP_A_AGREEMENT_ID, id);
 	if (carriage)
 		nla_put_u8(request, NPAMP_A_AGREEMENT_CLASS, carriage);
+	for (size_t i = 0; i < peer_count; i++)
+		kernel_put_string(request, NPAMP_A_AGREEMENT_PEER, peers[i]);
+	free(peers);
 	kernel_talk(request, NULL, NULL);
 	return 0;
 }
@@ -65,12 +73,13 @@ static int agreement_row(struct nlmsghdr *reply, void *unused)
 	cell_attr_text(attrs[NPAMP_A_AGREEMENT_NAME]);
 	cell_hex(netlink_number(attrs[NPAMP_A_AGREEMENT_ID]));
 	cell_text(npamp_class_name(netlink_number(attrs[NPAMP_A_AGREEMENT_CLASS])));
+	cell_attr_list(reply, NPAMP_A_AGREEMENT_PEER);
 	return 0;
 }
 
 static int agreement_show(int argc, char **argv)
 {
-	static const char *const columns[] = { "name", "id", "class", NULL };
+	static const char *const columns[] = { "name", "id", "class", "peers", NULL };
 
 	return show_dump(argc, argv, NPAMP_CMD_AGREEMENT_GET, columns, agreement_row);
 }
@@ -79,7 +88,7 @@ COMMAND(agreement) = {
 	.name = "agreement",
 	.summary = "add, delete and show the protocols that are carried",
 	.help =
-	"Usage: npampctl agreement add NAME --id ID [--class CLASS]\n"
+	"Usage: npampctl agreement add NAME --id ID [--class CLASS] [--peer NAME]...\n"
 	"       npampctl agreement del NAME\n"
 	"       npampctl agreement [show] [--json]\n"
 	"\n"
@@ -90,6 +99,8 @@ COMMAND(agreement) = {
 	"  --id ID        0x10 to 0x7f are experimental, 0x80 to 0xff private\n"
 	"  --class CLASS  opaque, http, stream, nlip or lmos; the names nlip and\n"
 	"                 lmos need none\n"
+	"  --peer NAME    between hosts, carry it with these peers alone; a private\n"
+	"                 id goes to no peer that is not named\n"
 	"\n"
 	"Examples:\n"
 	"  npampctl agreement add nlip --id 0x10\n"

@@ -207,6 +207,20 @@ void cell_attr_text(const struct nlattr *attr)
 	cell_text(attr ? nla_get_string(attr) : NULL);
 }
 
+void cell_attr_list(struct nlmsghdr *reply, int type)
+{
+	const char **items = must(calloc(reply->nlmsg_len / NLA_HDRLEN, sizeof(*items)));
+	struct nlattr *attr;
+	size_t count = 0;
+	int rest;
+
+	netlink_for_each(attr, reply, rest)
+		if (nla_type(attr) == type)
+			items[count++] = nla_get_string(attr);
+	cell_list(items, count);
+	free(items);
+}
+
 void cell_attr_number(const struct nlattr *attr)
 {
 	if (attr)

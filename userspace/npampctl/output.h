@@ -9,6 +9,7 @@
 #include <yajl/yajl_gen.h>
 
 struct nlattr;
+struct nlmsghdr;
 
 extern bool json_output;
 
@@ -29,6 +30,8 @@ void cell_bool(bool value);
 void cell_list(const char *const *items, size_t count);
 /* From netlink attributes, which may be absent. */
 void cell_attr_text(const struct nlattr *attr);
+/* Every string attribute of this type. */
+void cell_attr_list(struct nlmsghdr *reply, int type);
 void cell_attr_number(const struct nlattr *attr);
 void cell_attr_address(const struct nlattr *attr);
 

@@ -6,7 +6,7 @@
 #include "output.h"
 
 static const char *const columns[] = {
-	"id", "state", "local", "remote", "peer_id", "protocols", "mode",
+	"id", "state", "local", "remote", "peer_id", "peer", "protocols", "mode",
 	"max_effect", "draining", "requests_out", "requests_in", "recv_queue",
 	"send_queue", "uid", "pid", "inode", NULL
 };
@@ -28,19 +28,6 @@ static const char *state_name(unsigned int state)
 	return "unknown";
 }
 
-static void cell_protocols(struct nlmsghdr *reply)
-{
-	const char *names[NPAMP_MAX_PROTOCOLS];
-	struct nlattr *attr;
-	size_t count = 0;
-	int rest;
-
-	netlink_for_each(attr, reply, rest)
-		if (nla_type(attr) == NPAMP_A_SOCKET_PROTOCOL && count < ARRAY_SIZE(names))
-			names[count++] = nla_get_string(attr);
-	cell_list(names, count);
-}
-
 static int socket_row(struct nlmsghdr *reply, void *unused)
 {
 	struct nlattr *attrs[NPAMP_A_SOCKET_MAX + 1];
@@ -51,7 +38,8 @@ static int socket_row(struct nlmsghdr *reply, void *unused)
 	cell_attr_address(attrs[NPAMP_A_SOCKET_LOCAL]);
 	cell_attr_address(attrs[NPAMP_A_SOCKET_REMOTE]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_PEER_ID]);
-	cell_protocols(reply);
+	cell_attr_text(attrs[NPAMP_A_SOCKET_PEER]);
+	cell_attr_list(reply, NPAMP_A_SOCKET_PROTOCOL);
 	cell_text(attrs[NPAMP_A_SOCKET_RECORD_MODE] ? "record" : "plain");
 	cell_text(npamp_effect_name(netlink_number(attrs[NPAMP_A_SOCKET_MAX_EFFECT])));
 	cell_bool(attrs[NPAMP_A_SOCKET_DRAINING]);
@@ -76,7 +64,8 @@ COMMAND(sockets) = {
 	.help =
 	"Usage: npampctl sockets [--json]\n"
 	"\n"
-	"PEER-ID is the socket at the other end, if it is on this host.\n"
+	"PEER-ID is the socket at the other end, if it is on this host, and\n"
+	"PEER the other host if it is not.\n"
 	"REQUESTS-OUT and REQUESTS-IN count open exchanges.  RECV-QUEUE counts\n"
 	"unread messages, or a listener's waiting connections.  SEND-QUEUE counts\n"
 	"octets charged against SO_SNDBUF.\n"

@@ -20,6 +20,10 @@ static const char *const counters[NPAMP_A_STATS_MAX + 1] = {
 	[NPAMP_A_STATS_DEADLINES] = "deadlines",
 	[NPAMP_A_STATS_ABORTS] = "aborts",
 	[NPAMP_A_STATS_DISCARDS] = "discards",
+	[NPAMP_A_STATS_FRAMES_DROPPED] = "frames_dropped",
+	[NPAMP_A_STATS_HANDSHAKES] = "handshakes",
+	[NPAMP_A_STATS_HANDSHAKE_FAILURES] = "handshake_failures",
+	[NPAMP_A_STATS_KEY_UPDATES] = "key_updates",
 };
 
 /* JSON shows a counter's @group by nesting, and the table by a prefix. */
