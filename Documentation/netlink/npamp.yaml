@@ -9,6 +9,24 @@ doc: |
   command needs CAP_NET_ADMIN in the initial user namespace. A refusal carries
   an extended ack. Classes, effects and reasons are the enums of linux/npamp.h.
 
+definitions:
+  -
+    name: exchange-state
+    type: enum
+    entries:
+      - name: unread
+        doc: No recv has returned the request, and TCP has not been given it.
+      - name: waiting
+        doc: The responder has it and has not answered.
+      - name: streaming
+        doc: Events are passing.
+      - name: resuming
+        doc: A replay has been asked for and has not begun.
+      - name: cancelling
+        doc: A remote producer has yet to acknowledge a cancel.
+      - name: abandoned
+        doc: It has had its outcome, and a remote responder has yet to end it.
+
 attribute-sets:
   -
     name: agreement
@@ -106,6 +124,10 @@ attribute-sets:
       -
         name: recv-epoch
         type: u64
+      -
+        name: cgroup
+        type: string
+        doc: The path that rules match.
   -
     name: refusals
     attributes:
@@ -264,6 +286,257 @@ attribute-sets:
         name: input
         type: binary
         doc: TLS plaintext that the daemon read beyond the last handshake frame.
+  -
+    name: rule
+    attributes:
+      -
+        name: position
+        type: u32
+        doc: From 1. In rule-new, where to insert it; absent means last.
+      -
+        name: uid
+        type: u32
+        doc: Of a local sender. An absent match attribute matches anything.
+      -
+        name: cgroup
+        type: string
+        doc: An absolute cgroup2 path of up to 1023 octets, and its subtree. It need not exist.
+      -
+        name: peer
+        type: string
+        doc: A remote sender. It excludes uid and cgroup.
+      -
+        name: service
+        type: binary
+        doc: struct sockaddr_npamp of the receiver. A zero IP address or port matches any.
+      -
+        name: protocol
+        type: string
+        doc: The name of an agreement, which need not exist.
+      -
+        name: method
+        type: string
+        doc: On HTTP carriage, without the target.
+      -
+        name: max-effect
+        type: u8
+        doc: A rule has this or deny.
+      -
+        name: deny
+        type: flag
+      -
+        name: trust-labels
+        type: flag
+        doc: With max-effect; a claim counts as what it says.
+  -
+    name: reservation
+    attributes:
+      -
+        name: service
+        type: string
+        doc: The name, without its "@".
+      -
+        name: uid
+        type: u32
+  -
+    name: agreement-entry
+    subset-of: agreement
+    attributes:
+      - name: name
+      - name: id
+      - name: class
+      - name: peer
+  -
+    name: rule-entry
+    subset-of: rule
+    attributes:
+      - name: position
+      - name: uid
+      - name: cgroup
+      - name: peer
+      - name: service
+      - name: protocol
+      - name: method
+      - name: max-effect
+      - name: deny
+      - name: trust-labels
+  -
+    name: reservation-entry
+    subset-of: reservation
+    attributes:
+      - name: service
+      - name: uid
+  -
+    name: config
+    attributes:
+      -
+        name: agreement
+        type: nest
+        nested-attributes: agreement-entry
+        multi-attr: true
+      -
+        name: rule
+        type: nest
+        nested-attributes: rule-entry
+        multi-attr: true
+        doc: In order, without positions.
+      -
+        name: reservation
+        type: nest
+        nested-attributes: reservation-entry
+        multi-attr: true
+      -
+        name: check
+        type: flag
+        doc: Validate, and change nothing.
+  -
+    name: exchange
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: socket
+        type: u64
+        doc: The requester's, or the responder's if the requester is remote.
+      -
+        name: uid
+        type: u32
+        doc: Of that socket.
+      -
+        name: pid
+        type: u32
+      -
+        name: incoming
+        type: flag
+        doc: The requester is remote.
+      -
+        name: peer
+        type: string
+      -
+        name: peer-socket
+        type: u64
+        doc: The responder, if both are on this host.
+      -
+        name: service
+        type: binary
+        doc: struct sockaddr_npamp of the responder.
+      -
+        name: id
+        type: binary
+        doc: The correlation id.
+      -
+        name: protocol
+        type: string
+      -
+        name: method
+        type: binary
+        doc: The opener's, on stream carriage only.
+      -
+        name: effect
+        type: u8
+      -
+        name: state
+        type: u8
+        doc: enum npamp_exchange_state.
+      -
+        name: age-ms
+        type: u64
+      -
+        name: deadline-ms
+        type: u64
+        doc: The time left, if it has one.
+      -
+        name: event-id
+        type: u64
+        doc: The responder's last.
+      -
+        name: requester-event-id
+        type: u64
+        doc: Present if the requester has a stream.
+  -
+    name: refusal
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: serial
+        type: u64
+      -
+        name: time
+        type: u64
+        doc: Of the latest occurrence, in nanoseconds since 1970.
+      -
+        name: count
+        type: u64
+        doc: Repeats are counted in one entry.
+      -
+        name: reason
+        type: u16
+      -
+        name: socket
+        type: u64
+      -
+        name: uid
+        type: u32
+        doc: This and the next two describe a local sender.
+      -
+        name: pid
+        type: u32
+      -
+        name: cgroup
+        type: string
+        doc: Cut to 255 octets.
+      -
+        name: peer
+        type: string
+        doc: A remote sender, if its key was known.
+      -
+        name: source
+        type: binary
+        doc: struct sockaddr_npamp of a remote sender.
+      -
+        name: service
+        type: binary
+        doc: struct sockaddr_npamp of the receiver.
+      -
+        name: kind
+        type: u8
+        doc: enum npamp_kind; absent for a refused bind or connection.
+      -
+        name: protocol
+        type: string
+      -
+        name: method
+        type: binary
+        doc: Up to any "?", since a query can hold a secret.
+      -
+        name: label
+        type: u8
+      -
+        name: effect
+        type: u8
+      -
+        name: ceiling
+        type: u8
+        doc: The receiving socket's, if that refused it.
+      -
+        name: rule
+        type: nest
+        nested-attributes: rule-entry
+        doc: The rule that refused it, with its position then.
+  -
+    name: status
+    attributes:
+      -
+        name: daemon
+        type: flag
+        doc: npampd is attached.
+      -
+        name: peer-keys
+        type: u32
+        doc: Keys in the peer list.
 
 operations:
   list:
@@ -323,6 +596,7 @@ operations:
             - peer
             - send-epoch
             - recv-epoch
+            - cgroup
     -
       name: stats-get
       doc: Read the counters.
@@ -415,3 +689,250 @@ operations:
             - reason
             - master
             - input
+    -
+      name: rule-new
+      doc: Add a rule. The first that matches decides, and open sockets obey at once.
+      attribute-set: rule
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - position
+            - uid
+            - cgroup
+            - peer
+            - service
+            - protocol
+            - method
+            - max-effect
+            - deny
+            - trust-labels
+    -
+      name: rule-del
+      doc: Delete the rule at a position.
+      attribute-set: rule
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - position
+    -
+      name: rule-get
+      doc: List the rules in order.
+      attribute-set: rule
+      flags: [ admin-perm ]
+      dump:
+        reply:
+          attributes:
+            - position
+            - uid
+            - cgroup
+            - peer
+            - service
+            - protocol
+            - method
+            - max-effect
+            - deny
+            - trust-labels
+    -
+      name: rule-check
+      doc: |
+        Give the rule that would decide such a message; no attributes if none would.
+        The sender is a peer, or a uid with a cgroup ("/" if absent).
+      attribute-set: rule
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - uid
+            - cgroup
+            - peer
+            - service
+            - protocol
+            - method
+        reply:
+          attributes:
+            - position
+            - uid
+            - cgroup
+            - peer
+            - service
+            - protocol
+            - method
+            - max-effect
+            - deny
+            - trust-labels
+    -
+      name: reservation-new
+      doc: Keep a service name for one uid. Another user's socket loses the name.
+      attribute-set: reservation
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - service
+            - uid
+    -
+      name: reservation-del
+      doc: Free a service name.
+      attribute-set: reservation
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - service
+    -
+      name: reservation-get
+      doc: List the reservations in order of name.
+      attribute-set: reservation
+      flags: [ admin-perm ]
+      dump:
+        reply:
+          attributes:
+            - service
+            - uid
+    -
+      name: config-set
+      doc: |
+        Replace all agreements, rules and reservations, or nothing. No message meets
+        a mixture that lets more through than the old or the new would. An agreement
+        that stays the same keeps its exchanges. An extended ack's offset lies within
+        the entry at fault.
+      attribute-set: config
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - agreement
+            - rule
+            - reservation
+            - check
+    -
+      name: exchange-get
+      doc: List the open exchanges, each once.
+      attribute-set: exchange
+      flags: [ admin-perm ]
+      dump:
+        reply:
+          attributes:
+            - socket
+            - uid
+            - pid
+            - incoming
+            - peer
+            - peer-socket
+            - service
+            - id
+            - protocol
+            - method
+            - effect
+            - state
+            - age-ms
+            - deadline-ms
+            - event-id
+            - requester-event-id
+    -
+      name: refusal-get
+      doc: List the latest 512 refusals, oldest first.
+      attribute-set: refusal
+      flags: [ admin-perm ]
+      dump:
+        reply:
+          attributes:
+            - serial
+            - time
+            - count
+            - reason
+            - socket
+            - uid
+            - pid
+            - cgroup
+            - peer
+            - source
+            - service
+            - kind
+            - protocol
+            - method
+            - label
+            - effect
+            - ceiling
+            - rule
+    -
+      name: status-get
+      doc: What connections between hosts depend on.
+      attribute-set: status
+      flags: [ admin-perm ]
+      do:
+        reply:
+          attributes:
+            - daemon
+            - peer-keys
+    -
+      name: monitor-attach
+      doc: |
+        Send the events below to this netlink socket until it closes; up to 16 can.
+        A multicast group could not be kept from root in a container. An event's
+        sequence number is one more than the last, unless some were lost.
+      attribute-set: status
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes: []
+    -
+      name: refused
+      doc: A refusal, each time that it occurs.
+      attribute-set: refusal
+      event:
+        attributes:
+          - serial
+          - time
+          - count
+          - reason
+          - socket
+          - uid
+          - pid
+          - cgroup
+          - peer
+          - source
+          - service
+          - kind
+          - protocol
+          - method
+          - label
+          - effect
+          - ceiling
+          - rule
+    -
+      name: socket-opened
+      doc: A socket is connected.
+      attribute-set: socket
+      event:
+        attributes:
+          - id
+          - uid
+          - pid
+          - local
+          - remote
+          - peer-id
+          - peer
+          - protocol
+    -
+      name: socket-closed
+      doc: A connected socket is closed.
+      attribute-set: socket
+      event:
+        attributes:
+          - id
+          - uid
+          - pid
+          - local
+          - remote
+          - peer-id
+          - peer
+          - protocol
+    -
+      name: config-changed
+      doc: Agreements, rules, reservations or peers have changed.
+      attribute-set: config
+      event:
+        attributes: []

@@ -346,6 +346,11 @@ enum npamp_reason {
 	NPAMP_R_ENVELOPE,	  /* EBADMSG: it sent a malformed envelope */
 	NPAMP_R_NO_MEMORY,	  /* ENOMEM: for input from another host, or output to it */
 
+	/* The operator's policy */
+	NPAMP_R_RULE_CEILING,	  /* EACCES: the effect is over a rule's ceiling */
+	NPAMP_R_RULE_DENIED,	  /* EACCES: a rule denies the message or the connection */
+	NPAMP_R_NAME_RESERVED,	  /* EACCES: the service name is another user's */
+
 	__NPAMP_R_COUNT
 };
 

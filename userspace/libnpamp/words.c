@@ -189,6 +189,15 @@ static const struct words reasons[] = {
 	[NPAMP_R_NO_MEMORY] = { "no_memory", ENOMEM,
 		"the kernel had no memory for the connection; check the cgroup's memory limit"
 	},
+	[NPAMP_R_RULE_CEILING] = { "rule_ceiling", EACCES,
+		"the effect is over what the operator's policy allows; \"npampctl refusals\" names the rule"
+	},
+	[NPAMP_R_RULE_DENIED] = { "rule_denied", EACCES,
+		"the operator's policy denies this; \"npampctl refusals\" names the rule"
+	},
+	[NPAMP_R_NAME_RESERVED] = { "name_reserved", EACCES,
+		"the service name is reserved for another user; see \"npampctl reserve\""
+	},
 };
 
 static_assert(ARRAY_SIZE(reasons) == __NPAMP_R_COUNT,
