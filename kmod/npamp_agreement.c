@@ -8,6 +8,7 @@
 /* REG, sections 4 and 6.  The standard ids that are not here are reserved. */
 #define FIRST_FREE_ID		0x10
 #define FIRST_PRIVATE_ID	0x80
+#define MAX_AGREEMENTS		1024
 #define MAX_PEERS		64
 
 static const char * const assigned_names[] = {
@@ -31,11 +32,11 @@ struct npamp_agreement *npamp_agreement_find(struct npamp_net *nn, const char *n
 	return NULL;
 }
 
-void npamp_agreement_free_all(struct npamp_net *nn)
+void npamp_agreement_free_all(struct list_head *agreements)
 {
 	struct npamp_agreement *agreement, *next;
 
-	list_for_each_entry_safe(agreement, next, &nn->agreements, list)
+	list_for_each_entry_safe(agreement, next, agreements, list)
 		kfree(agreement);
 }
 
@@ -55,7 +56,8 @@ bool npamp_agreement_excludes(const struct npamp_agreement *agreement, const cha
 }
 
 /* A program written for one class would misread another, so that must match. */
-static void refresh_carried(struct npamp_sock *nsk, struct npamp_carried *carried, const char *peer)
+static void refresh_carried(struct npamp_sock *nsk, struct npamp_carried *carried, const char *peer,
+			    bool gain)
 {
 	struct npamp_agreement *agreement = npamp_agreement_find(npamp_net(&nsk->sk), carried->name);
 	u16 id = agreement && agreement->class == carried->class ? agreement->id : 0;
@@ -67,25 +69,28 @@ static void refresh_carried(struct npamp_sock *nsk, struct npamp_carried *carrie
 		npamp_assoc_lock(nsk->end->assoc);
 	if (nsk->end && carried->id)
 		npamp_ending_agreement(nsk->end, carried->id);
-	carried->id = id;
-	carried->excluded = excluded;
+	carried->id = gain ? id : 0;
+	carried->excluded = gain && excluded;
 	if (nsk->end)
 		npamp_assoc_unlock(nsk->end->assoc);
 }
 
-/* Bring the copies in @nsk up to date, for its connection to @peer or to this host. */
-void npamp_agreement_refresh(struct npamp_sock *nsk, const char *peer)
+/*
+ * Bring the copies in @nsk up to date, for its connection to @peer or to this
+ * host.  Unless it may @gain, it only loses what has changed.
+ */
+void npamp_agreement_refresh(struct npamp_sock *nsk, const char *peer, bool gain)
 {
 	for (unsigned int i = 0; i < nsk->opt.carried_count; i++)
-		refresh_carried(nsk, &nsk->opt.carried[i], peer);
+		refresh_carried(nsk, &nsk->opt.carried[i], peer, gain);
 }
 
-static void refresh_sockets(struct npamp_net *nn)
+void npamp_agreement_refresh_all(struct npamp_net *nn, bool gain)
 {
 	for (struct rb_node *node = rb_first(&nn->sockets); node; node = rb_next(node)) {
 		struct npamp_sock *nsk = rb_entry(node, struct npamp_sock, by_id);
 
-		npamp_agreement_refresh(nsk, npamp_sock_peer_name(nsk));
+		npamp_agreement_refresh(nsk, npamp_sock_peer_name(nsk), gain);
 		cond_resched();
 	}
 }
@@ -141,8 +146,11 @@ static int insert(struct list_head *agreements, struct npamp_agreement *new,
 {
 	struct list_head *after = agreements;
 	struct npamp_agreement *agreement;
+	unsigned int count = 0;
 
 	list_for_each_entry(agreement, agreements, list) {
+		if (++count == MAX_AGREEMENTS)
+			return NPAMP_NL_FAIL(extack, attr, "there can be up to 1024 agreements", E2BIG);
 		if (!strcmp(agreement->name, new->name))
 			return NPAMP_NL_FAIL(extack, attr, "an agreement has that name already",
 					     EEXIST);
@@ -156,8 +164,8 @@ static int insert(struct list_head *agreements, struct npamp_agreement *new,
 }
 
 /* Add to @agreements the one that these attributes describe. */
-static int add(struct list_head *agreements, const struct nlattr *first, int len,
-	       struct netlink_ext_ack *extack)
+int npamp_agreement_add(struct list_head *agreements, const struct nlattr *first, int len,
+			struct netlink_ext_ack *extack)
 {
 	size_t peers = npamp_nl_count(first, len, NPAMP_A_AGREEMENT_PEER);
 	struct npamp_agreement *agreement;
@@ -180,12 +188,12 @@ int npamp_agreement_new_doit(struct sk_buff *skb, struct genl_info *info)
 	int err;
 
 	mutex_lock(&nn->lock);
-	err = add(&nn->agreements, genlmsg_data(info->genlhdr), genlmsg_len(info->genlhdr),
-		  info->extack);
+	err = npamp_agreement_add(&nn->agreements, genlmsg_data(info->genlhdr),
+				  genlmsg_len(info->genlhdr), info->extack);
 	if (!err)
-		refresh_sockets(nn);
+		npamp_agreement_refresh_all(nn, true);
 	mutex_unlock(&nn->lock);
-	return err;
+	return npamp_nl_changed(info, err);
 }
 
 int npamp_agreement_del_doit(struct sk_buff *skb, struct genl_info *info)
@@ -202,12 +210,12 @@ int npamp_agreement_del_doit(struct sk_buff *skb, struct genl_info *info)
 	if (agreement) {
 		list_del(&agreement->list);
 		kfree(agreement);
-		refresh_sockets(nn);
+		npamp_agreement_refresh_all(nn, true);
 	} else {
 		err = NPAMP_NL_FAIL(info->extack, name, "no agreement has that name", ENOENT);
 	}
 	mutex_unlock(&nn->lock);
-	return err;
+	return npamp_nl_changed(info, err);
 }
 
 static bool put_agreement(struct sk_buff *skb, const void *object)

@@ -20,8 +20,11 @@ extern const struct nla_policy npamp_agreement_policy[NPAMP_A_AGREEMENT_MAX + 1]
 
 struct npamp_agreement *npamp_agreement_find(struct npamp_net *nn, const char *name);
 bool npamp_agreement_excludes(const struct npamp_agreement *agreement, const char *peer);
-void npamp_agreement_refresh(struct npamp_sock *nsk, const char *peer);
-void npamp_agreement_free_all(struct npamp_net *nn);
+void npamp_agreement_refresh(struct npamp_sock *nsk, const char *peer, bool gain);
+void npamp_agreement_refresh_all(struct npamp_net *nn, bool gain);
+int npamp_agreement_add(struct list_head *agreements, const struct nlattr *first, int len,
+			struct netlink_ext_ack *extack);
+void npamp_agreement_free_all(struct list_head *agreements);
 
 int npamp_agreement_new_doit(struct sk_buff *skb, struct genl_info *info);
 int npamp_agreement_del_doit(struct sk_buff *skb, struct genl_info *info);

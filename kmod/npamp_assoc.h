@@ -11,6 +11,7 @@
 #include "npamp_net.h"
 #include "npamp_options.h"
 #include "npamp_plain.h"
+#include "npamp_policy.h"
 
 /* An end is a socket on this host, or stands for a remote peer. */
 struct npamp_end {
@@ -28,6 +29,7 @@ struct npamp_end {
 	u64 last_handle;
 	u32 open;				/* its requests that count */
 	struct npamp_plain plain;
+	struct npamp_verdicts verdicts;
 
 	u8 shutdown;	/* RCV_SHUTDOWN and SEND_SHUTDOWN; also read unlocked */
 	u8 closed;	/* the reason, once it has gone; likewise */
@@ -69,6 +71,12 @@ static inline bool npamp_end_is_local(const struct npamp_end *end)
 static inline bool npamp_end_is_plain(const struct npamp_end *end)
 {
 	return end->opt && !READ_ONCE(end->opt->record_mode);
+}
+
+/* Its own options, or for a remote end, those of the socket that it reaches. */
+static inline const struct npamp_options *npamp_end_options(const struct npamp_end *end)
+{
+	return end->opt ?: end->peer->opt;
 }
 
 static inline unsigned int npamp_end_side(const struct npamp_end *end)

@@ -5,20 +5,24 @@
 #include "npamp_bridge.h"
 #include "npamp_ending.h"
 #include "npamp_safety.h"
+#include "npamp_trace.h"
 
-static void count_message(struct npamp_assoc *assoc, const struct npamp_msg *msg)
+static void count_message(const struct npamp_end *from, const struct npamp_msg *msg)
 {
+	struct npamp_net *nn = from->assoc->nn;
+
+	trace_npamp_pass(from, msg, 0);
 	static_assert(NPAMP_A_STATS_RESUMES - NPAMP_A_STATS_REQUESTS ==
 		      NPAMP_RESUME - NPAMP_REQUEST);
-	npamp_count(assoc->nn, NPAMP_A_STATS_REQUESTS + msg->kind - NPAMP_REQUEST, 1);
-	npamp_count(assoc->nn, NPAMP_A_STATS_PAYLOAD_BYTES, msg->payload_len);
+	npamp_count(nn, NPAMP_A_STATS_REQUESTS + msg->kind - NPAMP_REQUEST, 1);
+	npamp_count(nn, NPAMP_A_STATS_PAYLOAD_BYTES, msg->payload_len);
 }
 
 static void deliver(struct npamp_end *to, struct npamp_party *party,
 		    const struct npamp_parcel *parcel)
 {
 	to->assoc->used = true;
-	count_message(to->assoc, &parcel->msg);
+	count_message(to->peer, &parcel->msg);
 	npamp_queue_push(to, party, parcel);
 }
 
@@ -31,6 +35,28 @@ static int check_receiver(const struct npamp_end *to, struct npamp_carriage carr
 	if (npamp_end_is_plain(to) && !npamp_plain_takes(to, carriage, msg))
 		return NPAMP_R_PEER_PLAIN;
 	return msg->effect ? npamp_safety_check_ceiling(msg, to->opt->max_effect) : 0;
+}
+
+/* The operator's rules, for a message whose effect has been set. */
+static int check_rules(struct npamp_end *from, struct npamp_carriage carriage,
+		       struct npamp_span method, struct npamp_msg *msg)
+{
+	/* A local receiver compares the method with the message.  A remote one may not. */
+	if (carriage.class == NPAMP_CLASS_LMOS && !npamp_end_is_local(from->peer))
+		msg->claim = true;
+	return npamp_policy_judge(from, method, msg);
+}
+
+/* A resume, or a requester's event.  In a session no method stands for what it does. */
+static int check_later_work(struct npamp_end *from, const struct npamp_exchange *ex,
+			    struct npamp_msg *msg)
+{
+	struct npamp_span method = npamp_msg_method(msg);
+
+	if (ex->carriage.class == NPAMP_CLASS_NLIP)
+		method.len = 0;
+	return npamp_safety_assess_later(ex->carriage, ex->effect, ex->claim, msg) ?:
+	       check_rules(from, ex->carriage, method, msg);
 }
 
 static int check_takes_work(const struct npamp_end *to, const struct npamp_msg *msg)
@@ -76,6 +102,7 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 		 find_class(from, msg, &class) ?:
 		 npamp_carriage_open(class, msg, &carriage, &work) ?:
 		 npamp_safety_assess(carriage, &work, msg) ?:
+		 check_rules(from, carriage, work.method, msg) ?:
 		 check_takes_work(to, msg) ?:
 		 check_receiver(to, carriage, msg);
 	if (reason)
@@ -88,6 +115,8 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 	reason = npamp_exchange_open(from, carriage, msg, &ex);
 	if (reason)
 		return reason;
+	msg->id = ex->text;
+	msg->id_len = ex->id_len;
 	if (carriage.class == NPAMP_CLASS_NLIP) {
 		npamp_plain_note_session(from, 0);
 		npamp_plain_note_session(to, to->last_handle);
@@ -120,7 +149,7 @@ static int check_requester(struct npamp_end *from, struct npamp_exchange *ex,
 	}
 	if (msg->kind != NPAMP_EVENT && (msg->kind != NPAMP_END || !msg->payload_len))
 		return 0;
-	return npamp_safety_assess_later(ex->carriage, ex->effect, msg);
+	return check_later_work(from, ex, msg);
 }
 
 /* A response, an error, an event or an end. */
@@ -141,7 +170,7 @@ static int produce(struct npamp_end *from, struct npamp_party *sender, struct np
 		return reason;
 
 	if (msg->kind == NPAMP_ERROR && requester) {
-		count_message(assoc, msg);
+		count_message(from, msg);
 		npamp_ending_abort(assoc, ex, NPAMP_R_PEER_ERROR, msg->error, from);
 		return 0;
 	}
@@ -218,7 +247,7 @@ static int resume(struct npamp_end *from, struct npamp_party *consumer, struct n
 		return NPAMP_R_RESUME_UNREAD;
 
 	reason = npamp_carriage_follow(ex->carriage, requester, msg) ?:
-		 npamp_safety_assess_later(ex->carriage, ex->effect, msg) ?:
+		 check_later_work(from, ex, msg) ?:
 		 (over ? check_takes_work(to, msg) : 0) ?:
 		 check_receiver(to, ex->carriage, msg) ?:
 		 (requester ? npamp_exchange_reopen(from, ex, msg) : 0);
@@ -249,7 +278,7 @@ int npamp_bridge_follow(struct npamp_end *from, struct npamp_party *sender,
 
 	switch (msg->kind) {
 	case NPAMP_CANCEL:
-		count_message(from->assoc, msg);
+		count_message(from, msg);
 		cancel(from, sender);
 		return 0;
 	case NPAMP_RESUME:

@@ -13,8 +13,8 @@
  * its class here is NPAMP_CLASS_HTTP, and NPAMP_CLASS_NLIP means a session.
  */
 struct npamp_carriage {
-	u8 class;
-	bool answers_head;	/* the request's method is HEAD */
+	u8 class : 7;
+	u8 answers_head : 1;	/* the request's method is HEAD */
 };
 
 /* The operation that a message asks for, as the safety checks see it. */

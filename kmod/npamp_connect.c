@@ -6,75 +6,37 @@
 #include "npamp_assoc.h"
 #include "npamp_connect.h"
 #include "npamp_handshake.h"
+#include "npamp_history.h"
 #include "npamp_inet.h"
+#include "npamp_inspect.h"
+#include "npamp_reason.h"
+#include "npamp_service.h"
 #include "npamp_tcp.h"
-#include "npamp_text.h"
 
-/* Copy an address, with zeros for whatever its type does not use. */
-static int read_address(struct sockaddr_npamp *addr, const void *uaddr, int len)
+static int bind_locked(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
+		       struct npamp_caller *caller)
 {
-	const struct sockaddr_npamp *given = uaddr;
-	size_t used;
-
-	if (len < (int)sizeof(*addr))
+	if (nsk->addr.snp_type != NPAMP_ADDR_NONE || nsk->sk.sk_state != TCP_CLOSE)
 		return -EINVAL;
-	if (given->snp_family != AF_NPAMP)
-		return -EAFNOSUPPORT;
-	if (given->snp_reserved || (given->snp_scope_id && given->snp_type != NPAMP_ADDR_INET6))
-		return -EINVAL;
-
-	if (npamp_address_is_inet(given))
-		used = given->snp_type == NPAMP_ADDR_INET ? sizeof(given->snp_inet) :
-							    sizeof(given->snp_inet6);
-	else if (given->snp_type == NPAMP_ADDR_SERVICE && !given->snp_port &&
-		 npamp_text_is_name(given->snp_service, NPAMP_SERVICE_SIZE))
-		used = strlen(given->snp_service);
-	else
-		return -EINVAL;
-	*addr = *given;
-	memset(addr->snp_service + used, 0, NPAMP_SERVICE_SIZE - used);
-	return 0;
-}
-
-static int service_cmp(const void *name, const struct rb_node *node)
-{
-	return strcmp(name, rb_entry(node, struct npamp_sock, by_service)->addr.snp_service);
-}
-
-static bool service_less(struct rb_node *a, const struct rb_node *b)
-{
-	return service_cmp(rb_entry(a, struct npamp_sock, by_service)->addr.snp_service, b) < 0;
-}
-
-static struct npamp_sock *find_service(struct npamp_net *nn, const char *name)
-{
-	return rb_entry_safe(rb_find(name, &nn->services, service_cmp), struct npamp_sock,
-			     by_service);
+	swap(nsk->caller, *caller);
+	return npamp_address_is_inet(addr) ? npamp_inet_bind(nsk, addr) :
+					     npamp_service_bind(nsk, addr);
 }
 
 int npamp_bind(struct socket *sock, struct sockaddr_unsized *uaddr, int len)
 {
-	struct npamp_sock *nsk = npamp_sk(sock->sk);
 	struct npamp_net *nn = npamp_net(sock->sk);
+	struct npamp_caller caller;
 	struct sockaddr_npamp addr;
 	int err;
 
-	err = read_address(&addr, uaddr, len);
+	err = npamp_address_read(&addr, uaddr, len) ?: npamp_caller_capture(&caller);
 	if (err)
 		return err;
-
 	mutex_lock(&nn->lock);
-	if (nsk->addr.snp_type != NPAMP_ADDR_NONE || nsk->sk.sk_state != TCP_CLOSE) {
-		err = -EINVAL;
-	} else if (npamp_address_is_inet(&addr)) {
-		err = npamp_inet_bind(nsk, &addr);
-	} else if (find_service(nn, addr.snp_service)) {
-		err = -EADDRINUSE;
-	} else {
-		nsk->addr = addr;
-		rb_add(&nsk->by_service, &nn->services, service_less);
-	}
+	err = bind_locked(npamp_sk(sock->sk), &addr, &caller);
 	mutex_unlock(&nn->lock);
+	npamp_caller_release(&caller);
 	return err;
 }
 
@@ -118,7 +80,6 @@ int npamp_listen(struct socket *sock, int backlog)
 	if (!err) {
 		WRITE_ONCE(sk->sk_max_ack_backlog, backlog);
 		WRITE_ONCE(sk->sk_state, TCP_LISTEN);
-		npamp_sock_take(nsk);
 		set_peer_cred_to_caller(sk);
 		backlog_changed(nn);
 	}
@@ -152,25 +113,13 @@ int npamp_stop_listening(struct npamp_sock *nsk, int how)
 	return listening ? 0 : -ENOTCONN;
 }
 
-void npamp_unbind(struct npamp_sock *nsk)
-{
-	struct npamp_net *nn = npamp_net(&nsk->sk);
-
-	if (READ_ONCE(nsk->sk.sk_state) == TCP_LISTEN)
-		npamp_stop_listening(nsk, SHUT_RDWR);
-	if (RB_EMPTY_NODE(&nsk->by_service))
-		return;
-	mutex_lock(&nn->lock);
-	rb_erase(&nsk->by_service, &nn->services);
-	mutex_unlock(&nn->lock);
-}
-
 static bool accept_is_ready(const struct sock *sk)
 {
 	return READ_ONCE(sk->sk_ack_backlog) || READ_ONCE(sk->sk_state) != TCP_LISTEN;
 }
 
-static int accept_one(struct npamp_sock *listener, struct socket *newsock)
+static int accept_one(struct npamp_sock *listener, struct socket *newsock,
+		      struct npamp_caller *caller)
 {
 	struct npamp_sock *child;
 
@@ -183,7 +132,7 @@ static int accept_one(struct npamp_sock *listener, struct socket *newsock)
 	sk_acceptq_removed(&listener->sk);
 	backlog_changed(npamp_net(&listener->sk));
 
-	npamp_sock_take(child);
+	swap(child->caller, *caller);
 	sock_graft(&child->sk, newsock);
 	return 0;
 }
@@ -193,15 +142,18 @@ int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAM
 	struct sock *sk = sock->sk;
 	long timeo = sock_rcvtimeo(sk, NPAMP_ACCEPT_FLAGS & O_NONBLOCK);
 	struct npamp_net *nn = npamp_net(sk);
+	struct npamp_caller caller;
 	int err;
 
 	do {
-		err = npamp_sock_wait(sk_sleep(sk), accept_is_ready(sk), &timeo);
+		err = npamp_sock_wait(sk_sleep(sk), accept_is_ready(sk), &timeo) ?:
+		      npamp_caller_capture(&caller);
 		if (err)
 			return err;
 		mutex_lock(&nn->lock);
-		err = accept_one(npamp_sk(sk), newsock);
+		err = accept_one(npamp_sk(sk), newsock, &caller);
 		mutex_unlock(&nn->lock);
+		npamp_caller_release(&caller);
 	} while (err == -EAGAIN);
 	return err;
 }
@@ -213,6 +165,8 @@ static void join(struct npamp_assoc *assoc, struct npamp_sock *first, struct npa
 	npamp_assoc_attach(assoc, 1, &second->sk);
 	npamp_sock_establish(first, &assoc->end[0]);
 	npamp_sock_establish(second, &assoc->end[1]);
+	npamp_inspect_tell(first, NPAMP_CMD_SOCKET_OPENED);
+	npamp_inspect_tell(second, NPAMP_CMD_SOCKET_OPENED);
 }
 
 /* Under the namespace's lock, which accept() needs: @child can be established after this. */
@@ -223,7 +177,8 @@ void npamp_add_to_backlog(struct npamp_sock *listener, struct npamp_sock *child)
 
 	child->opt = listener->opt;
 	child->addr = listener->addr;
-	child->pid = get_pid(listener->pid);
+	child->caller.pid = get_pid(listener->caller.pid);
+	child->caller.uid = listener->caller.uid;
 	sk->sk_uid = from->sk_uid;
 	sk->sk_sndbuf = READ_ONCE(from->sk_sndbuf);
 	sk->sk_rcvbuf = READ_ONCE(from->sk_rcvbuf);
@@ -237,8 +192,11 @@ void npamp_add_to_backlog(struct npamp_sock *listener, struct npamp_sock *child)
 	from->sk_data_ready(from);
 }
 
-static int check_can_connect(const struct npamp_sock *nsk, const struct sockaddr_npamp *addr)
+static int check_can_connect(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
+			     const struct npamp_caller *caller)
 {
+	struct npamp_attempt attempt = { .nsk = nsk, .sender = { caller, .service = addr } };
+
 	switch (nsk->sk.sk_state) {
 	case TCP_ESTABLISHED:
 		return -EISCONN;
@@ -247,15 +205,22 @@ static int check_can_connect(const struct npamp_sock *nsk, const struct sockaddr
 	case TCP_LISTEN:
 		return -EINVAL;
 	}
-	return nsk->addr.snp_type == NPAMP_ADDR_NONE || nsk->addr.snp_type == addr->snp_type ?
-	       0 : -EINVAL;
+	if (nsk->addr.snp_type != NPAMP_ADDR_NONE && nsk->addr.snp_type != addr->snp_type)
+		return -EINVAL;
+
+	attempt.decision = npamp_policy_denies_connection(npamp_net(&nsk->sk), &attempt.sender);
+	if (!attempt.decision.rule)
+		return 0;
+	npamp_history_connection(&attempt, NPAMP_R_RULE_DENIED);
+	return npamp_refuse(&nsk->sk, NPAMP_R_RULE_DENIED);
 }
 
 static int join_service(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
-			struct npamp_sock *child, struct npamp_assoc *assoc)
+			struct npamp_caller *caller, struct npamp_sock *child,
+			struct npamp_assoc *assoc)
 {
-	struct npamp_sock *listener = find_service(assoc->nn, addr->snp_service);
-	int err = check_can_connect(nsk, addr);
+	struct npamp_sock *listener = npamp_service_find(assoc->nn, addr->snp_service);
+	int err = check_can_connect(nsk, addr, caller);
 
 	if (err)
 		return err;
@@ -265,14 +230,15 @@ static int join_service(struct npamp_sock *nsk, const struct sockaddr_npamp *add
 		return -EAGAIN;
 
 	npamp_add_to_backlog(listener, child);
-	npamp_sock_take(nsk);
+	swap(nsk->caller, *caller);
 	set_peer_cred_to_caller(&child->sk);
 	set_peer_cred(&nsk->sk, listener->sk.sk_peer_pid, listener->sk.sk_peer_cred);
 	join(assoc, nsk, child);
 	return 0;
 }
 
-static int connect_service(struct sock *sk, const struct sockaddr_npamp *addr, long timeo)
+static int connect_service(struct sock *sk, const struct sockaddr_npamp *addr,
+			   struct npamp_caller *caller, long timeo)
 {
 	struct npamp_net *nn = npamp_net(sk);
 	struct npamp_assoc *assoc;
@@ -290,7 +256,7 @@ static int connect_service(struct sock *sk, const struct sockaddr_npamp *addr, l
 	while (!err) {
 		mutex_lock(&nn->lock);
 		changes = nn->backlog_changes;
-		err = join_service(npamp_sk(sk), addr, child, assoc);
+		err = join_service(npamp_sk(sk), addr, caller, child, assoc);
 		mutex_unlock(&nn->lock);
 		if (!err)
 			return 0;
@@ -306,16 +272,17 @@ static int connect_service(struct sock *sk, const struct sockaddr_npamp *addr, l
 }
 
 /* As with TCP, the attempt goes on after a signal or a timeout, and a second call joins it. */
-static int connect_inet(struct sock *sk, const struct sockaddr_npamp *addr, long timeo)
+static int connect_inet(struct sock *sk, const struct sockaddr_npamp *addr,
+			struct npamp_caller *caller, long timeo)
 {
 	struct npamp_sock *nsk = npamp_sk(sk);
 	struct npamp_net *nn = npamp_net(sk);
 	int err, pending;
 
 	mutex_lock(&nn->lock);
-	err = check_can_connect(nsk, addr) ?: sock_error(sk);
+	err = check_can_connect(nsk, addr, caller) ?: sock_error(sk);
 	if (!err) {
-		npamp_sock_take(nsk);
+		swap(nsk->caller, *caller);
 		err = npamp_handshake_connect(nsk, addr);
 	}
 	mutex_unlock(&nn->lock);
@@ -339,34 +306,56 @@ int npamp_connect(struct socket *sock, struct sockaddr_unsized *uaddr, int len, 
 {
 	long timeo = sock_sndtimeo(sock->sk, flags & O_NONBLOCK);
 	struct sockaddr_npamp addr;
-	int err = read_address(&addr, uaddr, len);
+	struct npamp_caller caller;
+	int err;
 
+	err = npamp_address_read(&addr, uaddr, len) ?: npamp_caller_capture(&caller);
 	if (err)
 		return err;
 	if (npamp_address_is_inet(&addr))
-		return connect_inet(sock->sk, &addr, timeo);
-	return connect_service(sock->sk, &addr, timeo);
+		err = connect_inet(sock->sk, &addr, &caller, timeo);
+	else
+		err = connect_service(sock->sk, &addr, &caller, timeo);
+	npamp_caller_release(&caller);
+	return err;
 }
 
 int npamp_socketpair(struct socket *a, struct socket *b)
 {
 	struct npamp_net *nn = npamp_net(a->sk);
-	struct npamp_assoc *assoc = npamp_assoc_alloc(nn);
+	struct npamp_caller first = {}, second = {};
+	struct npamp_assoc *assoc = NULL;
 
-	if (!assoc)
-		return -ENOMEM;
-	mutex_lock(&nn->lock);
-	set_peer_cred_to_caller(a->sk);
-	set_peer_cred_to_caller(b->sk);
-	join(assoc, npamp_sk(a->sk), npamp_sk(b->sk));
-	mutex_unlock(&nn->lock);
-	return 0;
+	if (!npamp_caller_capture(&first) && !npamp_caller_capture(&second))
+		assoc = npamp_assoc_alloc(nn);
+	if (assoc) {
+		mutex_lock(&nn->lock);
+		swap(npamp_sk(a->sk)->caller, first);
+		swap(npamp_sk(b->sk)->caller, second);
+		set_peer_cred_to_caller(a->sk);
+		set_peer_cred_to_caller(b->sk);
+		join(assoc, npamp_sk(a->sk), npamp_sk(b->sk));
+		mutex_unlock(&nn->lock);
+	}
+	npamp_caller_release(&first);
+	npamp_caller_release(&second);
+	return assoc ? 0 : -ENOMEM;
 }
 
 /* A connected socket's address no longer changes. */
 const struct sockaddr_npamp *npamp_peer_address(const struct npamp_end *end)
 {
 	return end->assoc->tcp ? &end->assoc->tcp->remote : &npamp_sk(end->peer->sk)->addr;
+}
+
+/* @end as the rules see it when it sends. */
+struct npamp_sender npamp_end_sender(const struct npamp_end *end)
+{
+	if (npamp_end_is_local(end))
+		return (struct npamp_sender){ .caller = &npamp_sk(end->sk)->caller,
+					      .service = npamp_peer_address(end) };
+	return (struct npamp_sender){ .peer = end->assoc->tcp->peer.name,
+				      .service = &npamp_sk(end->peer->sk)->addr };
 }
 
 int npamp_getname(struct socket *sock, struct sockaddr *uaddr, int peer)

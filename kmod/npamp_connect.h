@@ -7,7 +7,6 @@
 #include "npamp_socket.h"
 
 int npamp_bind(struct socket *sock, struct sockaddr_unsized *uaddr, int len);
-void npamp_unbind(struct npamp_sock *nsk);
 int npamp_listen(struct socket *sock, int backlog);
 int npamp_stop_listening(struct npamp_sock *nsk, int how);
 void npamp_add_to_backlog(struct npamp_sock *listener, struct npamp_sock *child);
@@ -16,5 +15,6 @@ int npamp_connect(struct socket *sock, struct sockaddr_unsized *uaddr, int len, 
 int npamp_socketpair(struct socket *a, struct socket *b);
 int npamp_getname(struct socket *sock, struct sockaddr *uaddr, int peer);
 const struct sockaddr_npamp *npamp_peer_address(const struct npamp_end *end);
+struct npamp_sender npamp_end_sender(const struct npamp_end *end);
 
 #endif /* _NPAMP_CONNECT_H */

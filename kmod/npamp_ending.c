@@ -2,6 +2,7 @@
 
 #include "npamp_assoc.h"
 #include "npamp_ending.h"
+#include "npamp_trace.h"
 
 /*
  * Take back a request that no reader has had, which makes a retry safe.  It
@@ -64,6 +65,7 @@ void npamp_ending_abort(struct npamp_assoc *assoc, struct npamp_exchange *ex,
 	npamp_count(assoc->nn, NPAMP_A_STATS_ABORTS, 1);
 	ex->reason = reason;
 	ex->error = error;
+	trace_npamp_abort(assoc, ex);
 	ex->withdrawn = can_withdraw(assoc, responder, reason);
 	responder->muted = ex->withdrawn;
 

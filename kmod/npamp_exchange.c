@@ -5,6 +5,7 @@
 #include "npamp_assoc.h"
 #include "npamp_exchange.h"
 #include "npamp_limits.h"
+#include "npamp_trace.h"
 
 static struct npamp_exchange *find_hashed(const struct npamp_end *requester, struct npamp_span id,
 					  u64 hash)
@@ -200,6 +201,8 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	ex->protocol = msg->protocol;
 	ex->carriage = carriage;
 	ex->effect = msg->effect;
+	ex->claim = msg->claim;
+	ex->opened = jiffies;
 	ex->side = npamp_end_side(from);
 	ex->party[NPAMP_REQUESTER].stream.state = session ? NPAMP_STREAM_OPEN : NPAMP_STREAM_IDLE;
 	ex->party[NPAMP_RESPONDER].stream.state = session ? NPAMP_STREAM_OPEN :
@@ -211,6 +214,7 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	name_party(assoc, &ex->party[NPAMP_RESPONDER], ++from->peer->last_handle);
 	activate(from, ex, msg->timeout_ns);
 	npamp_count(assoc->nn, NPAMP_A_STATS_EXCHANGES, 1);
+	trace_npamp_open(assoc, ex);
 	*opened = ex;
 	return 0;
 }
@@ -294,6 +298,7 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	ex->counted = false;
 	if (!ex->listed) {
 		npamp_count(assoc->nn, NPAMP_A_STATS_EXCHANGES, -1);
+		trace_npamp_close(assoc, ex);
 		kfree(ex);
 	}
 }

@@ -52,13 +52,15 @@ struct npamp_exchange {
 	struct npamp_party party[2];	/* by role */
 	struct npamp_link by_id;
 	struct timerqueue_node timer;	/* its deadline, or when to forget it */
+	u32 opened;			/* in jiffies */
 	u16 protocol;
 	struct npamp_carriage carriage;
-	u8 effect;			/* the opener's */
-	u8 reason;			/* of an abort */
-	u8 error;
+	u8 reason;			/* of an abort, with @error */
 	u8 id_len;
 	u8 method_len;			/* 0 unless it can be resumed */
+	u8 error : 3;
+	u8 effect : 3;			/* the opener's */
+	u8 claim : 1;			/* likewise */
 	u8 side : 1;			/* the requester's end */
 	u8 listed : 1;			/* @by_id is in that end's table */
 	u8 counted : 1;

@@ -8,7 +8,9 @@
 #include "npamp_agreement.h"
 #include "npamp_connect.h"
 #include "npamp_handshake.h"
+#include "npamp_history.h"
 #include "npamp_inet.h"
+#include "npamp_inspect.h"
 #include "npamp_limits.h"
 #include "npamp_netlink.h"
 #include "npamp_peer.h"
@@ -36,6 +38,8 @@ struct npamp_handshake {
 	struct npamp_sock *owner;	/* the connecting socket, or the listener */
 	struct npamp_tcp_setup setup;	/* it holds the TCP socket's file */
 	struct wait_queue_entry events;	/* on that socket, while connecting */
+	struct sockaddr_npamp local;
+	struct npamp_decision denial;	/* the rule that is failing it */
 	enum npamp_handshake_state state;
 	unsigned long deadline;
 	u64 id;
@@ -89,6 +93,33 @@ static struct npamp_handshake *begin(struct npamp_sock *owner, struct socket *so
 	return hs;
 }
 
+/* The one who connected. */
+static struct npamp_sender sender_of(struct npamp_handshake *hs)
+{
+	if (hs->setup.server)
+		return (struct npamp_sender){ .peer = hs->setup.peer.name, .service = &hs->local };
+	return (struct npamp_sender){ .caller = &hs->owner->caller, .service = &hs->setup.remote };
+}
+
+static void note_refusal(struct npamp_handshake *hs, enum npamp_reason reason)
+{
+	struct npamp_attempt attempt = {
+		.nsk = hs->owner,
+		.sender = sender_of(hs),
+		.source = hs->setup.server ? &hs->setup.remote : NULL,
+		.decision = hs->denial,
+	};
+
+	npamp_history_connection(&attempt, reason);
+}
+
+/* Rules and peer entries go by where the connection really leads. */
+static int read_addresses(struct npamp_handshake *hs)
+{
+	return npamp_inet_name(hs->setup.sock, false, &hs->local) ?:
+	       npamp_inet_name(hs->setup.sock, true, &hs->setup.remote);
+}
+
 /* @err is 0, a reason or a negative errno.  On success the socket has been handed on. */
 static void finish(struct npamp_handshake *hs, int err)
 {
@@ -100,6 +131,8 @@ static void finish(struct npamp_handshake *hs, int err)
 	npamp_count(nn, err ? NPAMP_A_STATS_HANDSHAKE_FAILURES : NPAMP_A_STATS_HANDSHAKES, 1);
 	if (err)
 		npamp_inet_close(hs->setup.sock);
+	if (err > 0)
+		note_refusal(hs, err);
 
 	if (err > 0 && hs->setup.server) {
 		npamp_count_refusal(nn, err);
@@ -135,11 +168,11 @@ int npamp_handshake_connect(struct npamp_sock *nsk, const struct sockaddr_npamp 
 	struct socket *sock;
 
 	if (!nn->daemon)
-		return npamp_refuse(&nsk->sk, NPAMP_R_NO_DAEMON);
+		return npamp_refuse_address(nsk, addr, NPAMP_R_NO_DAEMON);
 	if (!npamp_peer_has_address(nn, NULL, addr))
-		return npamp_refuse(&nsk->sk, NPAMP_R_ADDRESS_UNLISTED);
+		return npamp_refuse_address(nsk, addr, NPAMP_R_ADDRESS_UNLISTED);
 	if (!has_room(nn, false))
-		return npamp_refuse(&nsk->sk, NPAMP_R_HANDSHAKES);
+		return npamp_refuse_address(nsk, addr, NPAMP_R_HANDSHAKES);
 
 	sock = npamp_inet_connect(nsk, addr);
 	if (IS_ERR(sock))
@@ -172,7 +205,7 @@ static int accept_connections(struct npamp_inet *inet)
 		hs = begin(inet->nsk, sock, true);
 		if (!hs)
 			return -ENOMEM;
-		err = npamp_inet_name(sock, true, &hs->setup.remote);
+		err = read_addresses(hs);
 		if (err)
 			finish(hs, err);
 	}
@@ -191,7 +224,7 @@ static bool advance(struct npamp_handshake *hs)
 	}
 	if (hs->state != HANDSHAKE_CONNECTING || state == TCP_SYN_SENT)
 		return true;
-	if (state == TCP_CLOSE) {
+	if (state == TCP_CLOSE || read_addresses(hs)) {
 		finish(hs, sock_error(sock->sk) ?: -ECONNABORTED);
 		return false;
 	}
@@ -206,7 +239,7 @@ static void run(struct work_struct *work)
 	unsigned long delay = ULONG_MAX;
 	struct npamp_handshake *hs, *next;
 	struct npamp_inet *inet;
-	struct net *net = NULL;
+	bool ready = false;
 
 	mutex_lock(&nn->lock);
 	list_for_each_entry(inet, &nn->listeners, listener) {
@@ -220,11 +253,10 @@ static void run(struct work_struct *work)
 		if (!advance(hs))
 			continue;
 		delay = min_t(unsigned long, delay, max_t(long, hs->deadline - jiffies, 1));
-		if (hs->state == HANDSHAKE_READY)
-			net = sock_net(&hs->owner->sk);
+		ready |= hs->state == HANDSHAKE_READY;
 	}
 
-	if (net && npamp_nl_signal(net, nn->daemon, NPAMP_CMD_HANDSHAKE_READY))
+	if (ready && npamp_nl_send(nn->net, nn->daemon, 0, NPAMP_CMD_HANDSHAKE_READY, NULL, NULL))
 		delay = min_t(unsigned long, delay, RETRY_DELAY);
 	if (delay != ULONG_MAX)
 		queue_delayed_work(npamp_wq, &nn->handshake_work, delay);
@@ -255,27 +287,19 @@ int npamp_daemon_attach_doit(struct sk_buff *skb, struct genl_info *info)
 	return err;
 }
 
-static int netlink_event(struct notifier_block *block, unsigned long event, void *data)
+/* The netlink socket @portid has closed. */
+void npamp_daemon_detach(struct npamp_net *nn, u32 portid)
 {
-	const struct netlink_notify *released = data;
 	struct npamp_handshake *hs, *next;
-	struct npamp_net *nn;
 
-	if (event != NETLINK_URELEASE || released->protocol != NETLINK_GENERIC)
-		return NOTIFY_DONE;
-	nn = npamp_pernet(released->net);
-	if (READ_ONCE(nn->daemon) != released->portid)
-		return NOTIFY_DONE;
-
+	if (READ_ONCE(nn->daemon) != portid)
+		return;
 	mutex_lock(&nn->lock);
 	WRITE_ONCE(nn->daemon, 0);
 	list_for_each_entry_safe(hs, next, &nn->handshakes, list)
 		finish(hs, NPAMP_R_NO_DAEMON);
 	mutex_unlock(&nn->lock);
-	return NOTIFY_OK;
 }
-
-struct notifier_block npamp_daemon_notifier = { .notifier_call = netlink_event };
 
 struct offer {
 	const struct npamp_handshake *hs;
@@ -351,13 +375,15 @@ static int with_handshake(struct genl_info *info,
 static int check_peer(struct npamp_handshake *hs)
 {
 	struct npamp_tcp_setup *setup = &hs->setup;
+	struct npamp_sender sender = sender_of(hs);
 
 	if (!npamp_peer_identify(hs->nn, &setup->peer))
 		return NPAMP_R_KEY_UNLISTED;
-	if (setup->server ? npamp_inet_admits(hs->owner->inet, setup->peer.name) :
-			    npamp_peer_has_address(hs->nn, setup->peer.name, &setup->remote))
-		return 0;
-	return NPAMP_R_WRONG_PEER;
+	if (setup->server ? !npamp_inet_admits(hs->owner->inet, setup->peer.name) :
+			    !npamp_peer_has_address(hs->nn, setup->peer.name, &setup->remote))
+		return NPAMP_R_WRONG_PEER;
+	hs->denial = npamp_policy_denies_connection(hs->nn, &sender);
+	return hs->denial.rule ? NPAMP_R_RULE_DENIED : 0;
 }
 
 static int reject(struct npamp_handshake *hs, int reason, struct netlink_ext_ack *extack)
@@ -365,6 +391,8 @@ static int reject(struct npamp_handshake *hs, int reason, struct netlink_ext_ack
 	finish(hs, reason);
 	if (reason == NPAMP_R_KEY_UNLISTED)
 		return NPAMP_NL_FAIL(extack, NULL, "no peer entry has that key", EKEYREJECTED);
+	if (reason == NPAMP_R_RULE_DENIED)
+		return NPAMP_NL_FAIL(extack, NULL, "a rule denies that connection", EKEYREJECTED);
 	return NPAMP_NL_FAIL(extack, NULL, "that is not the peer of this address or listener",
 			     EKEYREJECTED);
 }
@@ -409,10 +437,11 @@ static int establish(struct npamp_handshake *hs)
 
 	if (setup->server)
 		npamp_add_to_backlog(owner, nsk);
-	npamp_inet_name(setup->sock, false, &nsk->addr);
+	nsk->addr = hs->local;
 	tcp_sock_set_user_timeout(setup->sock->sk, owner->inet->user_timeout);
-	npamp_agreement_refresh(nsk, setup->peer.name);
+	npamp_agreement_refresh(nsk, setup->peer.name, true);
 	npamp_sock_establish(nsk, end);
+	npamp_inspect_tell(nsk, NPAMP_CMD_SOCKET_OPENED);
 	npamp_tcp_start(end->assoc->tcp);
 	return 0;
 }

@@ -15,8 +15,8 @@ int npamp_handshake_connect(struct npamp_sock *nsk, const struct sockaddr_npamp 
 void npamp_handshake_cancel(struct npamp_sock *owner);
 
 extern const struct nla_policy npamp_handshake_policy[NPAMP_A_HANDSHAKE_MAX + 1];
-extern struct notifier_block npamp_daemon_notifier;
 
+void npamp_daemon_detach(struct npamp_net *nn, u32 portid);
 int npamp_daemon_attach_doit(struct sk_buff *skb, struct genl_info *info);
 int npamp_handshake_accept_doit(struct sk_buff *skb, struct genl_info *info);
 int npamp_handshake_verify_doit(struct sk_buff *skb, struct genl_info *info);

@@ -5,6 +5,7 @@
 #include <net/tcp.h>
 
 #include "npamp_handshake.h"
+#include "npamp_history.h"
 #include "npamp_inet.h"
 #include "npamp_reason.h"
 #include "npamp_tcp.h"
@@ -100,7 +101,7 @@ static struct socket *create(struct npamp_sock *nsk, const struct sockaddr_npamp
 	int err;
 
 	if (!npamp_net(&nsk->sk)->daemon)
-		return ERR_PTR(npamp_refuse(&nsk->sk, NPAMP_R_NO_DAEMON));
+		return ERR_PTR(npamp_refuse_address(nsk, addr, NPAMP_R_NO_DAEMON));
 	if (!inet_of(nsk))
 		return ERR_PTR(-ENOMEM);
 	err = __sock_create(sock_net(&nsk->sk), family, SOCK_STREAM, IPPROTO_TCP, &sock, 0);

@@ -7,6 +7,7 @@
 #ifndef _NPAMP_INET_H
 #define _NPAMP_INET_H
 
+#include "npamp_address.h"
 #include "npamp_socket.h"
 
 /* A socket's part in connections between hosts.  The namespace's lock covers it. */
@@ -21,11 +22,6 @@ struct npamp_inet {
 	unsigned int admit_count;
 	char (*admit)[NPAMP_NAME_SIZE];
 };
-
-static inline bool npamp_address_is_inet(const struct sockaddr_npamp *addr)
-{
-	return addr->snp_type == NPAMP_ADDR_INET || addr->snp_type == NPAMP_ADDR_INET6;
-}
 
 /* All of these need the namespace's lock. */
 int npamp_inet_bind(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);

@@ -3,12 +3,14 @@
 
 #include <linux/module.h>
 
-#include "npamp_handshake.h"
 #include "npamp_limits.h"
 #include "npamp_netlink.h"
 #include "npamp_socket.h"
 #include "npamp_table.h"
 #include "npamp_tcp.h"
+
+#define CREATE_TRACE_POINTS
+#include "npamp_trace.h"
 
 static int __init npamp_init(void)
 {
@@ -21,7 +23,7 @@ static int __init npamp_init(void)
 	err = register_pernet_subsys(&npamp_net_ops);
 	if (err)
 		goto err_workqueue;
-	err = netlink_register_notifier(&npamp_daemon_notifier);
+	err = netlink_register_notifier(&npamp_nl_notifier);
 	if (err)
 		goto err_pernet;
 	err = npamp_limits_init();
@@ -41,7 +43,7 @@ err_netlink:
 err_limits:
 	npamp_limits_exit();
 err_notifier:
-	netlink_unregister_notifier(&npamp_daemon_notifier);
+	netlink_unregister_notifier(&npamp_nl_notifier);
 err_pernet:
 	unregister_pernet_subsys(&npamp_net_ops);
 err_workqueue:
@@ -54,7 +56,7 @@ static void __exit npamp_exit(void)
 	npamp_socket_exit();
 	genl_unregister_family(&npamp_nl_family);
 	npamp_limits_exit();
-	netlink_unregister_notifier(&npamp_daemon_notifier);
+	netlink_unregister_notifier(&npamp_nl_notifier);
 	unregister_pernet_subsys(&npamp_net_ops);
 	/* A worker may have dropped the module's last reference, and still be in its code. */
 	destroy_workqueue(npamp_wq);

@@ -46,6 +46,7 @@ struct npamp_msg {
 	u8 id_len;
 	u8 method_len;
 	u8 scope_len;
+	bool claim;	/* nothing but the sender's word bears out @effect */
 
 	/* These three describe a frame, and are 0 for a record. */
 	u8 envelope_flags;

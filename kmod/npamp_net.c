@@ -2,8 +2,10 @@
 
 #include "npamp_agreement.h"
 #include "npamp_handshake.h"
+#include "npamp_history.h"
 #include "npamp_net.h"
 #include "npamp_peer.h"
+#include "npamp_reservation.h"
 
 unsigned int npamp_net_id __read_mostly;
 
@@ -33,7 +35,12 @@ static int __net_init npamp_net_init(struct net *net)
 	struct npamp_net *nn = npamp_pernet(net);
 
 	mutex_init(&nn->lock);
+	mutex_init(&nn->history_lock);
+	mutex_init(&nn->monitor_lock);
+	nn->net = net;
 	INIT_LIST_HEAD(&nn->agreements);
+	INIT_LIST_HEAD(&nn->reservations);
+	INIT_LIST_HEAD(&nn->history);
 	init_waitqueue_head(&nn->backlog_wait);
 	npamp_handshake_net_init(nn);
 	nn->stats = alloc_percpu_gfp(struct npamp_stats, GFP_KERNEL_ACCOUNT);
@@ -46,7 +53,10 @@ static void __net_exit npamp_net_exit(struct net *net)
 
 	cancel_delayed_work_sync(&nn->handshake_work);
 	npamp_peers_free(nn->peers);
-	npamp_agreement_free_all(nn);
+	npamp_agreement_free_all(&nn->agreements);
+	npamp_reservation_free_all(&nn->reservations);
+	npamp_policy_free(rcu_dereference_protected(nn->policy, true));
+	npamp_history_free(nn);
 	for (unsigned int kind = NPAMP_A_STATS_SOCKETS; kind <= NPAMP_A_STATS_BUFFERS; kind++)
 		WARN_ON_ONCE(npamp_net_count(nn, kind));
 	free_percpu(nn->stats);

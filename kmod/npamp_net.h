@@ -11,6 +11,8 @@
 #include <net/netns/generic.h>
 #include <net/sock.h>
 
+#include "npamp_policy.h"
+
 /* The counters are indexed by their netlink attribute. */
 struct npamp_stats {
 	u64 count[NPAMP_A_STATS_MAX + 1];
@@ -24,7 +26,11 @@ struct npamp_stats {
  */
 struct npamp_net {
 	struct mutex lock;		/* see above */
+	struct net *net;
 	struct list_head agreements;	/* in order of id */
+	struct list_head reservations;
+	struct npamp_policy __rcu *policy;	/* NULL until there has been a rule */
+	u64 policy_generation;
 	struct rb_root sockets;		/* by id */
 	struct rb_root services;	/* by name */
 	u64 last_socket_id;
@@ -43,6 +49,17 @@ struct npamp_net {
 	struct delayed_work handshake_work;
 	struct list_head connections;	/* established, until torn down */
 
+	/* These two locks come after all others, in this order. */
+	struct mutex history_lock;	/* covers the next three */
+	struct list_head history;
+	unsigned int history_count;
+	u64 last_refusal;
+
+	struct mutex monitor_lock;	/* covers the next three */
+	u32 monitors[16];		/* netlink ports */
+	unsigned int monitor_count;	/* also read unlocked */
+	u32 last_event;
+
 	struct npamp_stats __percpu *stats;
 };
 
@@ -57,6 +74,11 @@ static inline struct npamp_net *npamp_pernet(const struct net *net)
 static inline struct npamp_net *npamp_net(const struct sock *sk)
 {
 	return npamp_pernet(sock_net(sk));
+}
+
+static inline const struct npamp_policy *npamp_net_policy(struct npamp_net *nn)
+{
+	return rcu_dereference_protected(nn->policy, lockdep_is_held(&nn->lock));
 }
 
 static inline void npamp_count(struct npamp_net *nn, unsigned int counter, s64 change)

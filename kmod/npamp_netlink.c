@@ -3,10 +3,14 @@
 #include <linux/module.h>
 
 #include "npamp_agreement.h"
+#include "npamp_config.h"
 #include "npamp_handshake.h"
+#include "npamp_history.h"
 #include "npamp_inspect.h"
+#include "npamp_monitor.h"
 #include "npamp_netlink.h"
 #include "npamp_peer.h"
+#include "npamp_reservation.h"
 #include "npamp_text.h"
 
 size_t npamp_nl_count(const struct nlattr *first, int len, int type)
@@ -32,11 +36,24 @@ int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
 	return 0;
 }
 
-static bool put_message(struct sk_buff *skb, u32 portid, u32 seq, int flags, u8 cmd,
-			npamp_nl_put_t *put, const void *object)
+/* These three leave the attribute out when there is no value. */
+bool npamp_nl_put_name(struct sk_buff *skb, int attr, const char *name)
 {
-	void *header = genlmsg_put(skb, portid, seq, &npamp_nl_family, flags, cmd);
+	return !name || !*name || !nla_put_string(skb, attr, name);
+}
 
+bool npamp_nl_put_uid(struct sk_buff *skb, int attr, kuid_t uid)
+{
+	return !uid_valid(uid) || !nla_put_u32(skb, attr, from_kuid(&init_user_ns, uid));
+}
+
+bool npamp_nl_put_address(struct sk_buff *skb, int attr, const struct sockaddr_npamp *addr)
+{
+	return addr->snp_type == NPAMP_ADDR_NONE || !nla_put(skb, attr, sizeof(*addr), addr);
+}
+
+static bool fill_message(struct sk_buff *skb, void *header, npamp_nl_put_t *put, const void *object)
+{
 	if (!header)
 		return false;
 	if (put && !put(skb, object)) {
@@ -51,33 +68,56 @@ bool npamp_nl_dump_one(struct sk_buff *skb, struct netlink_callback *cb, npamp_n
 		       const void *object)
 {
 	const struct genlmsghdr *request = nlmsg_data(cb->nlh);
+	void *header = genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
+				   &npamp_nl_family, NLM_F_MULTI, request->cmd);
 
-	return put_message(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq, NLM_F_MULTI,
-			   request->cmd, put, object);
+	if (!fill_message(skb, header, put, object))
+		return false;
+	genl_dump_check_consistent(cb, header);
+	return true;
+}
+
+/* It never waits for the receiver.  @put is NULL for a message with no attributes. */
+int npamp_nl_send(struct net *net, u32 portid, u32 seq, u8 cmd, npamp_nl_put_t *put,
+		  const void *object)
+{
+	struct sk_buff *skb = genlmsg_new(put ? GENLMSG_DEFAULT_SIZE : 0, GFP_KERNEL);
+
+	if (!skb)
+		return -ENOMEM;
+	if (fill_message(skb, genlmsg_put(skb, portid, seq, &npamp_nl_family, 0, cmd), put, object))
+		return genlmsg_unicast(net, skb, portid);
+	nlmsg_free(skb);
+	return -EMSGSIZE;
 }
 
 int npamp_nl_reply(struct genl_info *info, npamp_nl_put_t *put, const void *object)
 {
-	struct sk_buff *reply = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
-
-	if (!reply)
-		return -ENOMEM;
-	if (put_message(reply, info->snd_portid, info->snd_seq, 0, info->genlhdr->cmd, put, object))
-		return genlmsg_reply(reply, info);
-	nlmsg_free(reply);
-	return -EMSGSIZE;
+	return npamp_nl_send(genl_info_net(info), info->snd_portid, info->snd_seq,
+			     info->genlhdr->cmd, put, object);
 }
 
-/* Send a message that has no attributes. */
-int npamp_nl_signal(struct net *net, u32 portid, u8 cmd)
+/* The result of a command that changes the configuration. */
+int npamp_nl_changed(struct genl_info *info, int err)
 {
-	struct sk_buff *skb = genlmsg_new(0, GFP_KERNEL);
-
-	if (!skb)
-		return -ENOMEM;
-	put_message(skb, 0, 0, 0, cmd, NULL, NULL);
-	return genlmsg_unicast(net, skb, portid);
+	if (!err)
+		npamp_monitor_tell(npamp_pernet(genl_info_net(info)), NPAMP_CMD_CONFIG_CHANGED,
+				   NULL, NULL);
+	return err;
 }
+
+static int socket_released(struct notifier_block *block, unsigned long event, void *data)
+{
+	const struct netlink_notify *released = data;
+
+	if (event != NETLINK_URELEASE || released->protocol != NETLINK_GENERIC)
+		return NOTIFY_DONE;
+	npamp_monitor_detach(npamp_pernet(released->net), released->portid);
+	npamp_daemon_detach(npamp_pernet(released->net), released->portid);
+	return NOTIFY_OK;
+}
+
+struct notifier_block npamp_nl_notifier = { .notifier_call = socket_released };
 
 /* GENL_ADMIN_PERM asks about the initial user namespace: root in a container gets nothing. */
 #define DO(command, handler, rules) {						\
@@ -104,6 +144,18 @@ static const struct genl_ops npamp_nl_ops[] = {
 	GET(HANDSHAKE_ACCEPT, npamp_handshake_accept_doit),
 	DO(HANDSHAKE_VERIFY, npamp_handshake_verify_doit, npamp_handshake_policy),
 	DO(HANDSHAKE_DONE, npamp_handshake_done_doit, npamp_handshake_policy),
+	DO(RULE_NEW, npamp_rule_new_doit, npamp_rule_policy),
+	DO(RULE_DEL, npamp_rule_del_doit, npamp_rule_policy),
+	DUMP(RULE_GET, npamp_rule_get_dumpit),
+	DO(RULE_CHECK, npamp_rule_check_doit, npamp_rule_policy),
+	DO(RESERVATION_NEW, npamp_reservation_new_doit, npamp_reservation_policy),
+	DO(RESERVATION_DEL, npamp_reservation_del_doit, npamp_reservation_policy),
+	DUMP(RESERVATION_GET, npamp_reservation_get_dumpit),
+	DO(CONFIG_SET, npamp_config_set_doit, npamp_config_policy),
+	DUMP(EXCHANGE_GET, npamp_exchange_get_dumpit),
+	DUMP(REFUSAL_GET, npamp_refusal_get_dumpit),
+	GET(STATUS_GET, npamp_status_get_doit),
+	GET(MONITOR_ATTACH, npamp_monitor_attach_doit),
 };
 
 struct genl_family npamp_nl_family __ro_after_init = {

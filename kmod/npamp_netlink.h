@@ -3,6 +3,7 @@
 #ifndef _NPAMP_KMOD_NETLINK_H
 #define _NPAMP_KMOD_NETLINK_H
 
+#include <linux/npamp.h>
 #include <net/genetlink.h>
 
 #define NPAMP_NL_NAME(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
@@ -31,11 +32,17 @@ static inline u64 *npamp_nl_cursor(struct netlink_callback *cb)
 size_t npamp_nl_count(const struct nlattr *first, int len, int type);
 int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
 		      struct netlink_ext_ack *extack);
-int npamp_nl_signal(struct net *net, u32 portid, u8 cmd);
+bool npamp_nl_put_name(struct sk_buff *skb, int attr, const char *name);
+bool npamp_nl_put_uid(struct sk_buff *skb, int attr, kuid_t uid);
+bool npamp_nl_put_address(struct sk_buff *skb, int attr, const struct sockaddr_npamp *addr);
+int npamp_nl_changed(struct genl_info *info, int err);
+int npamp_nl_send(struct net *net, u32 portid, u32 seq, u8 cmd, npamp_nl_put_t *put,
+		  const void *object);
 bool npamp_nl_dump_one(struct sk_buff *skb, struct netlink_callback *cb, npamp_nl_put_t *put,
 		       const void *object);
 int npamp_nl_reply(struct genl_info *info, npamp_nl_put_t *put, const void *object);
 
 extern struct genl_family npamp_nl_family;
+extern struct notifier_block npamp_nl_notifier;
 
 #endif /* _NPAMP_KMOD_NETLINK_H */

@@ -4,10 +4,10 @@
 #include <linux/sort.h>
 #include <net/ipv6.h>
 
+#include "npamp_address.h"
 #include "npamp_netlink.h"
 #include "npamp_peer.h"
 #include "npamp_tcp.h"
-#include "npamp_text.h"
 
 struct npamp_prefix {
 	char name[NPAMP_NAME_SIZE];
@@ -74,12 +74,7 @@ bool npamp_peer_is_listed(struct npamp_net *nn, const struct npamp_peer_info *in
 bool npamp_peer_has_address(struct npamp_net *nn, const char *name,
 			    const struct sockaddr_npamp *addr)
 {
-	struct in6_addr address;
-
-	if (addr->snp_type == NPAMP_ADDR_INET)
-		ipv6_addr_set_v4mapped(addr->snp_inet, &address);
-	else
-		memcpy(&address, addr->snp_inet6, sizeof(address));
+	struct in6_addr address = npamp_address_ip(addr);
 
 	for (size_t i = 0; nn->peers && i < nn->peers->prefix_count; i++) {
 		const struct npamp_prefix *prefix = &nn->peers->prefixes[i];
@@ -91,6 +86,11 @@ bool npamp_peer_has_address(struct npamp_net *nn, const char *name,
 			return true;
 	}
 	return false;
+}
+
+size_t npamp_peer_key_count(const struct npamp_net *nn)
+{
+	return nn->peers ? nn->peers->key_count : 0;
 }
 
 void npamp_peers_free(struct npamp_peers *peers)
@@ -187,5 +187,5 @@ int npamp_peers_set_doit(struct sk_buff *skb, struct genl_info *info)
 		mutex_unlock(&nn->lock);
 	}
 	npamp_peers_free(peers);
-	return err;
+	return npamp_nl_changed(info, err);
 }

@@ -13,6 +13,7 @@ bool npamp_peer_identify(struct npamp_net *nn, struct npamp_peer_info *info);
 bool npamp_peer_is_listed(struct npamp_net *nn, const struct npamp_peer_info *info);
 bool npamp_peer_has_address(struct npamp_net *nn, const char *name,
 			    const struct sockaddr_npamp *addr);
+size_t npamp_peer_key_count(const struct npamp_net *nn);
 void npamp_peers_free(struct npamp_peers *peers);
 
 extern const struct nla_policy npamp_peers_policy[NPAMP_A_PEERS_MAX + 1];

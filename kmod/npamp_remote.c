@@ -3,6 +3,7 @@
 #include "npamp_assoc.h"
 #include "npamp_bridge.h"
 #include "npamp_ending.h"
+#include "npamp_history.h"
 #include "npamp_reason.h"
 #include "npamp_remote.h"
 #include "npamp_wire.h"
@@ -94,11 +95,12 @@ static bool answer(struct npamp_msg *msg, int reason)
 	return msg->id_len;
 }
 
-static int note_refusal(struct npamp_end *from, int reason)
+static int note_refusal(struct npamp_end *from, const struct npamp_msg *msg, int reason)
 {
 	if (reason < 0)
 		reason = NPAMP_R_NO_MEMORY;
 	npamp_count_refusal(from->assoc->nn, reason);
+	npamp_history_message(from, msg, reason);
 	return reason;
 }
 
@@ -110,7 +112,7 @@ static bool take_opener(struct npamp_end *from, struct npamp_parcel *parcel, int
 	reason = reason ?: npamp_bridge_open(from, parcel);
 	if (!reason)
 		return false;
-	reason = note_refusal(from, reason);
+	reason = note_refusal(from, msg, reason);
 
 	/* An answer to a repeated id would be taken for the first request's. */
 	if (msg->kind == NPAMP_NOTIFY || is_open(find_role(from, msg, NPAMP_REQUESTER))) {
@@ -133,7 +135,7 @@ static bool refuse_later(struct npamp_end *from, struct npamp_party *sender, str
 	/* A response overtook our resume, and the events that we dropped are lost. */
 	if (reason == NPAMP_R_RESUME_UNREAD)
 		reason = NPAMP_R_NOT_RESUMABLE;
-	reason = note_refusal(from, reason);
+	reason = note_refusal(from, msg, reason);
 	if (npamp_exchange_is_over(ex))
 		return msg->kind == NPAMP_RESUME && answer(msg, reason);
 	npamp_ending_abort(from->assoc, ex, reason, npamp_reason_error(reason),
@@ -147,7 +149,7 @@ static bool take_later(struct npamp_end *from, struct npamp_parcel *parcel, int 
 	struct npamp_party *sender = find_sender(from, msg);
 
 	if (!sender && msg->kind == NPAMP_RESUME)
-		return answer(msg, note_refusal(from, reason ?: NPAMP_R_NOT_RESUMABLE));
+		return answer(msg, note_refusal(from, msg, reason ?: NPAMP_R_NOT_RESUMABLE));
 	if (!sender || sender->lingering || (!reason && precedes_replay(sender, msg))) {
 		discard(from);
 		if (sender && sender->lingering)

@@ -92,18 +92,22 @@ static int fail_safe(struct npamp_msg *msg, u8 floor)
 int npamp_safety_assess(struct npamp_carriage carriage, const struct npamp_work *work,
 			struct npamp_msg *msg)
 {
-	return fail_safe(msg, floor_of(carriage, work));
+	u8 floor = floor_of(carriage, work);
+
+	msg->claim = floor == NPAMP_EFFECT_NONE;
+	return fail_safe(msg, floor);
 }
 
 /*
  * Set the effect of a resume or of a requester's event.  Unchecked, either
  * would let a harmless opener smuggle anything.
  */
-int npamp_safety_assess_later(struct npamp_carriage carriage, u8 opener_effect,
+int npamp_safety_assess_later(struct npamp_carriage carriage, u8 opener_effect, bool opener_claim,
 			      struct npamp_msg *msg)
 {
 	struct npamp_work work = { .method = npamp_msg_method(msg) };
 
+	msg->claim = opener_claim;
 	if (msg->kind == NPAMP_RESUME)
 		return fail_safe(msg, opener_effect);
 	if (carriage.class == NPAMP_CLASS_NLIP)

@@ -7,7 +7,7 @@
 
 int npamp_safety_assess(struct npamp_carriage carriage, const struct npamp_work *work,
 			struct npamp_msg *msg);
-int npamp_safety_assess_later(struct npamp_carriage carriage, u8 opener_effect,
+int npamp_safety_assess_later(struct npamp_carriage carriage, u8 opener_effect, bool opener_claim,
 			      struct npamp_msg *msg);
 int npamp_safety_check_ceiling(const struct npamp_msg *msg, u8 ceiling);
 bool npamp_safety_is_lmos_request(struct npamp_span type);

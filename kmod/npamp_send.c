@@ -4,6 +4,7 @@
 
 #include "npamp_assoc.h"
 #include "npamp_bridge.h"
+#include "npamp_history.h"
 #include "npamp_limits.h"
 #include "npamp_reason.h"
 #include "npamp_record.h"
@@ -22,17 +23,29 @@ static int wait_for_room(struct npamp_end *end, long *timeo)
 	return npamp_sock_wait(sk_sleep(end->sk), npamp_end_await_room(end, false), timeo);
 }
 
-/* Turn what the bridge returned for a message of this kind into an errno. */
-static int refuse(struct npamp_end *end, u8 kind, int reason)
+/* Under the association's lock: turn what the bridge returned into an errno. */
+static int refuse(struct npamp_end *end, const struct npamp_msg *msg, int reason)
 {
 	struct npamp_refusal refusal;
 
 	if (reason <= 0)
 		return reason;
+	npamp_history_message(end, msg, reason);
 	refusal = npamp_reason_refusal(reason);
-	if (kind == NPAMP_REQUEST || kind == NPAMP_NOTIFY)
+	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY)
 		refusal.flags = NPAMP_F_RETRY_SAFE;
 	return npamp_refuse_with(end->sk, refusal);
+}
+
+static int refuse_too_large(struct npamp_end *end, u8 kind)
+{
+	struct npamp_msg msg = { .kind = kind };
+	int err;
+
+	npamp_assoc_lock(end->assoc);
+	err = refuse(end, &msg, NPAMP_R_TOO_LARGE);
+	npamp_assoc_unlock(end->assoc);
+	return err;
 }
 
 /* A buffer with @len octets from @from, after room for one header. */
@@ -59,7 +72,7 @@ static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, 
 	if (!len)
 		return npamp_refuse(end->sk, NPAMP_R_EMPTY);
 	if (len > READ_ONCE(npamp_limits.max_frame))
-		return npamp_refuse(end->sk, NPAMP_R_TOO_LARGE);
+		return refuse_too_large(end, 0);
 
 	for (;;) {
 		err = wait_for_room(end, &timeo);
@@ -76,7 +89,7 @@ static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, 
 		};
 
 		npamp_assoc_lock(end->assoc);
-		err = npamp_plain_send(end, &parcel);
+		err = refuse(end, &parcel.msg, npamp_plain_send(end, &parcel));
 		npamp_buffer_put(parcel.buf);
 		npamp_assoc_unlock_and_send(end);
 		if (!err)
@@ -85,7 +98,7 @@ static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, 
 		iov_iter_revert(from, len);
 		/* Another thread's request came first. */
 		if (err != -EAGAIN)
-			return refuse(end, parcel.msg.kind, err);
+			return err;
 	}
 }
 
@@ -114,12 +127,12 @@ static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t 
 			break;
 		at += size;
 	}
+	/* Sending the rest again gives the refusal, so it is reported only then. */
+	reason = at ? 0 : refuse(end, &parcel.msg, reason);
 	npamp_buffer_put(buf);
 	npamp_assoc_unlock_and_send(end);
-
 	*done = at;
-	/* Sending the rest again gives the refusal, so it is reported only then. */
-	return at ? 0 : refuse(end, parcel.msg.kind, reason);
+	return reason;
 }
 
 /* Returns the octets sent, which end on a record boundary, or an errno. */
@@ -137,7 +150,7 @@ static int send_window(struct npamp_end *end, struct iov_iter *from, long *timeo
 	if (!npamp_record_is_framed(&first, left))
 		return npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
 	if (first.len - first.header_len > READ_ONCE(npamp_limits.max_frame))
-		return refuse(end, first.kind, NPAMP_R_TOO_LARGE);
+		return refuse_too_large(end, first.kind);
 
 	/* A cancel queues nothing, so it need not wait; nor may it bring others in. */
 	len = NPAMP_ALIGN(first.len);

@@ -10,9 +10,11 @@
 #include "npamp_connect.h"
 #include "npamp_ending.h"
 #include "npamp_inet.h"
+#include "npamp_inspect.h"
 #include "npamp_reason.h"
 #include "npamp_recv.h"
 #include "npamp_send.h"
+#include "npamp_service.h"
 #include "npamp_socket.h"
 #include "npamp_tcp.h"
 
@@ -45,7 +47,7 @@ void npamp_sock_unlock(struct npamp_sock *nsk)
 
 static void npamp_sock_destruct(struct sock *sk)
 {
-	put_pid(npamp_sk(sk)->pid);
+	npamp_caller_release(&npamp_sk(sk)->caller);
 	npamp_count(npamp_net(sk), NPAMP_A_STATS_SOCKETS, -1);
 }
 
@@ -85,13 +87,6 @@ void npamp_sock_list(struct npamp_sock *nsk)
 	rb_add(&nsk->by_id, &nn->sockets, id_less);
 }
 
-/* Under the namespace's lock: the caller becomes the socket's owner. */
-void npamp_sock_take(struct npamp_sock *nsk)
-{
-	put_pid(nsk->pid);
-	nsk->pid = get_pid(task_tgid(current));
-}
-
 /* Under the namespace's lock, once both ends of the association are ready. */
 void npamp_sock_establish(struct npamp_sock *nsk, struct npamp_end *end)
 {
@@ -110,7 +105,10 @@ void npamp_sock_close(struct npamp_sock *nsk)
 	/* After this no handshake can give it an end. */
 	mutex_lock(&nn->lock);
 	npamp_inet_release(nsk);
+	npamp_service_unbind(nsk);
 	end = nsk->end;
+	if (end)
+		npamp_inspect_tell(nsk, NPAMP_CMD_SOCKET_CLOSED);
 	if (!RB_EMPTY_NODE(&nsk->by_id))
 		rb_erase(&nsk->by_id, &nn->sockets);
 	mutex_unlock(&nn->lock);
@@ -130,7 +128,8 @@ static int npamp_release(struct socket *sock)
 {
 	if (!sock->sk)
 		return 0;
-	npamp_unbind(npamp_sk(sock->sk));
+	if (READ_ONCE(sock->sk->sk_state) == TCP_LISTEN)
+		npamp_stop_listening(npamp_sk(sock->sk), SHUT_RDWR);
 	npamp_sock_close(npamp_sk(sock->sk));
 	sock->sk = NULL;
 	return 0;
@@ -249,8 +248,8 @@ static int npamp_create(struct net *net, struct socket *sock, int protocol, int 
 	sock->ops = &npamp_ops;
 	sock->state = SS_UNCONNECTED;
 
+	npamp_caller_init(&nsk->caller);
 	npamp_sock_lock(nsk);
-	npamp_sock_take(nsk);
 	npamp_sock_list(nsk);
 	npamp_sock_unlock(nsk);
 	return 0;

@@ -3,6 +3,7 @@
 #ifndef _NPAMP_SOCKET_H
 #define _NPAMP_SOCKET_H
 
+#include "npamp_caller.h"
 #include "npamp_net.h"
 #include "npamp_options.h"
 
@@ -18,7 +19,7 @@ struct npamp_sock {
 	struct npamp_options opt;
 	struct sockaddr_npamp addr;
 	struct npamp_inet *inet;	/* once it has to do with IP */
-	struct pid *pid;
+	struct npamp_caller caller;	/* fixed by the time that it can send */
 	u64 id;
 	struct rb_node by_id;
 	struct rb_node by_service;	/* empty unless it owns the name in @addr */
@@ -54,7 +55,6 @@ static inline struct npamp_end *npamp_sock_end(struct sock *sk)
 struct npamp_sock *npamp_sock_alloc(struct net *net, struct socket *sock);
 void npamp_sock_list(struct npamp_sock *nsk);
 void npamp_sock_establish(struct npamp_sock *nsk, struct npamp_end *end);
-void npamp_sock_take(struct npamp_sock *nsk);
 void npamp_sock_close(struct npamp_sock *nsk);
 const char *npamp_sock_peer_name(const struct npamp_sock *nsk);
 void npamp_sock_lock(struct npamp_sock *nsk);

@@ -38,9 +38,26 @@ void npamp_table_destroy(struct npamp_table *table)
 
 static struct npamp_link **bucket_of(const struct npamp_table *table, u64 key)
 {
+	u32 hash = key >> 32;
+
 	if (table->mask && !table->prehashed)
-		key = hsiphash_2u32(key, key >> 32, &name_key);
-	return &table->buckets[key & table->mask];
+		hash = hsiphash_2u32(key, key >> 32, &name_key);
+	return &table->buckets[reciprocal_scale(hash, table->mask + 1)];
+}
+
+/*
+ * The entry of a prehashed table that has the least key above @key.  Buckets
+ * are in the order of their keys, so a walk by this survives any change.
+ */
+struct npamp_link *npamp_table_next(const struct npamp_table *table, u64 key)
+{
+	struct npamp_link **bucket = bucket_of(table, key), *least = NULL;
+
+	for (; !least && bucket <= table->buckets + table->mask; bucket++)
+		for (struct npamp_link *link = *bucket; link; link = link->next)
+			if (link->key > key && (!least || link->key < least->key))
+				least = link;
+	return least;
 }
 
 /* The first entry that has @key.  Any others are further along its chain. */

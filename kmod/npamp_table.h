@@ -27,6 +27,7 @@ u64 npamp_table_hash(const void *data, size_t len);
 void npamp_table_init(struct npamp_table *table, bool prehashed);
 void npamp_table_destroy(struct npamp_table *table);
 struct npamp_link *npamp_table_find(const struct npamp_table *table, u64 key);
+struct npamp_link *npamp_table_next(const struct npamp_table *table, u64 key);
 void npamp_table_add(struct npamp_table *table, struct npamp_link *link);
 void npamp_table_del(struct npamp_table *table, struct npamp_link *link);
 

@@ -3,7 +3,9 @@
 
 #include <linux/memcontrol.h>
 
+#include "npamp_connect.h"
 #include "npamp_ending.h"
+#include "npamp_history.h"
 #include "npamp_inet.h"
 #include "npamp_peer.h"
 #include "npamp_tcp.h"
@@ -50,6 +52,18 @@ static int socket_event(struct wait_queue_entry *entry, unsigned int mode, int s
 	return 0;
 }
 
+static void note_failure(struct npamp_tcp *tcp, enum npamp_reason reason)
+{
+	struct npamp_attempt attempt = {
+		.nsk = npamp_sk(tcp->end->peer->sk),
+		.sender = npamp_end_sender(tcp->end),
+		.source = &tcp->remote,
+	};
+
+	npamp_count_refusal(tcp->end->assoc->nn, reason);
+	npamp_history_connection(&attempt, reason);
+}
+
 /* The remote end has gone.  Its exchanges end now, and the worker does the rest. */
 void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
 {
@@ -58,7 +72,7 @@ void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
 	npamp_assoc_lock(end->assoc);
 	if (!end->closed) {
 		if (reason != NPAMP_R_PEER_CLOSED)
-			npamp_count_refusal(end->assoc->nn, reason);
+			note_failure(tcp, reason);
 		npamp_ending_close(end, reason);
 	}
 	/* A connection that is closing in good order has no cause to go on either. */

@@ -97,15 +97,15 @@ bool npamp_wire_read_envelope(u16 frame_type, struct npamp_span input, struct np
 	msg->envelope_flags = value[3];
 	msg->id_len = value[4];
 	msg->id = value + 5;
-	if (tlv.value.len < (u32)ENVELOPE_FIXED + msg->id_len)
+	if (tlv.value.len < (u32)ENVELOPE_FIXED + msg->id_len ||
+	    tlv.value.len != (u32)ENVELOPE_FIXED + msg->id_len + msg->id[msg->id_len])
 		return false;
 	msg->method_len = msg->id[msg->id_len];
 	msg->method = msg->id + msg->id_len + 1;
 	msg->payload = input.data;
 	msg->payload_len = input.len;
 
-	return tlv.value.len == (u32)ENVELOPE_FIXED + msg->id_len + msg->method_len &&
-	       kind == msg->kind && msg->protocol && !msg->id_len == (kind == NPAMP_NOTIFY) &&
+	return kind == msg->kind && msg->protocol && !msg->id_len == (kind == NPAMP_NOTIFY) &&
 	       msg->content >= NPAMP_CONTENT_JSON && msg->content <= NPAMP_CONTENT_GRPC;
 }
 

@@ -68,7 +68,7 @@ attribute-sets:
       -
         name: pid
         type: u32
-        doc: The caller of listen, connect, accept or socketpair.
+        doc: The caller of bind, connect, accept or socketpair, in the initial pid namespace.
       -
         name: state
         type: u8
