@@ -231,8 +231,8 @@ enum npamp_kind {
  *	sends.  It is taken until the exchange is over and read.  Cookie 0 may
  *	be shared, and so cannot be cancelled.  0 for a responder.
  * @handle: the responder's name for the exchange: received with the request,
- *	and given in each record that it sends.  Never reused on a socket.  0
- *	for a requester.
+ *	and given in each record that it sends.  Counts up from 1 on a socket,
+ *	and so is never reused.  0 for a requester.
  * @event_id: of an event or an end on stream carriage; 0 on send takes the
  *	next.  The cursor of a resume.
  * @timeout_ns: sent with a request or a resume: the time until its outcome is

@@ -191,7 +191,10 @@ enum npamp_effect npamp_lmos_effect(const struct npamp_lmos *lmos,
 /* Kinds beside those of enum npamp_kind. */
 enum {
 	NPAMP_FAILED = 64,	/* a failure below the protocol; see failure */
-	NPAMP_DONE,		/* received: an exchange that has data is over */
+	NPAMP_DONE,		/* received: an exchange that has data is over.
+				 * Sent: end it as its state asks; an answer that
+				 * is still owed becomes NotDelivered.
+				 */
 	NPAMP_DRAINED,		/* received: npamp_congested() is false again */
 };
 

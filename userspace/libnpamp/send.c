@@ -302,6 +302,23 @@ __s64 send_message(struct npamp_conn *conn, struct exchange *x,
 	return fail_reason(why, NPAMP_R_NO_EXCHANGE, 0);
 }
 
+static __s64 send_done(struct npamp_conn *conn, struct exchange *x, struct npamp_failure *why)
+{
+	struct npamp_message msg = { .kind = NPAMP_END };
+	__s64 result = exchange_name(x);
+
+	if (x->pattern == NPAMP_LMOS_UNSUBSCRIBE && !x->tx_streams) {
+		msg.kind = NPAMP_RESPONSE;
+	} else if (!x->tx_streams && !x->session && x->pattern != NPAMP_LMOS_SUBSCRIBE) {
+		msg.kind = NPAMP_FAILED;
+		msg.body = npamp_str("the service gave no answer");
+	}
+	if (x->tx_open && !x->tx_ended)
+		result = send_message(conn, x, &msg, why);
+	npamp_cancel(conn, exchange_name(x));
+	return result;
+}
+
 __s64 npamp_send(struct npamp_conn *conn, const struct npamp_message *msg,
 		 struct npamp_failure *why)
 {
@@ -312,6 +329,8 @@ __s64 npamp_send(struct npamp_conn *conn, const struct npamp_message *msg,
 		return conn_report(conn, why);
 	if (msg->exchange && (!x || x->forgotten))
 		return fail_reason(why, NPAMP_R_NO_EXCHANGE, 0);
+	if (x && msg->kind == NPAMP_DONE)
+		return send_done(conn, x, why);
 	if (conn->carriage == NPAMP_CLASS_LMOS && msg->kind != NPAMP_FAILED)
 		return lmos_send(conn, x, msg, why);
 	if (msg->kind)
