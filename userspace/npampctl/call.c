@@ -28,6 +28,7 @@ struct call {
 	struct npamp_conn *conn;
 	__s64 exchange;
 	int status;
+	bool undescribed;	/* an action that no --td has */
 	bool sending;		/* more of our stream is to come */
 	bool mid_line;		/* the output does not end with a newline */
 	int input;		/* with --lines */
@@ -176,18 +177,15 @@ static void read_message(struct call *call, struct npamp_message *msg)
 }
 
 /* A message that LMOS cannot carry is refused before there is a connection. */
-static void check_lmos(const struct call *call, const char *file)
+static void check_lmos(struct call *call, const char *file)
 {
 	struct npamp_failure why;
 	struct npamp_lmos lmos;
 
 	if (npamp_lmos_parse(&lmos, call->request.body, call->request.content, &why))
 		die("%s: %s", file ?: "standard input", why.text);
-	if (call->things && !call->request.label && lmos.pattern == NPAMP_LMOS_ACTION &&
-	    npamp_lmos_effect(&lmos, call->things) == NPAMP_EFFECT_DESTRUCTIVE)
-		say("no --td has the action \"%.*s\" of the Thing \"%.*s\", so it is destructive",
-		    (int)lmos.name.len, lmos.name.ptr ?: "", (int)lmos.thing.len,
-		    lmos.thing.ptr ?: "");
+	call->undescribed = lmos.pattern == NPAMP_LMOS_ACTION && !call->request.label &&
+			    npamp_lmos_effect(&lmos, call->things) == NPAMP_EFFECT_DESTRUCTIVE;
 	npamp_lmos_release(&lmos);
 }
 
@@ -306,6 +304,8 @@ static void show_http(struct call *call, const struct npamp_http *http)
 static void show_failure(struct call *call, const struct npamp_message *msg)
 {
 	say("%s", msg->failure->text);
+	if (call->undescribed && msg->failure->error == NPAMP_E_SAFETY_POLICY)
+		say("an action is destructive unless --td describes it, for the message's thingID");
 	if (msg->outcome)
 		say("%s", msg->failure->retry_safe ? "nothing was done, so a retry is safe" :
 		    "the result is unknown: the work may have been done");
