@@ -1,0 +1,79 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# npampctl's frame, agreement, sockets and stats.
+# shellcheck disable=SC2016,SC2317
+# shellcheck source=selftests/tools/common.sh
+. selftests/tools/common.sh
+
+test_agreements_are_added_shown_and_deleted()
+{
+	npampctl agreement add nlip --id 0x10
+	npampctl agreement add chat --class NLIP --id 020
+	contains "$(npampctl agreement)" $'\nnlip  0x0010  nlip'
+	contains "$(npampctl agreement show --json)" '{"name":"chat","id":20,"class":"nlip"'
+	npampctl agreement del chat
+	npampctl agreement del nlip
+	assert_eq '[]' "$(npampctl --json agreement)"
+}
+
+test_kernel_refusals_are_in_words()
+{
+	npampctl agreement add lmos --id 0x11
+	fails 1 'id already' npampctl agreement add other --id 0x11 --class http
+	fails 1 class npampctl agreement add other --id 0x12
+	fails 1 CAP_NET_ADMIN setpriv --reuid 1000 npampctl agreement --json
+	assert_eq '' "$(<"$tmp/out")"
+	npampctl agreement del lmos
+}
+
+test_bad_usage_names_the_fault()
+{
+	fails 2 'needs --id' npampctl agreement add nlip
+	fails 2 'up to 65535' npampctl agreement add nlip --id 65536
+	fails 2 'up to 65535' npampctl agreement add nlip --id -1
+	fails 2 'unexpected argument "b"' npampctl agreement del a b
+	fails 2 'unknown option --nope' npampctl stats --nope
+	fails 2 'unknown command "\x1b[2J"' npampctl $'\e[2J'
+	fails 2 'either --echo or --exec' npampctl serve @a --proto nlip
+	fails 2 '@name or npamp://host:port' npampctl call agent --proto nlip
+	fails 2 read_only npampctl call @a --proto nlip --effect harmless
+	fails 2 seconds npampctl call @a --proto nlip --timeout nan
+}
+
+test_every_command_has_help_with_an_example()
+{
+	local command count=0
+
+	for command in $(npampctl --help | sed -n '/^Commands/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
+		contains "$(npampctl "$command" --help)" "Usage: npampctl $command"
+		contains "$(npampctl "$command" --help)" Example
+		((++count))
+	done
+	[ $count -ge 5 ]
+}
+
+test_another_namespace_is_reached_by_name()
+{
+	ip netns add tools
+	npampctl -n tools agreement add lmos --id 0x11
+	assert_eq '[]' "$(npampctl agreement --json)"
+	contains "$(npampctl agreement -n /run/netns/tools)" lmos
+	ip netns del tools
+	fails 1 'cannot enter the network namespace tools' npampctl -n tools stats
+}
+
+test_sockets_and_stats_show_the_traffic()
+{
+	agree
+	serve nlip --echo --max-effect destructive
+	contains "$(npampctl sockets --json)" '"state":"listen","local":"@nlip","remote":null'
+	npampctl sockets | grep -E "listen +@nlip .* nlip +record +destructive .* $! "
+	call nlip <<<"$hello"
+	fails 1 SafetyPolicy call nlip --effect read_only <<<"$hello"
+	contains "$(npampctl stats --json)" '"requests":1,"responses":1,'
+	contains "$(npampctl stats --json)" '"refusals":{"label_too_low":1}'
+	npampctl stats | grep -E '^refusals.label_too_low +1$'
+	fails 1 'cannot write' sh -c 'npampctl stats >/dev/full'
+}
+
+tap_main "$@"
