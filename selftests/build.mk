@@ -8,6 +8,10 @@ TEST_PROGRAMS := $(patsubst %.c,$(B)/%,$(wildcard selftests/*/*_test.c))
 LIB_TESTS := $(filter $(B)/selftests/lib/%,$(TEST_PROGRAMS))
 HARNESS := $(B)/selftests/harness
 
+# A program that uses selftests/kernel/lib links these two.
+TEST_HELPERS := $(patsubst %.c,$(B)/obj/%.o,$(wildcard selftests/kernel/lib/*.c))
+GENL_LIBS = $(shell pkg-config --libs libnl-genl-3.0)
+
 test-programs: $(TEST_PROGRAMS)
 
 $(HARNESS)/kselftest_harness.h:
@@ -16,11 +20,14 @@ $(HARNESS)/kselftest_harness.h:
 	cp "$$tools"/tools/testing/selftests/kselftest*.h $(@D)
 
 # The harness's macros define functions without prototypes, compare values of
-# any two types, and call setjmp().
+# any two types, and call setjmp().  Rows of a table leave out their zeros.
+TEST_WARNINGS := -Wno-missing-prototypes -Wno-sign-compare -Wno-clobbered \
+		 -Wno-missing-field-initializers
+
 $(B)/obj/selftests/%.o: selftests/%.c | $(HARNESS)/kselftest_harness.h
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -isystem $(HARNESS) -Wno-missing-prototypes \
-		-Wno-sign-compare -Wno-clobbered $(TEST_CFLAGS) -c -o $@ $<
+	$(CC) $(ALL_CFLAGS) -isystem $(HARNESS) $(TEST_WARNINGS) $(TEST_CFLAGS) \
+		-c -o $@ $<
 
 $(TEST_PROGRAMS): $(B)/%: $(B)/obj/%.o
 	@mkdir -p $(@D)

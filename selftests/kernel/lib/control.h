@@ -8,6 +8,7 @@
 
 #include <linux/npamp_netlink.h>
 #include <netlink/attr.h>
+#include <netlink/msg.h>
 
 #define CONTROL_ATTRS	64
 

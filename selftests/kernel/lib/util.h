@@ -6,7 +6,10 @@
 #ifndef SELFTESTS_UTIL_H
 #define SELFTESTS_UTIL_H
 
+#include <pthread.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
 
 /* No wait in a test that passes comes near this. */
 #define PATIENCE_MS	20000
@@ -23,5 +26,44 @@
 /* Prints a TAP comment and returns false. */
 bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void nap_ms(int ms);
+
+/* A system call's return value, or its negated errno. */
+long result(long returned);
+
+/* @size octets that differ with @seed and have no short period.  Never freed. */
+void *noise(size_t size, unsigned int seed);
+
+/* The seed of a random test: NPAMP_SEED, or a fixed one. */
+unsigned int test_seed(void);
+
+/* @size writable octets that are followed by an inaccessible page. */
+void *before_fault(size_t size);
+
+bool write_file(const char *path, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* The number after @key in a file, or at its start for "".  -1 on failure. */
+long read_number(const char *path, const char *key);
+
+/* Whether the child ended with status 0. */
+bool child_passed(pid_t child);
+
+/* A call in a thread of its own. */
+struct sleeper {
+	long (*call)(int fd);
+	int fd;
+	_Atomic pid_t tid;
+	_Atomic bool returned;
+	long result;
+	pthread_t thread;
+};
+
+void sleeper_start(struct sleeper *sleeper, long (*call)(int fd), int fd);
+/* Waits until the call sleeps; fails if it returns instead. */
+bool sleeper_waits(struct sleeper *sleeper);
+/* Both of the above. */
+bool sleeps(struct sleeper *sleeper, long (*call)(int fd), int fd);
+/* Waits for the call, and returns its result(). */
+long sleeper_result(struct sleeper *sleeper);
 
 #endif

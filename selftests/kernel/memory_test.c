@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What is charged to a memory cgroup.  The figures cover both ends, with
+ * their files, inodes and dentries.
+ */
+#define LOCAL_ONLY
+#include "lib/fixture.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#define CGROUPS		"/sys/fs/cgroup"
+#define ASSOCIATIONS	1000
+#define EXCHANGES	16384
+/* The kernel charges ahead, by up to 256 KiB on each CPU. */
+#define SLACK		(1 << 20)
+
+static bool join_cgroup(const char *name)
+{
+	char path[128];
+
+	sprintf(path, CGROUPS "/npamp-%s", name);
+	mkdir(path, 0755);
+	return write_file(CGROUPS "/cgroup.subtree_control", "+memory") &&
+	       write_file(strcat(path, "/cgroup.procs"), "0");
+}
+
+static long charged(const char *name)
+{
+	char path[128];
+
+	sprintf(path, CGROUPS "/npamp-%s/memory.current", name);
+	return read_number(path, "");
+}
+
+/* An association is idle once it has given back the buffers that it kept. */
+static long charged_at_rest(const char *name)
+{
+	long before, now = charged(name);
+
+	do {
+		before = now;
+		nap_ms(500);
+		now = charged(name);
+	} while (now < before);
+	return now;
+}
+
+static bool debug_kernel(void)
+{
+	return !access("/sys/kernel/debug/kmemleak", F_OK);
+}
+
+/* Makes associations, and returns the octets charged for each. */
+static long association_size(const char *cgroup, bool used)
+{
+	struct rlimit files = { 4096, 4096 };
+	static char data[100000];
+	long before;
+
+	if (setrlimit(RLIMIT_NOFILE, &files) || !join_cgroup(cgroup))
+		return -1;
+	before = charged(cgroup);
+	for (int i = 0; i < ASSOCIATIONS; i++) {
+		size_t size = i % 50 ? 256 : sizeof(data);
+
+		client = -1;
+		server = -1;
+		if (!pair_connect(END(.only = "opaque"), END(.only = "opaque")))
+			return -1;
+		if (used &&
+		    !(opened(MSG(REQUEST, .cookie = 1, .label = READ_ONLY,
+				 .data = data, .size = size)) &&
+		      sent(server, MSG(RESPONSE, .handle = got->handle,
+				       .data = data, .size = size)) &&
+		      received(client, MSG(RESPONSE, .cookie = 1))))
+			return -1;
+	}
+	return (charged_at_rest(cgroup) - before) / ASSOCIATIONS;
+}
+
+#define EXPECT_SIZE(what, measured, low, limit) do {			\
+	long size = measured;						\
+									\
+	ksft_print_msg("%s: %ld octets\n", what, size);			\
+	ASSERT_LT(low, size);						\
+	if (debug_kernel())						\
+		SKIP(return, "KASAN and lockdep enlarge every object");	\
+	EXPECT_GT(limit, size);						\
+} while (0)
+
+TEST_F_TIMEOUT(pair, new_association, 120)
+{
+	EXPECT_SIZE("a new association", association_size("new", false), 2048, 8192);
+}
+
+TEST_F_TIMEOUT(pair, idle_association, 120)
+{
+	EXPECT_SIZE("an association after an exchange", association_size("idle", true),
+		    2048, 8192);
+}
+
+TEST_F_TIMEOUT(pair, open_exchange, 120)
+{
+	long before;
+
+	MUST(join_cgroup("exchange"));
+	CONNECT(ANY, ANY);
+	before = charged("exchange");
+	MUST(open_many(EXCHANGES));
+	EXPECT_SIZE("an open exchange, without its id",
+		    (charged_at_rest("exchange") - before) / EXCHANGES - MANY_ID, 64, 256);
+}
+
+TEST_F(pair, queue_is_charged_to_the_sender_until_it_is_read)
+{
+	static const size_t sizes[] = { 1000, 8 << 20 };
+	size_t room = 16 << 20;
+	char *buffer = noise(room, 1);
+
+	for_each(size, sizes) {
+		struct msg *msg = MSG(NOTIFY, .data = buffer, .size = *size);
+		long sender, receiver, queued;
+
+		MUST(join_cgroup("receiver"));
+		CONNECT(ANY, ANY);
+		ASSERT_EQ(0, set_option(client, SOL_SOCKET, SO_SNDBUFFORCE, 4 << 20));
+		MUST(join_cgroup("sender"));
+		sender = charged("sender");
+		receiver = charged("receiver");
+		queued = fill(client, msg) * *size;
+		ASSERT_LT(2 * SLACK, queued);
+		EXPECT_LT(sender + queued - SLACK, charged("sender"));
+		EXPECT_GT(receiver + SLACK, charged("receiver"));
+		while (recv(server, buffer, room, MSG_DONTWAIT) > 0)
+			;
+		EXPECT_TRUE(eventually(charged("sender") < sender + SLACK));
+	}
+}
+
+TEST_HARNESS_MAIN
