@@ -87,7 +87,7 @@ EVP_PKEY *identity_obtain(const char *folder, const char *name)
 
 char *identity_format(const EVP_PKEY *identity, char text[KEY_TEXT_SIZE])
 {
-	uint8_t key[NPAMP_KEY_SIZE];
+	__u8 key[NPAMP_KEY_SIZE];
 	size_t len = sizeof(key);
 
 	if (!EVP_PKEY_get_raw_public_key(identity, key, &len))
@@ -95,20 +95,20 @@ char *identity_format(const EVP_PKEY *identity, char text[KEY_TEXT_SIZE])
 	return key_format(key, text);
 }
 
-char *key_format(const uint8_t key[NPAMP_KEY_SIZE], char text[KEY_TEXT_SIZE])
+char *key_format(const __u8 key[NPAMP_KEY_SIZE], char text[KEY_TEXT_SIZE])
 {
-	EVP_EncodeBlock((uint8_t *)text, key, NPAMP_KEY_SIZE);
+	EVP_EncodeBlock((__u8 *)text, key, NPAMP_KEY_SIZE);
 	return text;
 }
 
 /* OpenSSL's decoder is lenient; a key has only the spelling that we print. */
-bool key_parse(const char *text, uint8_t key[NPAMP_KEY_SIZE])
+bool key_parse(const char *text, __u8 key[NPAMP_KEY_SIZE])
 {
-	uint8_t padded[NPAMP_KEY_SIZE + 1];
+	__u8 padded[NPAMP_KEY_SIZE + 1];
 	char again[KEY_TEXT_SIZE];
 
 	if (strlen(text) != KEY_TEXT_SIZE - 1 ||
-	    EVP_DecodeBlock(padded, (const uint8_t *)text,
+	    EVP_DecodeBlock(padded, (const __u8 *)text,
 			    KEY_TEXT_SIZE - 1) != sizeof(padded))
 		return false;
 	memcpy(key, padded, NPAMP_KEY_SIZE);

@@ -4,7 +4,6 @@
 #define CONFIG_IDENTITY_H
 
 #include <stdbool.h>
-#include <stdint.h>
 #include <linux/npamp.h>
 #include <openssl/types.h>
 
@@ -20,8 +19,8 @@ EVP_PKEY *identity_obtain(const char *folder, const char *name);
 
 /* Both return @text. */
 char *identity_format(const EVP_PKEY *identity, char text[KEY_TEXT_SIZE]);
-char *key_format(const uint8_t key[NPAMP_KEY_SIZE], char text[KEY_TEXT_SIZE]);
+char *key_format(const __u8 key[NPAMP_KEY_SIZE], char text[KEY_TEXT_SIZE]);
 
-bool key_parse(const char *text, uint8_t key[NPAMP_KEY_SIZE]);
+bool key_parse(const char *text, __u8 key[NPAMP_KEY_SIZE]);
 
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -168,6 +169,9 @@ static const char *parse_line(char *line, struct entry *entry, bool *versioned)
 	int count = 0;
 
 	*strchrnul(line, '#') = '\0';
+	for (rest = line; *rest; rest++)
+		if (!isprint((unsigned char)*rest) && *rest != '\t')
+			return "a character that is not ASCII text, such as a no-break space";
 	while (count <= MAX_WORDS && (word[count] = strtok_r(line, " \t", &rest))) {
 		line = NULL;
 		count++;

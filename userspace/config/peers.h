@@ -5,16 +5,15 @@
 
 #include <arpa/inet.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <linux/npamp.h>
 
 #define PEERS_FILE		"peers"
 #define PREFIX_TEXT_SIZE	(INET6_ADDRSTRLEN + 4)
 
 struct prefix {
-	uint8_t size;		/* of the address: 4 or 16 */
-	uint8_t length;		/* the bits after it are zero */
-	uint8_t address[16];
+	__u8 size;		/* of the address: 4 or 16 */
+	__u8 length;		/* the bits after it are zero */
+	__u8 address[16];
 };
 
 enum entry_kind {
@@ -29,7 +28,7 @@ struct entry {
 	enum entry_kind kind;
 	char name[NPAMP_NAME_SIZE];
 	union {			/* unused octets are zero */
-		uint8_t key[NPAMP_KEY_SIZE];
+		__u8 key[NPAMP_KEY_SIZE];
 		struct prefix prefix;
 	};
 };

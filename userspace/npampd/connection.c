@@ -18,7 +18,7 @@ struct connection {
 	LIST_ENTRY(connection) link;
 	struct offer offer;
 	struct sockaddr_storage remote;	/* a reset makes the socket forget it */
-	uint32_t events;		/* 0 until it is in the epoll set */
+	__u32 events;		/* 0 until it is in the epoll set */
 	struct session session;
 };
 
@@ -90,7 +90,7 @@ static bool admit(struct daemon *daemon, struct connection *c)
 /* OpenSSL holds the rest of one record at most; TCP holds all that follows. */
 static void hand_over(struct daemon *daemon, struct connection *c)
 {
-	uint8_t input[SSL3_RT_MAX_PLAIN_LENGTH];
+	__u8 input[SSL3_RT_MAX_PLAIN_LENGTH];
 	struct session *session = &c->session;
 	SSL *ssl = session->tls.ssl;
 	int len = SSL_pending(ssl) ? SSL_read(ssl, input, sizeof(input)) : 0;
@@ -104,7 +104,7 @@ static void hand_over(struct daemon *daemon, struct connection *c)
 		report_refusal(daemon, c, "the kernel did not take the connection");
 }
 
-static bool await(struct daemon *daemon, struct connection *c, uint32_t events)
+static bool await(struct daemon *daemon, struct connection *c, __u32 events)
 {
 	struct epoll_event event = { .events = events, .data.ptr = c };
 

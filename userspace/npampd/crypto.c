@@ -45,7 +45,7 @@ EVP_MD_CTX *hash_new(void)
 	return NULL;
 }
 
-bool hash_peek(const EVP_MD_CTX *hash, uint8_t out[HASH_SIZE])
+bool hash_peek(const EVP_MD_CTX *hash, __u8 out[HASH_SIZE])
 {
 	EVP_MD_CTX *copy = EVP_MD_CTX_dup(hash);
 	bool ok = copy && EVP_DigestFinal_ex(copy, out, NULL);
@@ -54,23 +54,23 @@ bool hash_peek(const EVP_MD_CTX *hash, uint8_t out[HASH_SIZE])
 	return ok;
 }
 
-bool hmac(const uint8_t key[HASH_SIZE], const void *data, size_t len,
-	  uint8_t out[HASH_SIZE])
+bool hmac(const __u8 key[HASH_SIZE], const void *data, size_t len,
+	  __u8 out[HASH_SIZE])
 {
 	return EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, key, HASH_SIZE,
 			 data, len, out, HASH_SIZE, NULL);
 }
 
 /* RFC 5869, 2.2. */
-bool hkdf_extract(const void *material, size_t len, uint8_t out[HASH_SIZE])
+bool hkdf_extract(const void *material, size_t len, __u8 out[HASH_SIZE])
 {
-	static const uint8_t salt[HASH_SIZE];
+	static const __u8 salt[HASH_SIZE];
 
 	return hmac(salt, material, len, out);
 }
 
-bool hkdf_expand(const uint8_t secret[HASH_SIZE], const void *info,
-		 size_t info_len, uint8_t *out, size_t len)
+bool hkdf_expand(const __u8 secret[HASH_SIZE], const void *info,
+		 size_t info_len, __u8 *out, size_t len)
 {
 	int mode = EVP_KDF_HKDF_MODE_EXPAND_ONLY;
 	char digest[] = "SHA256";
@@ -88,11 +88,11 @@ bool hkdf_expand(const uint8_t secret[HASH_SIZE], const void *info,
 	return ok;
 }
 
-static bool aead(bool seal, const uint8_t *key, const uint8_t *nonce,
-		 const uint8_t *aad, size_t aad_len, uint8_t *text, size_t len)
+static bool aead(bool seal, const __u8 *key, const __u8 *nonce,
+		 const __u8 *aad, size_t aad_len, __u8 *text, size_t len)
 {
 	EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
-	uint8_t *tag = text + len;
+	__u8 *tag = text + len;
 	bool ok;
 	int n;
 
@@ -108,20 +108,20 @@ static bool aead(bool seal, const uint8_t *key, const uint8_t *nonce,
 	return ok;
 }
 
-bool aead_seal(const uint8_t *key, const uint8_t *nonce, const uint8_t *aad,
-	       size_t aad_len, uint8_t *text, size_t len)
+bool aead_seal(const __u8 *key, const __u8 *nonce, const __u8 *aad,
+	       size_t aad_len, __u8 *text, size_t len)
 {
 	return aead(true, key, nonce, aad, aad_len, text, len);
 }
 
-bool aead_open(const uint8_t *key, const uint8_t *nonce, const uint8_t *aad,
-	       size_t aad_len, uint8_t *text, size_t len)
+bool aead_open(const __u8 *key, const __u8 *nonce, const __u8 *aad,
+	       size_t aad_len, __u8 *text, size_t len)
 {
 	return aead(false, key, nonce, aad, aad_len, text, len);
 }
 
 bool signature_make(EVP_PKEY *identity, const void *data, size_t len,
-		    uint8_t signature[SIGNATURE_SIZE])
+		    __u8 signature[SIGNATURE_SIZE])
 {
 	EVP_MD_CTX *ctx = EVP_MD_CTX_new();
 	size_t size = SIGNATURE_SIZE;
@@ -138,8 +138,8 @@ bool signature_make(EVP_PKEY *identity, const void *data, size_t len,
  * OpenSSL's instructions.  It also refuses keys of small order, for which
  * anyone can sign.
  */
-bool signature_check(const uint8_t *public_key, const void *data, size_t len,
-		     const uint8_t signature[SIGNATURE_SIZE])
+bool signature_check(const __u8 *public_key, const void *data, size_t len,
+		     const __u8 signature[SIGNATURE_SIZE])
 {
 	return !crypto_sign_ed25519_verify_detached(signature, data, len, public_key);
 }
@@ -148,7 +148,7 @@ bool signature_check(const uint8_t *public_key, const void *data, size_t len,
  * OpenSSL's hybrid for TLS has the layouts of the handshake binding's
  * section 4, and refuses an X25519 result of all zeros.
  */
-EVP_PKEY *kem_generate(uint8_t share[KEM_SHARE_SIZE])
+EVP_PKEY *kem_generate(__u8 share[KEM_SHARE_SIZE])
 {
 	EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, KEM_NAME);
 
@@ -160,9 +160,9 @@ EVP_PKEY *kem_generate(uint8_t share[KEM_SHARE_SIZE])
 	return NULL;
 }
 
-bool kem_encapsulate(const uint8_t share[KEM_SHARE_SIZE],
-		     uint8_t ciphertext[KEM_CIPHERTEXT_SIZE],
-		     uint8_t secret[KEM_SECRET_SIZE])
+bool kem_encapsulate(const __u8 share[KEM_SHARE_SIZE],
+		     __u8 ciphertext[KEM_CIPHERTEXT_SIZE],
+		     __u8 secret[KEM_SECRET_SIZE])
 {
 	size_t ciphertext_len = KEM_CIPHERTEXT_SIZE, secret_len = KEM_SECRET_SIZE;
 	EVP_PKEY_CTX *ctx;
@@ -181,8 +181,8 @@ bool kem_encapsulate(const uint8_t share[KEM_SHARE_SIZE],
 }
 
 bool kem_decapsulate(EVP_PKEY *key,
-		     const uint8_t ciphertext[KEM_CIPHERTEXT_SIZE],
-		     uint8_t secret[KEM_SECRET_SIZE])
+		     const __u8 ciphertext[KEM_CIPHERTEXT_SIZE],
+		     __u8 secret[KEM_SECRET_SIZE])
 {
 	EVP_PKEY_CTX *ctx = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
 	size_t len = KEM_SECRET_SIZE;

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+#include <linux/types.h>
 #include <openssl/types.h>
 
 #define HASH_SIZE		32	/* SHA-256, and so every secret */
@@ -19,32 +19,32 @@ bool crypto_init(void);
 
 EVP_MD_CTX *hash_new(void);
 /* The hash of what has been absorbed so far; more can follow. */
-bool hash_peek(const EVP_MD_CTX *hash, uint8_t out[HASH_SIZE]);
-bool hmac(const uint8_t key[HASH_SIZE], const void *data, size_t len,
-	  uint8_t out[HASH_SIZE]);
+bool hash_peek(const EVP_MD_CTX *hash, __u8 out[HASH_SIZE]);
+bool hmac(const __u8 key[HASH_SIZE], const void *data, size_t len,
+	  __u8 out[HASH_SIZE]);
 
 /* With the default salt, of zeros. */
-bool hkdf_extract(const void *material, size_t len, uint8_t out[HASH_SIZE]);
-bool hkdf_expand(const uint8_t secret[HASH_SIZE], const void *info,
-		 size_t info_len, uint8_t *out, size_t len);
+bool hkdf_extract(const void *material, size_t len, __u8 out[HASH_SIZE]);
+bool hkdf_expand(const __u8 secret[HASH_SIZE], const void *info,
+		 size_t info_len, __u8 *out, size_t len);
 
 /* AES-256-GCM in place.  The 16-octet tag follows the @len octets of @text. */
-bool aead_seal(const uint8_t *key, const uint8_t *nonce, const uint8_t *aad,
-	       size_t aad_len, uint8_t *text, size_t len);
-bool aead_open(const uint8_t *key, const uint8_t *nonce, const uint8_t *aad,
-	       size_t aad_len, uint8_t *text, size_t len);
+bool aead_seal(const __u8 *key, const __u8 *nonce, const __u8 *aad,
+	       size_t aad_len, __u8 *text, size_t len);
+bool aead_open(const __u8 *key, const __u8 *nonce, const __u8 *aad,
+	       size_t aad_len, __u8 *text, size_t len);
 
 bool signature_make(EVP_PKEY *identity, const void *data, size_t len,
-		    uint8_t signature[SIGNATURE_SIZE]);
-bool signature_check(const uint8_t *public_key, const void *data, size_t len,
-		     const uint8_t signature[SIGNATURE_SIZE]);
+		    __u8 signature[SIGNATURE_SIZE]);
+bool signature_check(const __u8 *public_key, const void *data, size_t len,
+		     const __u8 signature[SIGNATURE_SIZE]);
 
-EVP_PKEY *kem_generate(uint8_t share[KEM_SHARE_SIZE]);
-bool kem_encapsulate(const uint8_t share[KEM_SHARE_SIZE],
-		     uint8_t ciphertext[KEM_CIPHERTEXT_SIZE],
-		     uint8_t secret[KEM_SECRET_SIZE]);
+EVP_PKEY *kem_generate(__u8 share[KEM_SHARE_SIZE]);
+bool kem_encapsulate(const __u8 share[KEM_SHARE_SIZE],
+		     __u8 ciphertext[KEM_CIPHERTEXT_SIZE],
+		     __u8 secret[KEM_SECRET_SIZE]);
 bool kem_decapsulate(EVP_PKEY *key,
-		     const uint8_t ciphertext[KEM_CIPHERTEXT_SIZE],
-		     uint8_t secret[KEM_SECRET_SIZE]);
+		     const __u8 ciphertext[KEM_CIPHERTEXT_SIZE],
+		     __u8 secret[KEM_SECRET_SIZE]);
 
 #endif

@@ -32,7 +32,7 @@ void settings_reload(struct daemon *daemon);
 void settings_poll(struct daemon *daemon);
 
 /* service.c */
-void service_confine(void);
+void service_confine(const char *folder);
 void service_ready(void);
 /* A line that another host can provoke, and so is rate-limited. */
 __printf(1, 2) void service_complain(const char *format, ...);

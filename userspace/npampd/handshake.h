@@ -25,9 +25,9 @@ enum handshake_state {
 struct handshake {
 	enum handshake_state state;
 	const char *error;
-	uint8_t peer_key[NPAMP_KEY_SIZE];
-	uint8_t master[HASH_SIZE];
-	uint8_t out[HANDSHAKE_MAX_FRAME];
+	__u8 peer_key[NPAMP_KEY_SIZE];
+	__u8 master[HASH_SIZE];
+	__u8 out[HANDSHAKE_MAX_FRAME];
 	size_t out_len;		/* the caller zeroes it when it has sent them */
 
 	/* Private */
@@ -35,9 +35,9 @@ struct handshake {
 	bool server;
 	EVP_PKEY *identity, *kem;
 	EVP_MD_CTX *transcript;
-	uint8_t secret[HASH_SIZE];
-	uint8_t sender_secret[2][HASH_SIZE];	/* by "the sender is the server" */
-	uint8_t in[HANDSHAKE_MAX_FRAME];
+	__u8 secret[HASH_SIZE];
+	__u8 sender_secret[2][HASH_SIZE];	/* by "the sender is the server" */
+	__u8 in[HANDSHAKE_MAX_FRAME];
 	size_t in_len, in_size;
 };
 

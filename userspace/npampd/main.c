@@ -144,7 +144,9 @@ int main(int argc, char **argv)
 	struct daemon daemon = { .folder = parse_arguments(argc, argv) };
 	int signals = open_signals(), err;
 
-	service_confine();
+	if (folder_create(daemon.folder))
+		return EXIT_FAILURE;
+	service_confine(daemon.folder);
 	daemon.tls = crypto_init() ? tls_context_new() : NULL;
 	if (!daemon.tls)
 		die("OpenSSL lacks an algorithm of TLS 1.3 or of the Standard profile");

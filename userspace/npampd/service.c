@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The process: its privileges, its service manager and its log. */
 #include <errno.h>
+#include <grp.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <time.h>
@@ -26,7 +28,19 @@ static void allow_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void service_confine(void)
+/* Root without its capabilities could not read another user's folder. */
+static void become_owner(const char *folder)
+{
+	struct stat st;
+
+	if (geteuid() || stat(folder, &st) || !st.st_uid)
+		return;
+	if (prctl(PR_SET_KEEPCAPS, 1) || setgroups(0, NULL) || setgid(st.st_gid) ||
+	    setuid(st.st_uid))
+		die("cannot become the owner of %s: %m", folder);
+}
+
+void service_confine(const char *folder)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
 	struct __user_cap_data_struct keep[_LINUX_CAPABILITY_U32S_3] = {
@@ -38,6 +52,7 @@ void service_confine(void)
 	for (int cap = 0; prctl(PR_CAPBSET_READ, cap) >= 0; cap++)
 		if (cap != CAP_NET_ADMIN)
 			prctl(PR_CAPBSET_DROP, cap);
+	become_owner(folder);
 	if (syscall(SYS_capset, &header, keep))
 		die("this needs CAP_NET_ADMIN; run it as root");
 	/* Not dumpable: no core file with keys, and no tracer of the same uid. */

@@ -71,7 +71,7 @@ static bool start_inner(struct session *session)
 {
 	const struct generation *generation;
 	SSL *ssl = session->tls.ssl;
-	const uint8_t *alpn;
+	const __u8 *alpn;
 	unsigned int len;
 
 	SSL_get0_alpn_selected(ssl, &alpn, &len);
@@ -87,7 +87,7 @@ static bool start_inner(struct session *session)
 /* Returns what the call to OpenSSL did. */
 static int move_octets(struct handshake *hs, SSL *ssl)
 {
-	uint8_t input[HANDSHAKE_MAX_FRAME];
+	__u8 input[HANDSHAKE_MAX_FRAME];
 	int ret;
 
 	if (hs->out_len) {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Keeps the identity and the kernel's peer list in step with their files. */
 #include <errno.h>
-#include <stdalign.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -63,8 +62,6 @@ static void reload_peers(struct daemon *daemon)
 /* The watch comes first, so that no change falls between it and the reading. */
 void settings_load(struct daemon *daemon)
 {
-	if (folder_create(daemon->folder))
-		exit(EXIT_FAILURE);
 	daemon->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (daemon->inotify < 0 ||
 	    inotify_add_watch(daemon->inotify, daemon->folder,
@@ -88,7 +85,7 @@ static bool concerns(const struct inotify_event *event, const char *name)
 
 void settings_poll(struct daemon *daemon)
 {
-	alignas(struct inotify_event) char events[4096];
+	[[gnu::aligned(sizeof(int))]] char events[4096];
 	const struct inotify_event *event;
 	bool identity = false;
 	ssize_t len, at;

@@ -32,7 +32,7 @@ static bool add_certificate(SSL_CTX *context)
 	     ASN1_TIME_set(X509_getm_notBefore(cert), 0) &&
 	     ASN1_TIME_set_string(X509_getm_notAfter(cert), "99991231235959Z") &&
 	     X509_NAME_add_entry_by_NID(X509_get_subject_name(cert), NID_commonName,
-					MBSTRING_ASC, (const uint8_t *)"npampd",
+					MBSTRING_ASC, (const __u8 *)"npampd",
 					-1, -1, 0) &&
 	     X509_set_issuer_name(cert, X509_get_subject_name(cert)) &&
 	     X509_set_pubkey(cert, key) && X509_sign(cert, key, EVP_sha256()) &&
@@ -43,13 +43,13 @@ static bool add_certificate(SSL_CTX *context)
 }
 
 /* The generations as an ALPN list; made once, by tls_context_new(). */
-static uint8_t protocols[64];
+static __u8 protocols[64];
 static unsigned int protocols_len;
 
 static void list_protocols(void)
 {
 	const struct generation *generation;
-	uint8_t *at = protocols;
+	__u8 *at = protocols;
 
 	for (generation = generations; generation->alpn; generation++) {
 		*at++ = strlen(generation->alpn);
@@ -58,10 +58,10 @@ static void list_protocols(void)
 	protocols_len = at - protocols;
 }
 
-static int select_protocol(SSL *ssl, const uint8_t **out, uint8_t *out_len,
-			   const uint8_t *offer, unsigned int offer_len, void *arg)
+static int select_protocol(SSL *ssl, const __u8 **out, __u8 *out_len,
+			   const __u8 *offer, unsigned int offer_len, void *arg)
 {
-	if (SSL_select_next_proto((uint8_t **)out, out_len, protocols, protocols_len,
+	if (SSL_select_next_proto((__u8 **)out, out_len, protocols, protocols_len,
 				  offer, offer_len) != OPENSSL_NPN_NEGOTIATED)
 		return SSL_TLSEXT_ERR_ALERT_FATAL;
 	return SSL_TLSEXT_ERR_OK;
@@ -96,7 +96,7 @@ static void count_records(int sent, int version, int type, const void *message,
 {
 	struct tls *tls = SSL_get_app_data(ssl);
 	struct tls_direction *direction = sent ? &tls->tx : &tls->rx;
-	const uint8_t *message_type = message;
+	const __u8 *message_type = message;
 
 	if (type == SSL3_RT_HEADER)
 		direction->records++;
@@ -171,8 +171,8 @@ static int set_keys(int fd, int option, const struct tls_direction *direction)
 	struct tls12_crypto_info_aes_gcm_128 keys = {
 		.info = { TLS_1_3_VERSION, TLS_CIPHER_AES_GCM_128 },
 	};
-	uint64_t sequence = htobe64(direction->records);
-	uint8_t iv[sizeof(keys.salt) + sizeof(keys.iv)];
+	__u64 sequence = htobe64(direction->records);
+	__u8 iv[sizeof(keys.salt) + sizeof(keys.iv)];
 	int ret = -1;
 
 	if (direction->known &&

@@ -12,8 +12,8 @@
 
 /* What kTLS needs to go on where OpenSSL stops. */
 struct tls_direction {
-	uint8_t secret[HASH_SIZE];
-	uint64_t records;	/* under that secret so far */
+	__u8 secret[HASH_SIZE];
+	__u64 records;	/* under that secret so far */
 	bool known;
 };
 
