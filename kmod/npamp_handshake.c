@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/crypto.h>
 #include <linux/file.h>
+#include <linux/kmod.h>
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 #include <net/tcp.h>
@@ -275,6 +277,11 @@ int npamp_daemon_attach_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	struct npamp_net *nn = npamp_pernet(genl_info_net(info));
 	int err = 0;
+
+	/* Or the first handshake would hold up the daemon while modules load. */
+	if (!crypto_has_alg("gcm(aes)", 0, 0))
+		return NPAMP_NL_FAIL(info->extack, NULL, "the kernel has no gcm(aes)", ENOENT);
+	request_module("tcp-ulp-tls");
 
 	mutex_lock(&nn->lock);
 	if (nn->daemon && nn->daemon != info->snd_portid)
