@@ -18,25 +18,6 @@ static const struct {
 	{ "max_http_fields", 256 },
 };
 
-/* A file of /proc/sys/net belongs to the namespace in which it was opened. */
-static int open_limit(const char *name)
-{
-	int initial = open(getenv("NPAMP_INITIAL_NETNS") ?: "/proc/1/ns/net", O_RDONLY);
-	int own = open("/proc/self/ns/net", O_RDONLY), fd;
-	char path[64];
-
-	sprintf(path, "/proc/sys/net/npamp/%s", name);
-	setns(initial, CLONE_NEWNET);
-	fd = open(path, O_RDWR);
-	setns(own, CLONE_NEWNET);
-	return fd;
-}
-
-static bool set_limit(const char *name, long value)
-{
-	return dprintf(open_limit(name), "%ld", value) > 0;
-}
-
 /* The limits hold for all namespaces, so they are put back even after a crash. */
 FIXTURE(sysctl)
 {

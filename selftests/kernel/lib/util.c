@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -89,6 +90,25 @@ long read_number(const char *path, const char *key)
 	const char *at = strstr(read_file(path), key);
 
 	return at && *at ? strtol(at + strlen(key), NULL, 10) : -1;
+}
+
+/* A file of /proc/sys/net belongs to the namespace in which it was opened. */
+int open_limit(const char *name)
+{
+	int initial = open(getenv("NPAMP_INITIAL_NETNS") ?: "/proc/1/ns/net", O_RDONLY);
+	int own = open("/proc/self/ns/net", O_RDONLY), fd;
+	char path[64];
+
+	sprintf(path, "/proc/sys/net/npamp/%s", name);
+	setns(initial, CLONE_NEWNET);
+	fd = open(path, O_RDWR);
+	setns(own, CLONE_NEWNET);
+	return fd;
+}
+
+bool set_limit(const char *name, long value)
+{
+	return dprintf(open_limit(name), "%ld", value) > 0;
 }
 
 bool child_passed(pid_t child)

@@ -45,6 +45,10 @@ bool write_file(const char *path, const char *format, ...)
 /* The number after @key in a file, or at its start for "".  -1 on failure. */
 long read_number(const char *path, const char *key);
 
+/* A sysctl of net.npamp, from any namespace. */
+int open_limit(const char *name);
+bool set_limit(const char *name, long value);
+
 /* Whether the child ended with status 0. */
 bool child_passed(pid_t child);
 
