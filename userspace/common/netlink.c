@@ -22,6 +22,7 @@ static int netlink_fail(struct netlink *nl, int err, const char *text)
 	if (!text && err == -EPERM)
 		text = "this needs CAP_NET_ADMIN on the host, not in a container; run it as root";
 	snprintf(nl->error, sizeof(nl->error), "%s", text ?: strerror(-err));
+	nl->error_offset = 0;
 	return err;
 }
 
@@ -64,17 +65,28 @@ struct nl_msg *netlink_request(const struct netlink *nl, int cmd, int flags)
 	return msg;
 }
 
+void netlink_make_room(struct nl_msg *request, size_t size)
+{
+	size += nlmsg_hdr(request)->nlmsg_len;
+	if (size > nlmsg_get_max_size(request))
+		must(nlmsg_expand(request, 2 * size) ? NULL : request);
+}
+
 /* An ack and the end of a dump both hold an errno; attributes are at @skip. */
 static int talk_finish(struct talk *talk, struct nlmsghdr *end, int skip)
 {
-	struct nlattr *text = NULL;
+	struct nlattr *text = NULL, *offset = NULL;
 	int err = *(int *)nlmsg_data(end);
 
-	if (end->nlmsg_flags & NLM_F_ACK_TLVS)
+	if (end->nlmsg_flags & NLM_F_ACK_TLVS) {
 		text = nlmsg_find_attr(end, skip, NLMSGERR_ATTR_MSG);
-	if (err)
+		offset = nlmsg_find_attr(end, skip, NLMSGERR_ATTR_OFFS);
+	}
+	if (err) {
 		talk->err = netlink_fail(talk->nl, err,
 					 text ? nla_get_string(text) : NULL);
+		talk->nl->error_offset = netlink_number(offset);
+	}
 	talk->done = true;
 	return NL_STOP;
 }
@@ -98,13 +110,29 @@ static int on_message(struct nl_msg *msg, void *arg)
 	return NL_SKIP;
 }
 
+/* A request must fit the send buffer whole.  Returns false without privilege. */
+static bool fit_buffer(struct netlink *nl, struct nl_msg *request)
+{
+	int size = nlmsg_hdr(request)->nlmsg_len;
+
+	return size <= REQUEST_SIZE ||
+	       !setsockopt(nl_socket_get_fd(nl->sock), SOL_SOCKET, SO_SNDBUFFORCE, &size,
+			   sizeof(size));
+}
+
 int netlink_talk(struct netlink *nl, struct nl_msg *request,
 		 netlink_reply_fn *fn, void *arg)
 {
 	struct talk talk = { .nl = nl, .fn = fn, .arg = arg };
-	struct nl_cb *cb = must(nl_cb_alloc(NL_CB_DEFAULT));
-	int err = nl_send_auto(nl->sock, request);
+	struct nl_cb *cb;
+	int err;
 
+	if (!fit_buffer(nl, request)) {
+		nlmsg_free(request);
+		return netlink_fail(nl, -EPERM, NULL);
+	}
+	err = nl_send_auto(nl->sock, request);
+	cb = must(nl_cb_alloc(NL_CB_DEFAULT));
 	nl_cb_set(cb, NL_CB_MSG_IN, NL_CB_CUSTOM, on_message, &talk);
 	while (err >= 0 && !talk.done)
 		err = nl_recvmsgs(nl->sock, cb);

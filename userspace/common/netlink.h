@@ -10,6 +10,7 @@ struct netlink {
 	struct nl_sock *sock;
 	int family;
 	char error[256];	/* the latest failure, in words */
+	__u32 error_offset;	/* where in the request the kernel saw it, or 0 */
 };
 
 /* Takes one reply.  A negative errno becomes the result of netlink_talk(). */
@@ -24,6 +25,9 @@ void netlink_close(struct netlink *nl);
 
 /* A request with room for 128 KiB of attributes; @flags is 0 or NLM_F_DUMP. */
 struct nl_msg *netlink_request(const struct netlink *nl, int cmd, int flags);
+
+/* Makes room for @size more octets.  No nest may be open. */
+void netlink_make_room(struct nl_msg *request, size_t size);
 
 /* Fills the array @attrs by attribute type; absent ones are NULL. */
 #define netlink_parse(reply, attrs)					\

@@ -3,11 +3,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
 #include "text.h"
+
+#define BOM	"\xef\xbb\xbf"
 
 void *must(void *allocated)
 {
@@ -53,6 +56,21 @@ void text_write(FILE *to, const void *payload, size_t len)
 			fprintf(to, "\\x%02x", (unsigned char)*at++);
 		}
 	}
+}
+
+const char *text_line(char **line, size_t len)
+{
+	char *text = *line;
+
+	if (strlen(text) != len)
+		return "a NUL octet; save the file as UTF-8, not UTF-16";
+	while (len && (text[len - 1] == '\n' || text[len - 1] == '\r'))
+		text[--len] = '\0';
+	if (!strncmp(text, BOM, strlen(BOM)))
+		*line += strlen(BOM);
+	if (strchr(text, '\r'))
+		return "a carriage return inside the line; end lines with LF or CRLF";
+	return NULL;
 }
 
 __printf(1, 0) static void vsay(const char *format, va_list args)

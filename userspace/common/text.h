@@ -13,6 +13,12 @@ char *text_escape(const void *text, size_t len);
 /* Writes a payload.  A terminal gets \xNN for what it would not just print. */
 void text_write(FILE *to, const void *payload, size_t len);
 
+/*
+ * Takes the line ending and a byte order mark off the @len octets at *@line,
+ * which a NUL follows.  Returns NULL, or why they are not a line of text.
+ */
+const char *text_line(char **line, size_t len);
+
 /* One escaped line on standard error, after the program's name. */
 __printf(1, 2) void say(const char *format, ...);
 __printf(1, 2) __noreturn void die(const char *format, ...);

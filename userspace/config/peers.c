@@ -14,7 +14,6 @@
 #include "peers.h"
 
 #define LOCK_FILE	"peers.lock"
-#define BOM		"\xef\xbb\xbf"
 #define MAX_WORDS	4
 /* So many fit the 16-bit length of a netlink attribute. */
 #define MAX_PEER_LINES	1024
@@ -195,18 +194,10 @@ static const char *parse_line(char *line, struct entry *entry, bool *versioned)
 
 static const char *add_line(struct peers *peers, char *line, size_t len, bool *versioned)
 {
-	bool has_nul = strlen(line) != len;
+	const char *problem = text_line(&line, len);
 
-	while (len && (line[len - 1] == '\n' || line[len - 1] == '\r'))
-		line[--len] = '\0';
-	if (!strncmp(line, BOM, strlen(BOM)))
-		line += strlen(BOM);
 	insert(peers, peers->count, (struct entry){}, line);
-	if (has_nul)
-		return "a NUL octet; save the file as UTF-8, not UTF-16";
-	if (strchr(line, '\r'))
-		return "a carriage return inside the line; end lines with LF or CRLF";
-	return parse_line(line, &peers->entries[peers->count - 1], versioned);
+	return problem ?: parse_line(line, &peers->entries[peers->count - 1], versioned);
 }
 
 static int parse(struct peers *peers, FILE *file, const char *path)

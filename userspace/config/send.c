@@ -37,24 +37,14 @@ static void put_peer(struct nl_msg *request, const struct entry **lines, size_t 
 	nla_nest_end(request, nest);
 }
 
-/* With this much room, no nla_put() can fail. */
-static struct nl_msg *new_request(struct netlink *nl, size_t lines)
-{
-	struct nl_msg *request = netlink_request(nl, NPAMP_CMD_PEERS_SET, 0);
-	int size = nlmsg_get_max_size(request) + (lines + 1) * ENTRY_SPACE;
-
-	must(nlmsg_expand(request, size) ? NULL : request);
-	setsockopt(nl_socket_get_fd(nl->sock), SOL_SOCKET, SO_SNDBUFFORCE, &size,
-		   sizeof(size));
-	return request;
-}
-
 int peers_send(const struct peers *peers, struct netlink *nl)
 {
-	struct nl_msg *request = new_request(nl, peers->count);
+	struct nl_msg *request = netlink_request(nl, NPAMP_CMD_PEERS_SET, 0);
 	const struct entry **list = peers_sorted(peers), **at;
 	size_t count;
 
+	/* With this much room, no nla_put() can fail. */
+	netlink_make_room(request, peers->count * ENTRY_SPACE);
 	for (at = list; *at; at += count) {
 		count = peers_run(at);
 		put_peer(request, at, count);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* npampctl agreement: the protocols that a network namespace carries. */
-#include "npampctl.h"
+#include "entries.h"
 #include "output.h"
 
 static int parse_class(const char *text)
@@ -13,7 +13,7 @@ static int parse_class(const char *text)
 	return carriage;
 }
 
-static int agreement_add(int argc, char **argv)
+void agreement_parse(struct nl_msg *request, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "id", required_argument, NULL, 'i' },
@@ -22,31 +22,52 @@ static int agreement_add(int argc, char **argv)
 		{}
 	};
 	int option, id = -1, carriage = 0;
-	const char **peers = must(calloc(argc, sizeof(*peers)));
-	struct nl_msg *request;
-	size_t peer_count = 0;
 	const char *name;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
 		if (option == 'i')
 			id = parse_number("--id", optarg, UINT16_MAX);
 		else if (option == 'p')
-			peers[peer_count++] = optarg;
+			kernel_put_string(request, NPAMP_A_AGREEMENT_PEER,
+					  parse_text("--peer", optarg, NPAMP_NAME_SIZE));
 		else
 			carriage = parse_class(optarg);
 	}
-	name = *operands(argc, argv, 1, 1);
+	name = parse_text("an agreement's name", *operands(argc, argv, 1, 1), NPAMP_NAME_SIZE);
 	if (id < 0)
 		usage_error("an agreement needs --id, such as 0x10");
 
-	request = kernel_request(NPAMP_CMD_AGREEMENT_NEW, 0);
 	kernel_put_string(request, NPAMP_A_AGREEMENT_NAME, name);
 	nla_put_u16(request, NPAMP_A_AGREEMENT_ID, id);
 	if (carriage)
 		nla_put_u8(request, NPAMP_A_AGREEMENT_CLASS, carriage);
-	for (size_t i = 0; i < peer_count; i++)
-		kernel_put_string(request, NPAMP_A_AGREEMENT_PEER, peers[i]);
-	free(peers);
+}
+
+void agreement_write(FILE *to, struct nlmsghdr *reply)
+{
+	struct nlattr *attrs[NPAMP_A_AGREEMENT_MAX + 1], *attr;
+	const char *name;
+	int rest;
+
+	netlink_parse(reply, attrs);
+	name = nla_get_string(attrs[NPAMP_A_AGREEMENT_NAME]);
+	/* A name that looks like an option goes last, after "--". */
+	if (*name != '-')
+		fprintf(to, "%s ", name);
+	fprintf(to, "--id %#llx --class %s", netlink_number(attrs[NPAMP_A_AGREEMENT_ID]),
+		npamp_class_name(netlink_number(attrs[NPAMP_A_AGREEMENT_CLASS])));
+	netlink_for_each(attr, reply, rest)
+		if (nla_type(attr) == NPAMP_A_AGREEMENT_PEER)
+			fprintf(to, " --peer %s", nla_get_string(attr));
+	if (*name == '-')
+		fprintf(to, " -- %s", name);
+}
+
+static int agreement_add(int argc, char **argv)
+{
+	struct nl_msg *request = kernel_request(NPAMP_CMD_AGREEMENT_NEW, 0);
+
+	agreement_parse(request, argc, argv);
 	kernel_talk(request, NULL, NULL);
 	return 0;
 }

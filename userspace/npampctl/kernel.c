@@ -3,19 +3,29 @@
 #include "npampctl.h"
 #include "output.h"
 
-static struct netlink nl;
+struct netlink kernel;
 
 struct nl_msg *kernel_request(int cmd, int flags)
 {
-	if (!nl.sock && netlink_open(&nl))
-		die("%s", nl.error);
-	return netlink_request(&nl, cmd, flags);
+	return netlink_request(&kernel, cmd, flags);
+}
+
+int kernel_try(struct nl_msg *request, netlink_reply_fn *fn, void *arg)
+{
+	int err = kernel.sock ? 0 : netlink_open(&kernel);
+
+	if (err) {
+		nlmsg_free(request);
+		return err;
+	}
+	nlmsg_hdr(request)->nlmsg_type = kernel.family;
+	return netlink_talk(&kernel, request, fn, arg);
 }
 
 void kernel_talk(struct nl_msg *request, netlink_reply_fn *fn, void *arg)
 {
-	if (netlink_talk(&nl, request, fn, arg))
-		die("%s", nl.error);
+	if (kernel_try(request, fn, arg))
+		die("%s", kernel.error);
 }
 
 void kernel_put_string(struct nl_msg *request, int type, const char *text)
@@ -29,7 +39,10 @@ void kernel_put_string(struct nl_msg *request, int type, const char *text)
 int show_dump(int argc, char **argv, int cmd, const char *const *columns,
 	      netlink_reply_fn *row)
 {
-	next_option(argc, argv, NULL);
+	static const struct option options[] = { { "wide", no_argument, NULL, 'w' }, {} };
+
+	while (next_option(argc, argv, options) != -1)
+		wide_output = true;
 	operands(argc, argv, 0, 0);
 
 	table_begin(columns);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* npampctl OBJECT [VERB]: find the command, and handle the common options. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <sched.h>
@@ -14,6 +15,8 @@
 
 enum { OPTION_HELP = 0x1000, OPTION_JSON, OPTION_NETNS, OPTION_VERSION };
 
+const char *netns_name;
+struct origin origin;
 static const struct command *command;
 
 void usage_error(const char *format, ...)
@@ -24,6 +27,8 @@ void usage_error(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
+	if (origin.file)
+		die("%s:%zu: %s", origin.file, origin.line, text);
 	say("%s", text);
 	fprintf(stderr, "Try \"npampctl %s%s--help\".\n",
 		command ? command->name : "", command ? " " : "");
@@ -56,6 +61,7 @@ static void enter_namespace(const char *name)
 	close(fd);
 	if (dir >= 0)
 		close(dir);
+	netns_name = name;
 }
 
 static void common_option(int option, char **argv)
@@ -86,7 +92,7 @@ static void common_option(int option, char **argv)
 	}
 }
 
-/* With a "+" first in @letters, it stops at the first word. */
+/* With a "+" first in @letters, it stops at the first word that it does not know. */
 static int scan_options(int argc, char **argv, const char *letters,
 			const struct option *own)
 {
@@ -102,18 +108,58 @@ static int scan_options(int argc, char **argv, const char *letters,
 	for (int i = common; own && own->name && i < MAX_OPTIONS - 1; i++)
 		all[i] = *own++;
 	for (;;) {
+		int start = optind ?: 1;
+
 		/* A command's own options are all long, whatever their values. */
 		which = 0;
 		option = getopt_long(argc, argv, letters, all, &which);
 		if (option == -1 || which >= common)
 			return option;
+		if (option == '?' && *letters == '+') {
+			optind = start;
+			return -1;
+		}
 		common_option(option, argv);
 	}
 }
 
+static int scan_line(int argc, char **argv, const struct option *options)
+{
+	int next = optind, option;
+	char *word;
+
+	/* getopt passes over operands, and has taken each earlier option's value. */
+	while (next < argc && *argv[next] != '-')
+		next++;
+	word = argv[next];
+	for (char *c = word; c && *c && *c != '='; c++)
+		*c = tolower((unsigned char)*c);
+	option = getopt_long(argc, argv, ":", options, NULL);
+	if (option == '?')
+		usage_error("unknown option %s", word);
+	if (option == ':')
+		common_option(option, argv);
+	return option;
+}
+
 int next_option(int argc, char **argv, const struct option *options)
 {
+	if (origin.file)
+		return scan_line(argc, argv, options);
 	return scan_options(argc, argv, ":hjn:", options);
+}
+
+void take_options(int argc, char **argv, const struct option *options,
+		  const char **values)
+{
+	int option;
+
+	while ((option = next_option(argc, argv, options)) != -1) {
+		for (const struct option *o = options; values[option]; o++)
+			if (o->val == option)
+				usage_error("--%s is given twice", o->name);
+		values[option] = optarg ?: "";
+	}
 }
 
 char **operands(int argc, char **argv, int min, int max)
@@ -136,12 +182,15 @@ static int next_word(int argc, char **argv)
 	return word;
 }
 
+/* The verb may follow common options.  Without one, the rest goes to run(). */
 static int run_verb(int argc, char **argv)
 {
 	int word = next_word(argc, argv);
 
-	if (word == argc)
-		return command->run(1, argv);
+	if (word == argc || !isalpha((unsigned char)*argv[word])) {
+		argv[word - 1] = argv[0];
+		return command->run(argc - word + 1, argv + word - 1);
+	}
 	for (const struct verb *verb = command->verbs; verb->name; verb++)
 		if (!strcmp(verb->name, argv[word]))
 			return verb->run(argc - word, argv + word);
@@ -161,7 +210,8 @@ int main(int argc, char **argv)
 		if (!strcmp(c->name, argv[word]))
 			command = c;
 	if (!command)
-		usage_error("unknown command \"%s\"", argv[word]);
+		usage_error("unknown %s \"%s\"", *argv[word] == '-' ? "option" : "command",
+			    argv[word]);
 
 	status = (command->verbs ? run_verb : command->run)(argc - word, argv + word);
 	flush_output();

@@ -43,11 +43,30 @@ extern const struct command __start_commands[], __stop_commands[];
 
 /* main.c */
 
+/* The value of -n, or NULL. */
+extern const char *netns_name;
+
+/*
+ * Set while the words come from a line of a file.  A usage error then names
+ * the line and has status 1, the common options are unknown, and the others
+ * may be in any letter case.
+ */
+extern struct origin {
+	const char *file;
+	size_t line;
+} origin;
+
 /*
  * The next of @options, which may be NULL, with its value in optarg; or -1.
  * It handles --help, --json and -n itself, so every command calls it.
  */
 int next_option(int argc, char **argv, const struct option *options);
+/*
+ * All the options at once: @values[val] becomes the value of each, or "" for a
+ * flag.  One that is repeated is an error, not a list or a correction.
+ */
+void take_options(int argc, char **argv, const struct option *options,
+		  const char **values);
 /* After the options: the words that remain, of which there are @min to @max. */
 char **operands(int argc, char **argv, int min, int max);
 /* Exits with status 2. */
@@ -60,13 +79,21 @@ __u64 parse_number(const char *what, const char *text, __u64 max);
 enum npamp_effect parse_effect(const char *what, const char *text,
 			       enum npamp_effect least);
 struct sockaddr_npamp parse_address(const char *text);
+/* A number, or a user's name. */
+__u32 parse_uid(const char *text);
+/* Returns @text, if it and its NUL fit in @size octets. */
+const char *parse_text(const char *what, const char *text, size_t size);
 
 /* kernel.c */
 
+extern struct netlink kernel;
+
 struct nl_msg *kernel_request(int cmd, int flags);
 void kernel_talk(struct nl_msg *request, netlink_reply_fn *fn, void *arg);
+/* The same, but it returns a negative errno with kernel.error set. */
+int kernel_try(struct nl_msg *request, netlink_reply_fn *fn, void *arg);
 void kernel_put_string(struct nl_msg *request, int type, const char *text);
-/* A whole "show": the dump @cmd as a table, to which @row adds the cells. */
+/* A whole "show", with --wide: the dump @cmd, of which @row makes a table. */
 int show_dump(int argc, char **argv, int cmd, const char *const *columns,
 	      netlink_reply_fn *row);
 

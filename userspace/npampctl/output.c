@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
+#include <time.h>
 
 #include "npampctl.h"
 #include "output.h"
+#include "quoting.h"
 
 #define DIGITS_SIZE	24
 
-bool json_output;
+bool json_output, wide_output;
 static yajl_gen json;
 
 static struct {
 	const char *const *columns;
-	size_t width;		/* in columns */
+	size_t column;		/* of the next cell */
+	bool one_row;
+	size_t width;		/* in columns that are shown */
 	size_t count;		/* of cells so far */
 	size_t room;
 	char **cells;		/* escaped, the headings first; unused for JSON */
@@ -65,7 +69,26 @@ void json_number(__u64 number)
 	yajl_gen_number(json, digits, sprintf(digits, "%llu", number));
 }
 
-static char *table_add(const char *text, size_t len)
+static const char *column_name(const char *column)
+{
+	return column + (*column == '+');
+}
+
+static bool is_shown(const char *column)
+{
+	return wide_output || *column != '+';
+}
+
+static const char *next_column(void)
+{
+	const char *column = table.columns[table.column++];
+
+	if (!table.columns[table.column])
+		table.column = 0;
+	return column;
+}
+
+static char *table_keep(const char *text, size_t len)
 {
 	if (table.count == table.room) {
 		table.room = 2 * table.room + table.width;
@@ -76,19 +99,29 @@ static char *table_add(const char *text, size_t len)
 	return table.cells[table.count++];
 }
 
+static void table_add(const char *text, size_t len)
+{
+	const char *column = next_column();
+
+	if (table.one_row && text) {
+		printf(" %s=", column_name(column));
+		quote_word(stdout, text, len);
+	} else if (!table.one_row && is_shown(column)) {
+		table_keep(text, len);
+	}
+}
+
 /* With --json, writes the next cell's key and returns true. */
 static bool json_cell(void)
 {
-	size_t column = table.count % table.width;
-
 	if (!json_output)
 		return false;
-	if (!column) {
+	if (!table.column && !table.one_row) {
 		if (table.count)
 			yajl_gen_map_close(json);
 		yajl_gen_map_open(json);
 	}
-	json_text(table.columns[column]);
+	json_text(column_name(next_column()));
 	table.count++;
 	return true;
 }
@@ -97,15 +130,19 @@ void table_begin(const char *const *columns)
 {
 	memset(&table, 0, sizeof(table));
 	table.columns = columns;
-	while (columns[table.width])
-		table.width++;
 	if (json_output) {
 		yajl_gen_array_open(json_begin());
 		return;
 	}
-	for (; *columns; columns++)
-		for (char *c = table_add(*columns, strlen(*columns)); *c; c++)
+	for (; *columns; columns++) {
+		const char *name = column_name(*columns);
+
+		if (!is_shown(*columns))
+			continue;
+		table.width++;
+		for (char *c = table_keep(name, strlen(name)); *c; c++)
 			*c = *c == '_' ? '-' : toupper((unsigned char)*c);
+	}
 }
 
 static void table_print(void)
@@ -136,6 +173,32 @@ void table_end(void)
 		yajl_gen_map_close(json);
 	yajl_gen_array_close(json);
 	json_end();
+}
+
+void row_begin(const char *event, const char *const *columns)
+{
+	memset(&table, 0, sizeof(table));
+	table.columns = columns;
+	table.one_row = true;
+	if (!json_output) {
+		fputs(event ?: "", stdout);
+		return;
+	}
+	yajl_gen_map_open(json_begin());
+	if (event) {
+		json_text("event");
+		json_text(event);
+	}
+}
+
+void row_end(void)
+{
+	if (json_output) {
+		yajl_gen_map_close(json);
+		json_end();
+	} else {
+		putchar('\n');
+	}
 }
 
 void cell_octets(const void *text, size_t len)
@@ -171,6 +234,20 @@ void cell_hex(__u64 number)
 		cell_number(number);
 	else
 		table_add(digits, sprintf(digits, "0x%04llx", number));
+}
+
+void cell_time(__u64 ns)
+{
+	time_t seconds = ns / 1000000000;
+	char text[48];
+	struct tm tm;
+	size_t len;
+
+	(json_output ? gmtime_r : localtime_r)(&seconds, &tm);
+	len = strftime(text, sizeof(text), "%FT%T", &tm);
+	if (json_output)
+		sprintf(text + len, ".%03lluZ", ns / 1000000 % 1000);
+	cell_text(text);
 }
 
 void cell_bool(bool value)
@@ -219,6 +296,23 @@ void cell_attr_list(struct nlmsghdr *reply, int type)
 			items[count++] = nla_get_string(attr);
 	cell_list(items, count);
 	free(items);
+}
+
+void cell_attr_octets(const struct nlattr *attr)
+{
+	cell_octets(attr ? nla_data(attr) : NULL, attr ? nla_len(attr) : 0);
+}
+
+void cell_attr_effect(const struct nlattr *attr)
+{
+	cell_text(attr ? npamp_effect_name(netlink_number(attr)) : NULL);
+}
+
+void cell_attr_name(const struct nlattr *attr, const char *const *names, size_t count)
+{
+	__u64 number = netlink_number(attr);
+
+	cell_text(!attr ? NULL : number < count && names[number] ? names[number] : "unknown");
 }
 
 void cell_attr_number(const struct nlattr *attr)

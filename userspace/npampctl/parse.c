@@ -2,6 +2,7 @@
 /* The values of options. */
 #include <ctype.h>
 #include <errno.h>
+#include <pwd.h>
 
 #include "npampctl.h"
 
@@ -39,4 +40,24 @@ struct sockaddr_npamp parse_address(const char *text)
 	if (npamp_address_parse(&addr, text, &why))
 		usage_error("%s", why.text);
 	return addr;
+}
+
+__u32 parse_uid(const char *text)
+{
+	const struct passwd *user;
+
+	if (!text[strspn(text, "0123456789")])
+		return parse_number("--uid", text, UINT32_MAX - 1);
+	user = getpwnam(text);
+	if (!user)
+		usage_error("there is no user \"%s\"", text);
+	return user->pw_uid;
+}
+
+const char *parse_text(const char *what, const char *text, size_t size)
+{
+	if (strlen(text) >= size)
+		usage_error("%s takes up to %zu octets, unlike \"%.24s...\"", what, size - 1,
+			    text);
+	return text;
 }

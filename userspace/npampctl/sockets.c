@@ -6,9 +6,10 @@
 #include "output.h"
 
 static const char *const columns[] = {
-	"id", "state", "local", "remote", "peer_id", "peer", "protocols", "mode",
-	"max_effect", "draining", "requests_out", "requests_in", "recv_queue",
-	"send_queue", "uid", "pid", "inode", NULL
+	"id", "state", "local", "remote", WIDE("peer_id"), "peer", "protocols",
+	WIDE("mode"), "max_effect", WIDE("draining"), WIDE("requests_out"),
+	WIDE("requests_in"), "recv_queue", WIDE("send_queue"), "uid", "pid",
+	WIDE("inode"), WIDE("send_epoch"), WIDE("recv_epoch"), WIDE("cgroup"), NULL
 };
 
 static const char *state_name(unsigned int state)
@@ -41,7 +42,7 @@ static int socket_row(struct nlmsghdr *reply, void *unused)
 	cell_attr_text(attrs[NPAMP_A_SOCKET_PEER]);
 	cell_attr_list(reply, NPAMP_A_SOCKET_PROTOCOL);
 	cell_text(attrs[NPAMP_A_SOCKET_RECORD_MODE] ? "record" : "plain");
-	cell_text(npamp_effect_name(netlink_number(attrs[NPAMP_A_SOCKET_MAX_EFFECT])));
+	cell_attr_effect(attrs[NPAMP_A_SOCKET_MAX_EFFECT]);
 	cell_bool(attrs[NPAMP_A_SOCKET_DRAINING]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_REQUESTS_OUT]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_REQUESTS_IN]);
@@ -50,6 +51,9 @@ static int socket_row(struct nlmsghdr *reply, void *unused)
 	cell_attr_number(attrs[NPAMP_A_SOCKET_UID]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_PID]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_INODE]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_SEND_EPOCH]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_RECV_EPOCH]);
+	cell_attr_text(attrs[NPAMP_A_SOCKET_CGROUP]);
 	return 0;
 }
 
@@ -62,13 +66,14 @@ COMMAND(sockets) = {
 	.name = "sockets",
 	.summary = "list the sockets",
 	.help =
-	"Usage: npampctl sockets [--json]\n"
+	"Usage: npampctl sockets [--wide | --json]\n"
 	"\n"
 	"PEER-ID is the socket at the other end, if it is on this host, and\n"
 	"PEER the other host if it is not.\n"
 	"REQUESTS-OUT and REQUESTS-IN count open exchanges.  RECV-QUEUE counts\n"
 	"unread messages, or a listener's waiting connections.  SEND-QUEUE counts\n"
-	"octets charged against SO_SNDBUF.\n"
+	"octets charged against SO_SNDBUF.  The epochs count key updates between\n"
+	"hosts.  UID and CGROUP are what rules match.\n"
 	"\n"
 	"Example:\n"
 	"  npampctl -n agents sockets --json\n",

@@ -1,44 +1,49 @@
 // SPDX-License-Identifier: MIT
 /* npampctl stats */
+#include <sys/param.h>
+
 #include "npampctl.h"
 #include "output.h"
 
-static const char *const counters[NPAMP_A_STATS_MAX + 1] = {
-	[NPAMP_A_STATS_SOCKETS] = "sockets",
-	[NPAMP_A_STATS_ASSOCIATIONS] = "associations",
-	[NPAMP_A_STATS_EXCHANGES] = "exchanges",
-	[NPAMP_A_STATS_BUFFERS] = "buffers",
-	[NPAMP_A_STATS_REQUESTS] = "requests",
-	[NPAMP_A_STATS_RESPONSES] = "responses",
-	[NPAMP_A_STATS_NOTIFICATIONS] = "notifications",
-	[NPAMP_A_STATS_ERRORS] = "errors",
-	[NPAMP_A_STATS_EVENTS] = "events",
-	[NPAMP_A_STATS_ENDS] = "ends",
-	[NPAMP_A_STATS_CANCELS] = "cancels",
-	[NPAMP_A_STATS_RESUMES] = "resumes",
-	[NPAMP_A_STATS_PAYLOAD_BYTES] = "payload_bytes",
-	[NPAMP_A_STATS_DEADLINES] = "deadlines",
-	[NPAMP_A_STATS_ABORTS] = "aborts",
-	[NPAMP_A_STATS_DISCARDS] = "discards",
-	[NPAMP_A_STATS_FRAMES_DROPPED] = "frames_dropped",
-	[NPAMP_A_STATS_HANDSHAKES] = "handshakes",
-	[NPAMP_A_STATS_HANDSHAKE_FAILURES] = "handshake_failures",
-	[NPAMP_A_STATS_KEY_UPDATES] = "key_updates",
+#define METRIC_SIZE	64
+
+static const struct counter {
+	const char *name, *help;
+} counters[NPAMP_A_STATS_MAX + 1] = {
+	[NPAMP_A_STATS_SOCKETS] = { "sockets", "Sockets that exist." },
+	[NPAMP_A_STATS_ASSOCIATIONS] = { "associations", "Associations that exist." },
+	[NPAMP_A_STATS_EXCHANGES] = { "exchanges", "Exchanges that exist." },
+	[NPAMP_A_STATS_BUFFERS] = { "buffers", "Message buffers that exist." },
+	[NPAMP_A_STATS_REQUESTS] = { "requests", "Requests carried." },
+	[NPAMP_A_STATS_RESPONSES] = { "responses", "Responses carried." },
+	[NPAMP_A_STATS_NOTIFICATIONS] = { "notifications", "Notifications carried." },
+	[NPAMP_A_STATS_ERRORS] = { "errors", "Errors carried." },
+	[NPAMP_A_STATS_EVENTS] = { "events", "Stream events carried." },
+	[NPAMP_A_STATS_ENDS] = { "ends", "Stream ends carried." },
+	[NPAMP_A_STATS_CANCELS] = { "cancels", "Cancels carried." },
+	[NPAMP_A_STATS_RESUMES] = { "resumes", "Resumes carried." },
+	[NPAMP_A_STATS_PAYLOAD_BYTES] = { "payload_bytes", "Payload octets carried." },
+	[NPAMP_A_STATS_DEADLINES] = { "deadlines", "Exchanges whose deadline passed." },
+	[NPAMP_A_STATS_ABORTS] = { "aborts", "Exchanges that the kernel ended." },
+	[NPAMP_A_STATS_DISCARDS] = { "discards", "Messages cancelled, withdrawn or unmatched." },
+	[NPAMP_A_STATS_FRAMES_DROPPED] = { "frames_dropped", "Frames of a kind not carried." },
+	[NPAMP_A_STATS_HANDSHAKES] = { "handshakes", "Handshakes completed." },
+	[NPAMP_A_STATS_HANDSHAKE_FAILURES] = { "handshake_failures", "Failed handshakes." },
+	[NPAMP_A_STATS_KEY_UPDATES] = { "key_updates", "Key updates, sent and received." },
 };
 
 /* JSON shows a counter's @group by nesting, and the table by a prefix. */
-static void put_counter(const char *group, const char *name,
-			const struct nlattr *value)
+static void put_counter(const char *group, const char *name, __u64 value)
 {
 	char text[64];
 
 	if (json_output) {
 		json_text(name);
-		json_number(netlink_number(value));
+		json_number(value);
 	} else {
 		snprintf(text, sizeof(text), "%s%s", group, name);
 		cell_text(text);
-		cell_attr_number(value);
+		cell_number(value);
 	}
 }
 
@@ -48,11 +53,12 @@ static void put_counters(struct nlmsghdr *reply)
 
 	netlink_parse(reply, attrs);
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		if (counters[i] && attrs[i])
-			put_counter("", counters[i], attrs[i]);
+		if (counters[i].name && attrs[i])
+			put_counter("", counters[i].name, netlink_number(attrs[i]));
 }
 
-static void put_refusals(struct nlmsghdr *reply)
+/* The last of @counts is for the reasons of a newer module. */
+static void read_refusals(struct nlmsghdr *reply, __u64 counts[__NPAMP_R_COUNT + 1])
 {
 	struct nlattr *nest, *attrs[NPAMP_A_REFUSALS_MAX + 1];
 	unsigned int reason;
@@ -63,9 +69,49 @@ static void put_refusals(struct nlmsghdr *reply)
 			continue;
 		nla_parse_nested(attrs, NPAMP_A_REFUSALS_MAX, nest, NULL);
 		reason = netlink_number(attrs[NPAMP_A_REFUSALS_REASON]);
-		put_counter("refusals.", npamp_reason_name(reason),
-			    attrs[NPAMP_A_REFUSALS_COUNT]);
+		counts[MIN(reason, __NPAMP_R_COUNT)] +=
+			netlink_number(attrs[NPAMP_A_REFUSALS_COUNT]);
 	}
+}
+
+static void put_refusals(struct nlmsghdr *reply)
+{
+	__u64 counts[__NPAMP_R_COUNT + 1] = {};
+
+	read_refusals(reply, counts);
+	for (size_t reason = 0; reason < ARRAY_SIZE(counts); reason++)
+		if (counts[reason])
+			put_counter("refusals.", npamp_reason_name(reason), counts[reason]);
+}
+
+/* Prints its two comments, and gives the name with which its samples begin. */
+static void describe_metric(const struct counter *counter, bool gauge, char name[METRIC_SIZE])
+{
+	snprintf(name, METRIC_SIZE, "npamp_%s%s", counter->name, gauge ? "" : "_total");
+	printf("# HELP %s %s\n# TYPE %s %s\n", name, counter->help, name,
+	       gauge ? "gauge" : "counter");
+}
+
+/* Every reason is there from the start, or rate() would miss its first refusal. */
+static int stats_prometheus(struct nlmsghdr *reply, void *unused)
+{
+	static const struct counter refusals = { "refusals", "Refusals, by reason." };
+	struct nlattr *attrs[NPAMP_A_STATS_MAX + 1];
+	__u64 counts[__NPAMP_R_COUNT + 1] = {};
+	char name[METRIC_SIZE];
+
+	netlink_parse(reply, attrs);
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		if (!counters[i].name || !attrs[i])
+			continue;
+		describe_metric(&counters[i], i <= NPAMP_A_STATS_BUFFERS, name);
+		printf("%s %llu\n", name, netlink_number(attrs[i]));
+	}
+	read_refusals(reply, counts);
+	describe_metric(&refusals, false, name);
+	for (size_t reason = NPAMP_R_NONE + 1; reason < ARRAY_SIZE(counts); reason++)
+		printf("%s{reason=\"%s\"} %llu\n", name, npamp_reason_name(reason), counts[reason]);
+	return 0;
 }
 
 static int stats_json(struct nlmsghdr *reply, void *unused)
@@ -96,10 +142,15 @@ static int stats_table(struct nlmsghdr *reply, void *unused)
 
 static int stats_show(int argc, char **argv)
 {
-	next_option(argc, argv, NULL);
+	static const struct option options[] = { { "prometheus", no_argument, NULL, 'p' }, {} };
+	netlink_reply_fn *show = stats_table;
+
+	while (next_option(argc, argv, options) != -1)
+		show = stats_prometheus;
 	operands(argc, argv, 0, 0);
-	kernel_talk(kernel_request(NPAMP_CMD_STATS_GET, 0),
-		    json_output ? stats_json : stats_table, NULL);
+	if (json_output && show == stats_prometheus)
+		usage_error("choose either --json or --prometheus");
+	kernel_talk(kernel_request(NPAMP_CMD_STATS_GET, 0), json_output ? stats_json : show, NULL);
 	return 0;
 }
 
@@ -107,14 +158,15 @@ COMMAND(stats) = {
 	.name = "stats",
 	.summary = "show the counters",
 	.help =
-	"Usage: npampctl stats [--json]\n"
+	"Usage: npampctl stats [--json | --prometheus]\n"
 	"\n"
 	"Sockets, associations, exchanges and buffers are those that exist now.\n"
 	"The rest count from the creation of the network namespace, and refusals\n"
 	"are listed by reason.\n"
 	"\n"
-	"Example:\n"
-	"  npampctl stats --json\n",
+	"Examples:\n"
+	"  npampctl stats --json\n"
+	"  npampctl stats --prometheus >npamp.new && mv npamp.new npamp.prom\n",
 	.verbs = (const struct verb[]){ { "show", stats_show }, {} },
 	.run = stats_show,
 };

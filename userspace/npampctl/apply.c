@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+/* npampctl apply: a configuration file as one config-set request. */
+#include "entries.h"
+#include "payload.h"
+#include "quoting.h"
+
+/* It keeps an entry within the 16-bit length of a netlink attribute. */
+#define MAX_LINE	16384
+/* The most by which an entry's attributes are longer than its line. */
+#define ENTRY_SLACK	256
+
+static const struct keyword {
+	const char *name;
+	int type;
+	void (*parse)(struct nl_msg *request, int argc, char **argv);
+	bool needs_verb;
+} keywords[] = {
+	{ "agreement", NPAMP_A_CONFIG_AGREEMENT, agreement_parse, true },
+	{ "policy", NPAMP_A_CONFIG_RULE, rule_parse, true },
+	{ "reserve", NPAMP_A_CONFIG_RESERVATION, reservation_parse, false },
+};
+
+struct draft {
+	struct nl_msg *request;
+	bool versioned;
+	/* For each entry: its line, and the offset in the request at which it begins. */
+	struct place {
+		size_t line, offset;
+	} *places;
+	size_t count, room;
+};
+
+static void note_place(struct draft *draft)
+{
+	if (draft->count == draft->room) {
+		draft->room = 2 * draft->room + 64;
+		draft->places = must(reallocarray(draft->places, draft->room,
+						  sizeof(*draft->places)));
+	}
+	draft->places[draft->count++] = (struct place){
+		origin.line, nlmsg_hdr(draft->request)->nlmsg_len
+	};
+}
+
+static void take_entry(struct draft *draft, int count, char **words)
+{
+	bool has_verb = count > 1 && !strcasecmp(words[1], "add");
+	struct nlattr *nest;
+
+	for (const struct keyword *k = keywords; k < keywords + ARRAY_SIZE(keywords); k++) {
+		if (strcasecmp(words[0], k->name) || (k->needs_verb && !has_verb))
+			continue;
+		note_place(draft);
+		nest = nla_nest_start(draft->request, k->type | NLA_F_NESTED);
+		optind = 0;
+		k->parse(draft->request, count - has_verb, words + has_verb);
+		nla_nest_end(draft->request, nest);
+		return;
+	}
+	usage_error("expected \"agreement add\", \"policy add\" or \"reserve\", not \"%.40s%s%.40s\"",
+		    words[0], count > 1 ? " " : "", words[1] ?: "");
+}
+
+static void take_version(struct draft *draft, int count, char **words)
+{
+	if (count != 2 || strcasecmp(words[0], "version"))
+		usage_error("the file must begin with \"version " CONFIG_VERSION "\"");
+	if (strcmp(words[1], CONFIG_VERSION))
+		usage_error("this npampctl reads only version " CONFIG_VERSION);
+	draft->versioned = true;
+}
+
+static void take_line(struct draft *draft, char *line, size_t len)
+{
+	static char *words[MAX_LINE / 2 + 2];
+	const char *problem = text_line(&line, len);
+	int count, skip;
+
+	if (problem)
+		usage_error("%s", problem);
+	count = split_words(line, words);
+	if (!count)
+		return;
+	/* A command can be pasted whole. */
+	skip = count > 1 && !strcasecmp(words[0], "npampctl");
+	netlink_make_room(draft->request, 2 * len + ENTRY_SLACK);
+	(draft->versioned ? take_entry : take_version)(draft, count - skip, words + skip);
+}
+
+static void read_lines(struct draft *draft, FILE *file)
+{
+	static char line[MAX_LINE + 1];
+	int c = 0;
+
+	while (c != EOF) {
+		size_t len = 0;
+
+		origin.line++;
+		while ((c = getc_unlocked(file)) != EOF && c != '\n') {
+			if (len == MAX_LINE)
+				usage_error("a line has up to %d octets", MAX_LINE);
+			line[len++] = c;
+		}
+		if (ferror(file))
+			die("cannot read %s: %m", origin.file);
+		line[len] = '\0';
+		take_line(draft, line, len);
+	}
+	/* An empty file is more likely an accident than a wish to lift every rule. */
+	if (!draft->versioned)
+		die("%s: no \"version " CONFIG_VERSION "\" line; an empty configuration needs it too",
+		    origin.file);
+}
+
+static __noreturn void explain_refusal(struct draft *draft)
+{
+	while (draft->count && draft->places[draft->count - 1].offset > kernel.error_offset)
+		draft->count--;
+	if (!draft->count)
+		die("%s: %s", origin.file, kernel.error);
+	origin.line = draft->places[draft->count - 1].line;
+	usage_error("%s", kernel.error);
+}
+
+static int apply_run(int argc, char **argv)
+{
+	static const struct option options[] = { { "check", no_argument, NULL, 0 }, {} };
+	struct draft draft = { .request = kernel_request(NPAMP_CMD_CONFIG_SET, 0) };
+	const char *check = NULL, *path;
+	FILE *file;
+
+	take_options(argc, argv, options, &check);
+	path = *operands(argc, argv, 1, 1);
+	if (check)
+		nla_put_flag(draft.request, NPAMP_A_CONFIG_CHECK);
+
+	file = must(fdopen(open_input(path), "r"));
+	origin.file = strcmp(path, "-") ? path : "standard input";
+	read_lines(&draft, file);
+	fclose(file);
+	if (kernel_try(draft.request, NULL, NULL))
+		explain_refusal(&draft);
+	free(draft.places);
+	return 0;
+}
+
+COMMAND(apply) = {
+	.name = "apply",
+	.summary = "replace all agreements, rules and reservations from a file",
+	.help =
+	"Usage: npampctl apply [--check] FILE\n"
+	"\n"
+	"Applies all of FILE or none of it, with no instant between the old rules and\n"
+	"the new.  What FILE leaves out is deleted.  An agreement that stays the same\n"
+	"keeps its open exchanges.  FILE may be \"-\" for standard input.\n"
+	"\n"
+	"  --check  find its faults, and change nothing\n"
+	"\n"
+	"Example of a file, whose lines are commands:\n"
+	"  version 1\n"
+	"  agreement add nlip --id 0x10\n"
+	"  reserve @billing --uid billing\n"
+	"  policy add --uid agent --max-effect read_only  # a comment\n",
+	.run = apply_run,
+};

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+/* npampctl policy: the operator's rules. */
+#include "entries.h"
+#include "output.h"
+
+static const char *const columns[] = {
+	"position", "uid", "cgroup", "peer", "service", "protocol", "method",
+	"deny", "max_effect", "trust_labels", NULL
+};
+
+static int policy_add(int argc, char **argv)
+{
+	struct nl_msg *request = kernel_request(NPAMP_CMD_RULE_NEW, 0);
+
+	rule_parse(request, argc, argv);
+	kernel_talk(request, NULL, NULL);
+	return 0;
+}
+
+static int policy_del(int argc, char **argv)
+{
+	struct nl_msg *request = kernel_request(NPAMP_CMD_RULE_DEL, 0);
+
+	next_option(argc, argv, NULL);
+	nla_put_u32(request, NPAMP_A_RULE_POSITION,
+		    parse_number("del", *operands(argc, argv, 1, 1), UINT32_MAX));
+	kernel_talk(request, NULL, NULL);
+	return 0;
+}
+
+static int rule_row(struct nlmsghdr *reply, void *unused)
+{
+	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1], *method;
+
+	netlink_parse(reply, attrs);
+	method = attrs[NPAMP_A_RULE_METHOD];
+	cell_attr_number(attrs[NPAMP_A_RULE_POSITION]);
+	cell_attr_number(attrs[NPAMP_A_RULE_UID]);
+	cell_attr_text(attrs[NPAMP_A_RULE_CGROUP]);
+	cell_attr_text(attrs[NPAMP_A_RULE_PEER]);
+	cell_attr_address(attrs[NPAMP_A_RULE_SERVICE]);
+	cell_attr_text(attrs[NPAMP_A_RULE_PROTOCOL]);
+	/* The empty method of an NLIP session must not look like "any". */
+	if (method && !*nla_get_string(method) && !json_output)
+		cell_text("''");
+	else
+		cell_attr_text(method);
+	cell_bool(attrs[NPAMP_A_RULE_DENY]);
+	cell_attr_effect(attrs[NPAMP_A_RULE_MAX_EFFECT]);
+	cell_bool(attrs[NPAMP_A_RULE_TRUST_LABELS]);
+	return 0;
+}
+
+static int policy_show(int argc, char **argv)
+{
+	return show_dump(argc, argv, NPAMP_CMD_RULE_GET, columns, rule_row);
+}
+
+static int show_decision(struct nlmsghdr *reply, void *unused)
+{
+	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1];
+	char *text;
+
+	netlink_parse(reply, attrs);
+	if (!attrs[NPAMP_A_RULE_POSITION]) {
+		puts(json_output ? "null" : "no rule matches; only the receiver's own ceiling holds");
+	} else if (json_output) {
+		row_begin(NULL, columns);
+		rule_row(reply, NULL);
+		row_end();
+	} else {
+		text = rule_text(attrs);
+		printf("rule %llu: %s\n", netlink_number(attrs[NPAMP_A_RULE_POSITION]), text);
+		free(text);
+	}
+	return 0;
+}
+
+static int policy_check(int argc, char **argv)
+{
+	struct nl_msg *request = kernel_request(NPAMP_CMD_RULE_CHECK, 0);
+
+	rule_parse_message(request, argc, argv);
+	kernel_talk(request, show_decision, NULL);
+	return 0;
+}
+
+COMMAND(policy) = {
+	.name = "policy",
+	.summary = "add, delete, show and try the rules that confine senders",
+	.help =
+	"Usage: npampctl policy add [MATCH]... --max-effect EFFECT [--trust-labels]\n"
+	"       npampctl policy add [MATCH]... --deny\n"
+	"       npampctl policy del N\n"
+	"       npampctl policy [show] [--json]\n"
+	"       npampctl policy check [MATCH]... [--json]\n"
+	"\n"
+	"The first rule that matches a message decides it, on open sockets too.  With\n"
+	"none, only the receiver's own ceiling holds.  check names the rule that would\n"
+	"decide such a message; its sender is you, in cgroup /, unless you say so.\n"
+	"\n"
+	"A MATCH that is left out matches anything:\n"
+	"  --uid USER           a local sender, by name or number\n"
+	"  --cgroup PATH        a local sender in that cgroup or below it\n"
+	"  --peer NAME          a remote sender\n"
+	"  --service ADDRESS    the receiver; a zero IP address or port matches any\n"
+	"  --proto NAME         an agreement\n"
+	"  --method METHOD      on HTTP without the target; '' in an NLIP session\n"
+	"  --literal            take PATH and METHOD exactly as they are\n"
+	"\n"
+	"  --max-effect EFFECT  read_only, idempotent_write, non_idempotent_write or\n"
+	"                       destructive\n"
+	"  --trust-labels       believe a label that the kernel cannot check, which\n"
+	"                       otherwise counts as at least non_idempotent_write\n"
+	"  --position N         insert it as rule N, not last\n"
+	"\n"
+	"Examples:\n"
+	"  npampctl policy add --uid agent --max-effect read_only\n"
+	"  npampctl policy add --position 1 --uid agent --service @billing --deny\n"
+	"  npampctl policy check --uid agent --service @lamp --proto lmos \\\n"
+	"      --method writeProperty\n",
+	.verbs = (const struct verb[]){
+		{ "add", policy_add },
+		{ "del", policy_del },
+		{ "show", policy_show },
+		{ "check", policy_check },
+		{}
+	},
+	.run = policy_show,
+};

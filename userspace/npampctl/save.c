@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* npampctl save: the kernel's state as a configuration file. */
+#include "entries.h"
+
+#define MAX_TRIES	100
+
+static void rule_write(FILE *to, struct nlmsghdr *reply)
+{
+	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1];
+	char *text;
+
+	netlink_parse(reply, attrs);
+	text = rule_text(attrs);
+	fputs(text, to);
+	free(text);
+}
+
+static const struct section {
+	const char *comment, *keywords;
+	int cmd;
+	void (*write)(FILE *to, struct nlmsghdr *reply);
+} sections[] = {
+	{ "The protocols that are carried.", "agreement add",
+	  NPAMP_CMD_AGREEMENT_GET, agreement_write },
+	{ "Service names that only one user may bind.", "reserve",
+	  NPAMP_CMD_RESERVATION_GET, reservation_write },
+	{ "Rules.  The first that matches a message decides it.", "policy add",
+	  NPAMP_CMD_RULE_GET, rule_write },
+};
+
+struct cursor {
+	const struct section *section;
+	FILE *to;
+};
+
+static int write_line(struct nlmsghdr *reply, void *arg)
+{
+	const struct cursor *cursor = arg;
+
+	fprintf(cursor->to, "%s ", cursor->section->keywords);
+	cursor->section->write(cursor->to, reply);
+	putc('\n', cursor->to);
+	return 0;
+}
+
+static char *snapshot(void)
+{
+	char *text;
+	size_t len;
+	struct cursor at = { sections, must(open_memstream(&text, &len)) };
+
+	fputs("# AF_NPAMP's configuration, for \"npampctl apply\".\n", at.to);
+	fputs("version " CONFIG_VERSION "\n", at.to);
+	for (; at.section < sections + ARRAY_SIZE(sections); at.section++) {
+		fprintf(at.to, "\n# %s\n", at.section->comment);
+		kernel_talk(kernel_request(at.section->cmd, NLM_F_DUMP), write_line, &at);
+	}
+	return must(fclose(at.to) ? NULL : text);
+}
+
+/* A change during the dumps would give a mixture, so two in a row must agree. */
+static int save_run(int argc, char **argv)
+{
+	char *text, *again;
+
+	next_option(argc, argv, NULL);
+	operands(argc, argv, 0, 0);
+	text = snapshot();
+	for (int tries = 0; strcmp(text, again = snapshot()); tries++) {
+		if (tries == MAX_TRIES)
+			die("the configuration keeps changing; try again");
+		free(text);
+		text = again;
+	}
+	fputs(text, stdout);
+	free(again);
+	free(text);
+	return 0;
+}
+
+COMMAND(save) = {
+	.name = "save",
+	.summary = "print the agreements, rules and reservations as a file",
+	.help =
+	"Usage: npampctl save\n"
+	"\n"
+	"Prints what \"npampctl apply\" turns back into the same state.  Users appear\n"
+	"as numbers.  The peer list has a file of its own; see \"npampctl peer\".\n"
+	"\n"
+	"Example:\n"
+	"  npampctl save >new.conf && mv new.conf /etc/npamp/npamp.conf\n",
+	.run = save_run,
+};
