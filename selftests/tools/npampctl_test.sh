@@ -67,7 +67,7 @@ test_sockets_and_stats_show_the_traffic()
 	agree
 	serve nlip --echo --max-effect destructive
 	contains "$(npampctl sockets --json)" '"state":"listen","local":"@nlip","remote":null'
-	npampctl sockets | grep -E "listen +@nlip .* nlip +record +destructive .* $! "
+	npampctl sockets --wide | grep -E "listen +@nlip .* nlip +record +destructive .* $! "
 	call nlip <<<"$hello"
 	fails 1 SafetyPolicy call nlip --effect read_only <<<"$hello"
 	contains "$(npampctl stats --json)" '"requests":1,"responses":1,'

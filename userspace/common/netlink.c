@@ -96,6 +96,8 @@ static int on_message(struct nl_msg *msg, void *arg)
 	struct nlmsghdr *reply = nlmsg_hdr(msg);
 	struct talk *talk = arg;
 
+	if (reply->nlmsg_flags & NLM_F_DUMP_INTR)
+		talk->err = netlink_fail(talk->nl, -EINTR, "the list keeps changing; try again");
 	if (reply->nlmsg_type == NLMSG_ERROR)
 		return talk_finish(talk, reply, sizeof(struct nlmsgerr));
 	if (reply->nlmsg_type == NLMSG_DONE)

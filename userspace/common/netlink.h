@@ -18,7 +18,10 @@ typedef int netlink_reply_fn(struct nlmsghdr *reply, void *arg);
 
 /* These two return 0, or a negative errno with nl->error set. */
 int netlink_open(struct netlink *nl);
-/* Sends and frees @request, and gives each reply to @fn, which may be NULL. */
+/*
+ * Sends and frees @request, and gives each reply to @fn, which may be NULL.
+ * -EINTR means that a dump mixed two states.
+ */
 int netlink_talk(struct netlink *nl, struct nl_msg *request,
 		 netlink_reply_fn *fn, void *arg);
 void netlink_close(struct netlink *nl);

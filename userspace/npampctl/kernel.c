@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The netlink socket, opened on first use so that -n has taken effect. */
+#include <errno.h>
+
 #include "npampctl.h"
 #include "output.h"
 
@@ -40,13 +42,18 @@ int show_dump(int argc, char **argv, int cmd, const char *const *columns,
 	      netlink_reply_fn *row)
 {
 	static const struct option options[] = { { "wide", no_argument, NULL, 'w' }, {} };
+	int err, tries = 0;
 
 	while (next_option(argc, argv, options) != -1)
 		wide_output = true;
 	operands(argc, argv, 0, 0);
 
-	table_begin(columns);
-	kernel_talk(kernel_request(cmd, NLM_F_DUMP), row, NULL);
+	do {
+		table_begin(columns);
+		err = kernel_try(kernel_request(cmd, NLM_F_DUMP), row, NULL);
+	} while (err == -EINTR && ++tries < DUMP_TRIES);
+	if (err)
+		die("%s", kernel.error);
 	table_end();
 	return 0;
 }

@@ -86,6 +86,9 @@ const char *parse_text(const char *what, const char *text, size_t size);
 
 /* kernel.c */
 
+/* How often a listing starts again because of a change. */
+#define DUMP_TRIES	100
+
 extern struct netlink kernel;
 
 struct nl_msg *kernel_request(int cmd, int flags);

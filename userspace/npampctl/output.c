@@ -29,6 +29,8 @@ void flush_output(void)
 
 yajl_gen json_begin(void)
 {
+	if (json)
+		yajl_gen_free(json);
 	json = must(yajl_gen_alloc(NULL));
 	yajl_gen_config(json, yajl_gen_validate_utf8, 1);
 	return json;
@@ -43,7 +45,6 @@ void json_end(void)
 	yajl_gen_get_buf(json, &text, &len);
 	fwrite(text, 1, len, stdout);
 	putchar('\n');
-	yajl_gen_free(json);
 }
 
 static void json_octets(const void *text, size_t len)
@@ -126,10 +127,18 @@ static bool json_cell(void)
 	return true;
 }
 
-void table_begin(const char *const *columns)
+static void table_reset(const char *const *columns)
 {
+	while (table.cells && table.count)
+		free(table.cells[--table.count]);
+	free(table.cells);
 	memset(&table, 0, sizeof(table));
 	table.columns = columns;
+}
+
+void table_begin(const char *const *columns)
+{
+	table_reset(columns);
 	if (json_output) {
 		yajl_gen_array_open(json_begin());
 		return;
@@ -157,9 +166,7 @@ static void table_print(void)
 			printf("%-*s  ", (int)widths[i % table.width], table.cells[i]);
 		else
 			puts(table.cells[i]);
-		free(table.cells[i]);
 	}
-	free(table.cells);
 	free(widths);
 }
 
@@ -177,8 +184,7 @@ void table_end(void)
 
 void row_begin(const char *event, const char *const *columns)
 {
-	memset(&table, 0, sizeof(table));
-	table.columns = columns;
+	table_reset(columns);
 	table.one_row = true;
 	if (!json_output) {
 		fputs(event ?: "", stdout);

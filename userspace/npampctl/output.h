@@ -18,7 +18,8 @@ extern bool json_output, wide_output;
 
 /*
  * @columns ends with NULL.  Each is a JSON key and, in capitals, a heading.
- * Then give every row one cell for each column, in order.
+ * Then give every row one cell for each column, in order.  Nothing is printed
+ * before the end, and beginning again drops the rows so far.
  */
 void table_begin(const char *const *columns);
 void table_end(void);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* npampctl save: the kernel's state as a configuration file. */
-#include "entries.h"
+#include <errno.h>
 
-#define MAX_TRIES	100
+#include "entries.h"
 
 static void rule_write(FILE *to, struct nlmsghdr *reply)
 {
@@ -43,37 +43,45 @@ static int write_line(struct nlmsghdr *reply, void *arg)
 	return 0;
 }
 
+/* Returns NULL if the kernel noticed a change meanwhile. */
 static char *snapshot(void)
 {
 	char *text;
 	size_t len;
 	struct cursor at = { sections, must(open_memstream(&text, &len)) };
+	int err = 0;
 
 	fputs("# AF_NPAMP's configuration, for \"npampctl apply\".\n", at.to);
 	fputs("version " CONFIG_VERSION "\n", at.to);
-	for (; at.section < sections + ARRAY_SIZE(sections); at.section++) {
+	for (; !err && at.section < sections + ARRAY_SIZE(sections); at.section++) {
 		fprintf(at.to, "\n# %s\n", at.section->comment);
-		kernel_talk(kernel_request(at.section->cmd, NLM_F_DUMP), write_line, &at);
+		err = kernel_try(kernel_request(at.section->cmd, NLM_F_DUMP), write_line, &at);
 	}
-	return must(fclose(at.to) ? NULL : text);
+	must(fclose(at.to) ? NULL : text);
+	if (!err)
+		return text;
+	if (err != -EINTR)
+		die("%s", kernel.error);
+	free(text);
+	return NULL;
 }
 
-/* A change during the dumps would give a mixture, so two in a row must agree. */
+/* A change between the dumps would give a mixture, so two snapshots must agree. */
 static int save_run(int argc, char **argv)
 {
-	char *text, *again;
+	char *text = NULL, *before = NULL;
 
 	next_option(argc, argv, NULL);
 	operands(argc, argv, 0, 0);
-	text = snapshot();
-	for (int tries = 0; strcmp(text, again = snapshot()); tries++) {
-		if (tries == MAX_TRIES)
+	for (int tries = 0; !text || !before || strcmp(text, before); tries++) {
+		if (tries == DUMP_TRIES)
 			die("the configuration keeps changing; try again");
-		free(text);
-		text = again;
+		free(before);
+		before = text;
+		text = snapshot();
 	}
 	fputs(text, stdout);
-	free(again);
+	free(before);
 	free(text);
 	return 0;
 }
