@@ -6,7 +6,7 @@ COMMON_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/common/*.c))
 NL_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libnl-genl-3.0))
 NL_LIBS = $(shell pkg-config --libs libnl-genl-3.0)
 
-$(COMMON_OBJS): ALL_CFLAGS += $(NL_CFLAGS)
+$(COMMON_OBJS): ALL_CFLAGS += $(NL_CFLAGS) $(LIBNPAMP_CFLAGS)
 
 $(COMMON_LIB): $(COMMON_OBJS)
 	rm -f $@

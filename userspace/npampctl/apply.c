@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* npampctl apply: a configuration file as one config-set request. */
 #include "entries.h"
-#include "payload.h"
 #include "quoting.h"
 
 /* It keeps an entry within the 16-bit length of a netlink attribute. */

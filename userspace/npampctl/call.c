@@ -5,11 +5,11 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "payload.h"
+#include "npampctl.h"
+#include "output.h"
 
 #define EXIT_SERVICE_ERROR	3
 #define EXIT_INTERRUPTED	(128 + SIGINT)
-#define MAX_SECONDS		1e9
 #define RETRY_US		10000
 
 struct call {
@@ -34,16 +34,6 @@ struct call {
 	int input;		/* with --lines */
 	struct buffer buffer;
 };
-
-static __u64 parse_timeout(const char *text)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-
-	if (end == text || end[*end == 's'] || !(seconds * 1e9 >= 1 && seconds <= MAX_SECONDS))
-		usage_error("--timeout takes seconds, such as 30 or 0.5, not \"%s\"", text);
-	return seconds * 1e9;
-}
 
 static enum npamp_content parse_content(const char *text)
 {
@@ -73,7 +63,7 @@ static void take_option(struct call *call, int option)
 		load_description(&call->things, optarg);
 		break;
 	case 't':
-		call->request.timeout_ns = parse_timeout(optarg);
+		call->request.timeout_ns = parse_seconds("--timeout", optarg);
 		break;
 	case 'c':
 		call->content = parse_content(optarg);

@@ -7,6 +7,8 @@
 #include <npamp.h>
 
 #include "common/netlink.h"
+#include "common/parse.h"
+#include "common/payload.h"
 #include "common/text.h"
 
 /* argv[0] is the command or its verb.  Returns the exit status. */
@@ -69,20 +71,6 @@ void take_options(int argc, char **argv, const struct option *options,
 		  const char **values);
 /* After the options: the words that remain, of which there are @min to @max. */
 char **operands(int argc, char **argv, int min, int max);
-/* Exits with status 2. */
-__printf(1, 2) __noreturn void usage_error(const char *format, ...);
-
-/* parse.c: @what names the option in a message */
-
-__u64 parse_number(const char *what, const char *text, __u64 max);
-/* @least is NPAMP_EFFECT_NONE where "none" is allowed. */
-enum npamp_effect parse_effect(const char *what, const char *text,
-			       enum npamp_effect least);
-struct sockaddr_npamp parse_address(const char *text);
-/* A number, or a user's name. */
-__u32 parse_uid(const char *text);
-/* Returns @text, if it and its NUL fit in @size octets. */
-const char *parse_text(const char *what, const char *text, size_t size);
 
 /* kernel.c */
 

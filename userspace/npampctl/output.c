@@ -337,3 +337,12 @@ void cell_attr_address(const struct nlattr *attr)
 	nla_memcpy(&addr, attr, sizeof(addr));
 	cell_text(*npamp_address_format(&addr, text) ? text : NULL);
 }
+
+void print_payload(struct npamp_span payload, bool as_line)
+{
+	if (payload.len)
+		text_write(stdout, payload.ptr, payload.len);
+	if (as_line && chomp(payload).len == payload.len)
+		putchar('\n');
+	flush_output();
+}

@@ -3,6 +3,7 @@
 #ifndef NPAMPCTL_OUTPUT_H
 #define NPAMPCTL_OUTPUT_H
 
+#include <npamp.h>
 #include <linux/types.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -60,5 +61,7 @@ void json_end(void);
 
 /* Dies if standard output could not be written. */
 void flush_output(void);
+/* To standard output at once; @as_line ends it with a newline if it has none. */
+void print_payload(struct npamp_span payload, bool as_line);
 
 #endif

@@ -139,7 +139,8 @@ static void put_match(struct nl_msg *request, const char **values)
 	if (values[NPAMP_A_RULE_PEER] && (values[NPAMP_A_RULE_UID] || values[NPAMP_A_RULE_CGROUP]))
 		usage_error("a sender is either remote (--peer) or local (--uid, --cgroup)");
 	if (values[NPAMP_A_RULE_UID])
-		nla_put_u32(request, NPAMP_A_RULE_UID, parse_uid(values[NPAMP_A_RULE_UID]));
+		nla_put_u32(request, NPAMP_A_RULE_UID,
+			    parse_uid("--uid", values[NPAMP_A_RULE_UID]));
 	if (values[NPAMP_A_RULE_CGROUP])
 		put_cgroup(request, values[NPAMP_A_RULE_CGROUP], values[OPTION_LITERAL]);
 	if (values[NPAMP_A_RULE_SERVICE]) {

@@ -3,7 +3,7 @@
 #ifndef NPAMPCTL_SERVE_H
 #define NPAMPCTL_SERVE_H
 
-#include "payload.h"
+#include "npampctl.h"
 
 struct service {
 	struct npamp_options options;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* npampctl serve --echo */
+#include "output.h"
 #include "serve.h"
 
 static void echo_lmos(struct npamp_conn *conn, struct npamp_message *reply,

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 #include <openssl/ssl.h>
 
+#include "common/service.h"
 #include "common/text.h"
 #include "kernel.h"
 
@@ -33,8 +34,5 @@ void settings_poll(struct daemon *daemon);
 
 /* service.c */
 void service_confine(const char *folder);
-void service_ready(void);
-/* A line that another host can provoke, and so is rate-limited. */
-__printf(1, 2) void service_complain(const char *format, ...);
 
 #endif

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The values of options. */
 #include <ctype.h>
 #include <errno.h>
 #include <pwd.h>
+#include <stdlib.h>
 
-#include "npampctl.h"
+#include "parse.h"
+
+#define MAX_SECONDS	1e9
 
 __u64 parse_number(const char *what, const char *text, __u64 max)
 {
@@ -18,6 +20,16 @@ __u64 parse_number(const char *what, const char *text, __u64 max)
 		usage_error("%s takes a number up to %llu, not \"%s\"",
 			    what, max, text);
 	return number;
+}
+
+__u64 parse_seconds(const char *what, const char *text)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (end == text || end[*end == 's'] || !(seconds * 1e9 >= 1 && seconds <= MAX_SECONDS))
+		usage_error("%s takes seconds, such as 30 or 0.5, not \"%s\"", what, text);
+	return seconds * 1e9;
 }
 
 enum npamp_effect parse_effect(const char *what, const char *text,
@@ -42,12 +54,12 @@ struct sockaddr_npamp parse_address(const char *text)
 	return addr;
 }
 
-__u32 parse_uid(const char *text)
+__u32 parse_uid(const char *what, const char *text)
 {
 	const struct passwd *user;
 
 	if (!text[strspn(text, "0123456789")])
-		return parse_number("--uid", text, UINT32_MAX - 1);
+		return parse_number(what, text, UINT32_MAX - 1);
 	user = getpwnam(text);
 	if (!user)
 		usage_error("there is no user \"%s\"", text);

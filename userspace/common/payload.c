@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "output.h"
 #include "payload.h"
+#include "text.h"
 
 #define READ_SIZE	(64 << 10)
 
@@ -13,7 +14,7 @@ struct npamp_span buffer_span(const struct buffer *buffer)
 	return (struct npamp_span){ buffer->data + buffer->start, buffer->end - buffer->start };
 }
 
-static void buffer_reserve(struct buffer *buffer, size_t room)
+void buffer_reserve(struct buffer *buffer, size_t room)
 {
 	size_t len = buffer->end - buffer->start;
 
@@ -148,13 +149,4 @@ void load_description(struct npamp_things **things, const char *path)
 	if (npamp_things_add(things, json, &why))
 		die("%s: %s", path, why.text);
 	free((void *)json.ptr);
-}
-
-void print_payload(struct npamp_span payload, bool as_line)
-{
-	if (payload.len)
-		text_write(stdout, payload.ptr, payload.len);
-	if (as_line && chomp(payload).len == payload.len)
-		putchar('\n');
-	flush_output();
 }

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Messages in files and pipes, for call and serve. */
-#ifndef NPAMPCTL_PAYLOAD_H
-#define NPAMPCTL_PAYLOAD_H
+/* Messages in buffers, files and pipes. */
+#ifndef COMMON_PAYLOAD_H
+#define COMMON_PAYLOAD_H
 
+#include <npamp.h>
 #include <sys/types.h>
-
-#include "npampctl.h"
 
 /* The octets from @start to @end have not been consumed. */
 struct buffer {
@@ -15,6 +14,8 @@ struct buffer {
 };
 
 struct npamp_span buffer_span(const struct buffer *buffer);
+/* Makes room for that many octets at @end.  The contents may move. */
+void buffer_reserve(struct buffer *buffer, size_t room);
 void buffer_add(struct buffer *buffer, struct npamp_span span);
 void buffer_consume(struct buffer *buffer, size_t len);
 /* Like read(). */
@@ -38,7 +39,5 @@ int open_input(const char *path);
 /* The whole file, for free(); it dies if that is more than a frame holds. */
 struct npamp_span read_file(const char *path);
 void load_description(struct npamp_things **things, const char *path);
-/* To standard output at once; @as_line ends it with a newline if it has none. */
-void print_payload(struct npamp_span payload, bool as_line);
 
 #endif
