@@ -182,13 +182,13 @@ TEST_F(either, data_and_close_straight_after_the_handshake)
 	if (!line.host_dials)
 		kill(daemon_pid, SIGSTOP);
 	ASSERT_TRUE(peer_shake(peer));
-	PEER_SENDS(NOTIFY, .data = pattern(size, 1), .size = size);
+	PEER_SENDS(NOTIFY, .data = noise(size, 1), .size = size);
 	PEER_SENDS(NOTIFY, .data = "last");
 	shutdown(peer->fd, SHUT_WR);
 	kill(daemon_pid, SIGCONT);
 
 	ASSERT_TRUE(link_finish(&line));
-	APP_GETS(NOTIFY, .data = pattern(size, 1), .size = size);
+	APP_GETS(NOTIFY, .data = noise(size, 1), .size = size);
 	APP_GETS(NOTIFY, .data = "last");
 	EXPECT_TRUE(at_end(line.app));
 }
@@ -210,7 +210,7 @@ TEST_F(host, frames_in_the_last_record_of_the_handshake)
 		len = peer_seal_msg(peer, MSG(NOTIFY, .data = "first"));
 		memcpy(octets + auth_len, peer->wire, len);
 		len += auth_len;
-		peer_seal_msg(peer, MSG(NOTIFY, .data = pattern(size, i), .size = size));
+		peer_seal_msg(peer, MSG(NOTIFY, .data = noise(size, i), .size = size));
 		memcpy(octets + len, peer->wire, NPAMP_FRAME_HEADER + peer->frame.len);
 		len += NPAMP_FRAME_HEADER + peer->frame.len;
 
@@ -225,7 +225,7 @@ TEST_F(host, frames_in_the_last_record_of_the_handshake)
 		ASSERT_TRUE(peer_flush(peer, 0));
 		if (shares[i] <= 100)
 			APP_GETS(NOTIFY, .data = "first");
-		APP_GETS(NOTIFY, .data = pattern(size, i), .size = size);
+		APP_GETS(NOTIFY, .data = noise(size, i), .size = size);
 		link_close(&line);
 	}
 }

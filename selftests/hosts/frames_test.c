@@ -11,7 +11,7 @@
 
 static const struct msg *numbered(struct msg *msg, int number)
 {
-	msg->data = pattern(msg->size, number);
+	msg->data = noise(msg->size, number);
 	return msg;
 }
 
