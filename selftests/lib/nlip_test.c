@@ -253,6 +253,11 @@ TEST(extension_keys_are_passed_over)
 			      OCTETS("\xa4\x01\x01\x02\x63GET\x03\x61/\x18\x40\xa1\x09\x81\x41x")));
 	ASSERT_EQ(NPAMP_REQUEST, take(server));
 	EXPECT_TRUE(is("GET", got->http->method) && !got->body.len);
+
+	/* Simple values that have no meaning yet */
+	ASSERT_EQ(0, raw_send(client, rec, "",
+			      OCTETS("\xa4\x01\x01\x02\x63GET\x03\x61/\x18\x40\x82\xe6\xf8\x20")));
+	EXPECT_EQ(NPAMP_REQUEST, take(server));
 }
 
 TEST(unsolicited_message_has_no_reply)

@@ -5,6 +5,9 @@
 
 #define TAG_FIRST	0xc0
 #define TAG_LAST_SHORT	0xd7
+#define SIMPLE_FIRST	0xe0
+#define SIMPLE_FALSE	0xf4
+#define SIMPLE_LONG	0xf8	/* the next octet has the value, from 32 */
 
 static void on_uint64(void *item, uint64_t value)
 {
@@ -121,10 +124,12 @@ bool item_read(struct npamp_span *rest, struct item *item)
 	if (!rest->len)
 		return false;
 	*item = (struct item){};
-	/* libcbor 0.8 refuses tags 6 to 20, and COSE has four of them. */
+	/* libcbor 0.8 refuses tags 6 to 20, which COSE uses, and unassigned simple values. */
 	if (*at >= TAG_FIRST && *at <= TAG_LAST_SHORT)
 		item->type = ITEM_TAG;
-	else
+	else if (*at == SIMPLE_LONG && rest->len > 1 && at[1] >= 32)
+		result.read = 2;
+	else if (*at < SIMPLE_FIRST || *at >= SIMPLE_FALSE)
 		result = cbor_stream_decode(at, rest->len, &callbacks, item);
 	if (result.status != CBOR_DECODER_FINISHED || item->span.len >= rest->len)
 		return false;

@@ -8,7 +8,7 @@
 #define ITEM_HEAD_MAX	9
 
 enum item_type {
-	ITEM_OTHER,	/* a negative or floating number, or undefined */
+	ITEM_OTHER,	/* a negative or floating number, or another simple value */
 	ITEM_UINT,
 	ITEM_BYTES,
 	ITEM_TEXT,
