@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/* For the targets that run the module's checks and its Bridge codec. */
+#ifndef SELFTESTS_FUZZ_BRIDGE_H
+#define SELFTESTS_FUZZ_BRIDGE_H
+
+#include "fuzz.h"
+#include "npamp_limits.h"
+#include "npamp_safety.h"
+#include "npamp_wire.h"
+
+struct npamp_limits npamp_limits = NPAMP_DEFAULT_LIMITS;
+
+static inline void check_same_octets(const struct npamp_msg *a, const struct npamp_msg *b)
+{
+	check(npamp_span_equal(npamp_msg_id(a), npamp_msg_id(b)));
+	check(npamp_span_equal(npamp_msg_method(a), npamp_msg_method(b)));
+	check(npamp_span_equal((struct npamp_span){ a->scope, a->scope_len },
+			       (struct npamp_span){ b->scope, b->scope_len }));
+	check(a->payload_len == b->payload_len && !memcmp(a->payload, b->payload, a->payload_len));
+}
+
+/* The low bits of @choice pick a class, and the top one the sender. */
+static inline enum npamp_class class_of(unsigned int choice)
+{
+	return NPAMP_CLASS_OPAQUE + (choice & 7) % NPAMP_CLASS_LMOS;
+}
+
+/* Whether the class and safety checks pass @msg.  They complete it. */
+static inline bool passes_checks(unsigned int choice, struct npamp_msg *msg,
+				 struct npamp_carriage *carriage)
+{
+	struct npamp_work work;
+
+	*carriage = (struct npamp_carriage){ .class = class_of(choice) };
+	if (msg->kind == NPAMP_CANCEL)
+		return npamp_carriage_is_stream(*carriage);
+	if (msg->kind == NPAMP_RESUME && !npamp_carriage_is_stream(*carriage))
+		return false;
+	if (msg->kind != NPAMP_REQUEST && msg->kind != NPAMP_NOTIFY)
+		return !npamp_carriage_follow(*carriage, choice & 0x80, msg);
+
+	if (npamp_carriage_open(class_of(choice), msg, carriage, &work) ||
+	    npamp_safety_assess(*carriage, &work, msg))
+		return false;
+	/* The fail-safe: a label can only raise the effect, and a claim needs one. */
+	check(msg->effect >= NPAMP_EFFECT_READ_ONLY && msg->effect <= NPAMP_EFFECT_DESTRUCTIVE);
+	check(msg->effect >= msg->label || msg->effect == NPAMP_EFFECT_DESTRUCTIVE);
+	check(msg->label || !msg->claim || msg->effect == NPAMP_EFFECT_DESTRUCTIVE);
+	return true;
+}
+
+/* Written as a frame's payload and read again, @sent is the same message. */
+static inline void check_crosses_wire(const struct npamp_msg *sent, bool stream)
+{
+	u32 head_len = npamp_wire_head_len(sent), len = head_len + sent->payload_len;
+	u8 *wire = malloc(len);
+	struct npamp_msg got;
+
+	check(head_len <= NPAMP_WIRE_HEAD_MAX);
+	check(npamp_wire_write_head(wire, sent) == wire + head_len);
+	memcpy(wire + head_len, sent->payload, sent->payload_len);
+	check(npamp_wire_read_envelope(npamp_wire_frame_type(sent),
+				       (struct npamp_span){ wire, len }, &got));
+	check(npamp_wire_read_rest(&got, stream));
+
+	check(got.kind == sent->kind && got.protocol == sent->protocol);
+	check(got.content == sent->content && got.error == sent->error);
+	check(got.event_id == sent->event_id && got.flags == (sent->flags & ~NPAMP_F_MORE));
+	check(got.envelope_flags == sent->envelope_flags);
+	check(!sent->label || got.label == sent->label);
+	check_same_octets(&got, sent);
+	free(wire);
+}
+
+#endif

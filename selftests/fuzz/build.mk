@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: MIT
+# Builds with sanitizers.  Each is a second make of the same rules, with other
+# flags and a folder of its own.
+
+.PHONY: fuzz fuzz-programs test-asan
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Each selftests/fuzz/NAME_fuzz.c is a target.  FUZZERS picks some by NAME.
+FUZZERS ?= $(patsubst selftests/fuzz/%_fuzz.c,%,$(wildcard selftests/fuzz/*_fuzz.c))
+FUZZ_SECONDS ?= 3
+FUZZ_PROGRAMS := $(FUZZERS:%=$(B)/selftests/fuzz/%_fuzz)
+
+fuzz:
+	@scripts/deps build fuzz
+	@$(MAKE) --no-print-directory B=$(B)/fuzz CC=clang LIBNPAMP_OPTIMIZE= \
+		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link' \
+		CPPFLAGS=-Wno-unknown-warning-option fuzz-programs
+	@selftests/fuzz/run $(B)/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+fuzz-programs: $(FUZZ_PROGRAMS)
+
+# A target takes what it uses from this archive.  It can also be given
+# prerequisites and TEST_LIBS of its own.
+FUZZ_LIB := $(B)/obj/selftests/fuzz/parsers.a
+$(FUZZ_LIB): $(LIBNPAMP_OBJS) $(COMMON_OBJS) $(CONFIG_OBJS) $(HANDSHAKE_OBJS) \
+	     $(patsubst %,$(B)/obj/kmod/npamp_%.o,\
+	     carriage cbor frame http record safety stream text wire)
+	@mkdir -p $(@D)
+	rm -f $@
+	$(AR) rcsT $@ $^
+
+$(B)/obj/selftests/fuzz/%.o: \
+	TEST_CFLAGS += $(HANDSHAKE_CFLAGS) $(LIBNPAMP_CFLAGS) $(NL_CFLAGS)
+$(FUZZERS:%=$(B)/obj/selftests/fuzz/%_fuzz.o): $(OPENSSL)
+
+$(FUZZ_PROGRAMS): $(B)/%: $(B)/obj/%.o $(FUZZ_LIB)
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+		$(TEST_LIBS) -lcbor -lyajl $(NL_LIBS) $(HANDSHAKE_LIBS)
+
+$(B)/selftests/fuzz/peers_fuzz: private TEST_LIBS += -Wl,--wrap=fopen
