@@ -10,12 +10,14 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 FUZZERS ?= $(patsubst selftests/fuzz/%_fuzz.c,%,$(wildcard selftests/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 3
 FUZZ_PROGRAMS := $(FUZZERS:%=$(B)/selftests/fuzz/%_fuzz)
+# libFuzzer has the main(), so a program's own is renamed.
+FUZZ_CPPFLAGS := -Dmain=program_main -Wno-missing-prototypes -Wno-unknown-warning-option
 
 fuzz:
 	@scripts/deps build fuzz
 	@$(MAKE) --no-print-directory B=$(B)/fuzz CC=clang LIBNPAMP_OPTIMIZE= \
 		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link' \
-		CPPFLAGS=-Wno-unknown-warning-option fuzz-programs
+		CPPFLAGS='$(FUZZ_CPPFLAGS)' fuzz-programs
 	@selftests/fuzz/run $(B)/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
 fuzz-programs: $(FUZZ_PROGRAMS)
@@ -40,3 +42,7 @@ $(FUZZ_PROGRAMS): $(B)/%: $(B)/obj/%.o $(FUZZ_LIB)
 		$(TEST_LIBS) -lcbor -lyajl $(NL_LIBS) $(HANDSHAKE_LIBS)
 
 $(B)/selftests/fuzz/peers_fuzz: private TEST_LIBS += -Wl,--wrap=fopen
+$(B)/selftests/fuzz/config_fuzz: private TEST_LIBS += \
+	-Wl,--wrap=exit,--wrap=getpwnam,--wrap=getaddrinfo
+$(B)/selftests/fuzz/config_fuzz: $(patsubst %,$(B)/obj/userspace/npampctl/%.o,\
+				 agreement kernel main output quoting reserve rule)
