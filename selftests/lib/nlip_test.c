@@ -10,7 +10,7 @@ static const char hello[] =
 	"{\"format\":\"text\",\"subformat\":\"english\",\"content\":\"Hello\"}";
 static const char with_tokens[] =
 	"{ \"Format\": \"text\", \"control\": true, \"submessages\": [\r\n"
-	"{\"format\":\"token\",\"subformat\":\"conversation\",\"content\":\"c-1\"},"
+	"{\"format\":\"token\",\"subformat\":\"conversation\",\"content\":\"c-1\"},\n"
 	"{\"format\":\"token\",\"subformat\":\"authentication\",\"content\":\"c2VjcmV0\"}]}";
 
 TEST(post_is_labelled_and_answered)
@@ -43,8 +43,9 @@ TEST(object_is_deterministic_cbor)
 							   .scheme = OCTETS("https"))));
 	rec = raw_take(server, &object);
 	EXPECT_TRUE(rec->protocol == NLIP_ID && rec->content == NPAMP_CONTENT_CBOR);
-	EXPECT_TRUE(same(OCTETS("\xa7\x01\x01\x02\x64POST\x03\x65/nlip\x05\x65https\x08\x82\x82\x64\x65tag\x41x\x82\x61\x61\x40\x09\x42{}\x0b\xa1\x01\x81\x82\x64\x65tag\x41x"),
-			 object));
+	EXPECT_TRUE(same(OCTETS("\xa7\x01\x01\x02\x64POST\x03\x65/nlip\x05\x65https\x08"
+				"\x82\x82\x64\x65tag\x41x\x82\x61\x61\x40\x09"
+				"\x42{}\x0b\xa1\x01\x81\x82\x64\x65tag\x41x"), object));
 }
 
 /* It adds a media type, and no version or upgrade header. */
@@ -88,7 +89,8 @@ TEST(tokens_and_control_are_never_read)
 
 	/* The same conversation, and yet another exchange. */
 	deliver(MSG(.body = npamp_str(with_tokens)), NULL);
-	EXPECT_FALSE(first_id.len == got->id.len && !memcmp(first_id.ptr, got->id.ptr, got->id.len));
+	EXPECT_FALSE(first_id.len == got->id.len &&
+		     !memcmp(first_id.ptr, got->id.ptr, got->id.len));
 
 	put(client, MSG(.body = npamp_str(with_tokens), .label = NPAMP_EFFECT_READ_ONLY));
 	ASSERT_EQ(NPAMP_FAILED, take(client));
@@ -132,9 +134,10 @@ TEST(upload_keeps_fields_in_order)
 	};
 
 	pair("nlip");
-	deliver(MSG(.body = pattern(100000), .http = HTTP(.target = OCTETS("/nlip/upload/?a=%20"),
-		    .authority = OCTETS("agent.example"), .well_known = OCTETS("nlip"),
-		    .headers = headers, .header_count = ARRAY_SIZE(headers))), NULL);
+	deliver(MSG(.body = pattern(100000),
+		    .http = HTTP(.target = OCTETS("/nlip/upload/?a=%20"),
+				 .authority = OCTETS("agent.example"), .well_known = OCTETS("nlip"),
+				 .headers = headers, .header_count = ARRAY_SIZE(headers))), NULL);
 	EXPECT_TRUE(is("POST /nlip/upload/?a=%20", got->method));
 	EXPECT_TRUE(is("agent.example", got->http->authority) && is("nlip", got->http->well_known));
 	EXPECT_TRUE(same(pattern(100000), got->body));
@@ -291,7 +294,8 @@ TEST(session_is_full_duplex)
 		ASSERT_EQ(NPAMP_EVENT, take(client));
 		EXPECT_EQ(i * i, got->event_id);
 	}
-	EXPECT_EQ(-EILSEQ, put(server, MSG(.exchange = theirs, .kind = NPAMP_EVENT, .event_id = 9)));
+	EXPECT_EQ(-EILSEQ, put(server, MSG(.exchange = theirs, .kind = NPAMP_EVENT,
+					   .event_id = 9)));
 
 	put(server, MSG(.exchange = theirs, .kind = NPAMP_END));
 	ASSERT_EQ(NPAMP_END, take(client));
@@ -327,6 +331,21 @@ TEST(session_resumes_and_cancels_each_direction)
 	ASSERT_EQ(NPAMP_EVENT, take(client));
 	ASSERT_EQ(NPAMP_END, take(client));
 	EXPECT_TRUE(got->outcome && got->last && !got->cancelled && !got->body.len);
+}
+
+TEST(cancel_leaves_an_unsent_session_its_own_messages)
+{
+	__s64 mine;
+
+	pair("nlip");
+	mine = put(client, MSG(.session = true));
+	put(client, MSG(.exchange = mine, .kind = NPAMP_EVENT, .body = npamp_str(hello)));
+	put(client, MSG(.exchange = mine, .kind = NPAMP_DONE));
+	EXPECT_EQ(NPAMP_REQUEST, take(server));
+	EXPECT_TRUE(take(server) == NPAMP_EVENT && is(hello, got->body));
+	EXPECT_EQ(NPAMP_END, take(server));
+	EXPECT_EQ(NPAMP_CANCEL, take(server));
+	EXPECT_TRUE(take(client) == NPAMP_END && got->cancelled && got->last);
 }
 
 TEST(session_does_not_outlive_its_association)

@@ -214,6 +214,7 @@ void exchange_close_tx(struct npamp_conn *conn, struct exchange *x);
 void exchange_close(struct npamp_conn *conn, struct exchange *x);
 void exchange_abort(struct npamp_conn *conn, struct exchange *x, enum npamp_error error,
 		    struct npamp_span text);
+void exchange_send_cancel(struct npamp_conn *conn, const struct exchange *x);
 void exchange_describe(struct npamp_conn *conn, struct exchange *x);
 bool exchange_next_notice(struct npamp_conn *conn);
 

@@ -201,10 +201,15 @@ int npamp_set_data(struct npamp_conn *conn, __s64 exchange, void *data)
 	return 0;
 }
 
+/* It fails only if the ending is already on its way to us. */
+void exchange_send_cancel(struct npamp_conn *conn, const struct exchange *x)
+{
+	out_send_now(conn, &(struct draft){ .rec = exchange_record(x, NPAMP_CANCEL) });
+}
+
 void npamp_cancel(struct npamp_conn *conn, __s64 exchange)
 {
 	struct exchange *x = exchange_find(conn, exchange);
-	struct draft cancel = {};
 
 	if (!x)
 		return;
@@ -213,12 +218,11 @@ void npamp_cancel(struct npamp_conn *conn, __s64 exchange)
 		return;
 	x->rx_cancelled = true;
 
-	if (!x->opened) {
+	/* An unsent request is withdrawn, unless our own stream depends on it. */
+	if (x->opened) {
+		exchange_send_cancel(conn, x);
+	} else if (!x->tx_open) {
 		exchange_close(conn, x);
 		exchange_notify(conn, x, NPAMP_END, (struct npamp_refusal){});
-		return;
 	}
-	/* It fails only if the ending is already on its way to us. */
-	cancel.rec = exchange_record(x, NPAMP_CANCEL);
-	out_send_now(conn, &cancel);
 }

@@ -144,6 +144,8 @@ static void out_taken(struct npamp_conn *conn, struct exchange *x, int kind, int
 {
 	if (!x)
 		return;
+	if (kind == NPAMP_REQUEST && x->rx_cancelled)
+		exchange_send_cancel(conn, x);
 	if (kind == NPAMP_REQUEST)
 		x->opened = true;
 	else if (kind == NPAMP_EVENT || (flags & NPAMP_F_MORE))
