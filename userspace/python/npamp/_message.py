@@ -6,7 +6,7 @@ from __future__ import annotations
 import asyncio
 import weakref
 from collections.abc import Iterable, Sequence
-from ctypes import Structure, byref, c_void_p, create_string_buffer, pointer, string_at
+from ctypes import Structure, byref, c_void_p, create_string_buffer, pointer
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -114,8 +114,8 @@ def to_error(failure: _native.Failure) -> Error:
     return error
 
 
-def _text(address: int, length: int, encoding: str = "utf-8") -> str:
-    return string_at(address, length).decode(encoding) if length else ""
+def _text(octets: Any, length: int, encoding: str = "utf-8") -> str:
+    return str(octets[:length], encoding) if length else ""
 
 
 def _read_fields(fields: Any, count: int) -> Headers:
@@ -145,7 +145,7 @@ def read_message(raw: _native.MessageIn) -> Message:
     http = raw.http
     return Message(
         _KINDS[raw.kind],
-        string_at(raw.body, raw.body_len),
+        raw.body[: raw.body_len],
         _text(raw.method, raw.method_len),
         _CONTENTS[raw.content],
         _EFFECTS[raw.effect],

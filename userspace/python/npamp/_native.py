@@ -90,13 +90,13 @@ class Span(Structure):
 
 
 # A c_char_p keeps its bytes alive, but is read only up to a NUL.  So what is
-# sent has those, and what is received has plain addresses.
+# sent has those, and what is received has plain pointers.
 class FieldOut(Structure):
     _fields_ = _field(c_char_p)
 
 
 class FieldIn(Structure):
-    _fields_ = _field(c_void_p)
+    _fields_ = _field(POINTER(c_char))
 
 
 class HttpOut(Structure):
@@ -104,7 +104,7 @@ class HttpOut(Structure):
 
 
 class HttpIn(Structure):
-    _fields_ = _http(c_void_p, FieldIn)
+    _fields_ = _http(POINTER(c_char), FieldIn)
 
 
 class MessageOut(Structure):
@@ -112,7 +112,7 @@ class MessageOut(Structure):
 
 
 class MessageIn(Structure):
-    _fields_ = _message(c_void_p, HttpIn)
+    _fields_ = _message(POINTER(c_char), HttpIn)
 
 
 lib = CDLL("libnpamp.so.0")
