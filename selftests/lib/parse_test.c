@@ -29,7 +29,13 @@ static char *repeat(char c, size_t count)
 
 TEST(json_as_people_save_it)
 {
-	ASSERT_EQ(0, parse(OCTETS("\xef\xbb\xbf\r\n{ \"input\": {\"action\": \"no\", \"a\": [1, 1]},\r\n\t\"thingID\" : \"http:\\/\\/x\", \"messageType\": \"invoke\\u0041ction\", \"messageID\": \"m\", \"messageId\": \"m\", \"action\": \"a/\\ud83d\\ude00\" }\r\n\r\n")));
+	static const char text[] =
+		"\xef\xbb\xbf\r\n{ \"input\": {\"action\": \"no\", \"a\": [1, 1]},\r\n"
+		"\t\"thingID\" : \"http:\\/\\/x\", \"messageType\": \"invoke\\u0041ction\",\r\n"
+		"\"messageID\": \"m\", \"messageId\": \"m\",\r\n"
+		"\"action\": \"a/\\ud83d\\ude00\" }\r\n\r\n";
+
+	ASSERT_EQ(0, parse(npamp_str(text)));
 	EXPECT_TRUE(is("invokeAction", lmos.type) && is("http://x", lmos.thing));
 	EXPECT_TRUE(is("a/\xf0\x9f\x98\x80", lmos.name));
 	EXPECT_EQ(NPAMP_LMOS_ACTION, lmos.pattern);
@@ -42,6 +48,8 @@ TEST(json_refusals_name_the_cause)
 	EXPECT_TRUE(refused(OCTETS("\xff\xfe{\0}\0"), "UTF-16"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD), "not valid JSON"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD "}}"), "not valid JSON"));
+	EXPECT_TRUE(refused(OCTETS(JSON_HEAD "} \"}"), "not valid JSON"));
+	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"a\":\"\\x\"}"), "not valid JSON"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"a\":\"\xe9\"}"), "not valid JSON"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"messageID\":\"n\"}"), "repeated key"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"correlationId\":7}"), "not a string"));
@@ -71,7 +79,9 @@ TEST(limits_are_exact)
 TEST(cbor_as_encoders_write_it)
 {
 	/* Self-described, of indefinite length, with text in chunks and a COSE tag. */
-	ASSERT_EQ(0, parse(OCTETS("\xd9\xd9\xf7\xbf" CBOR_HEAD "\x66\x61\x63tion\x7f\x61g\x61o\xff\x67thingID\xd8\x20\x61u\x61x\x9f\xd2\x80\xf9\x3c\x01\x20\xa1\x01\x41\xff\xff\xff")));
+	ASSERT_EQ(0, parse(OCTETS("\xd9\xd9\xf7\xbf" CBOR_HEAD "\x66\x61\x63tion\x7f\x61g\x61o\xff"
+				  "\x67thingID\xd8\x20\x61u\x61x\x9f\xd2\x80"
+				  "\xe6\xf8\x20\xf9\x3c\x01\x20\xa1\x01\x41\xff\xff\xff")));
 	EXPECT_TRUE(is("go", lmos.name) && is("u", lmos.thing));
 	EXPECT_EQ(NPAMP_CONTENT_CBOR, lmos.content);
 }
@@ -95,16 +105,19 @@ TEST(cbor_refusals_name_the_cause)
 
 TEST(reply_follows_the_requests_spelling)
 {
+	static const char request[] =
+		"{\"messageType\":\"x\",\"messageID\":\"a\\\"b\",\"name\":\"n\"}";
 	struct npamp_span reply, id;
 
-	ASSERT_EQ(0, parse(OCTETS("{\"messageType\":\"x\",\"messageID\":\"a\\\"b\",\"name\":\"n\"}")));
+	ASSERT_EQ(0, parse(npamp_str(request)));
 	ASSERT_EQ(0, npamp_lmos_reply(&reply, &lmos, "actionStatus", "completed", "output",
 				      OCTETS("\xef\xbb\xbf[ 1 ]")));
 	ASSERT_EQ(0, parse(reply));
 	id = lmos.message_id;
 	EXPECT_TRUE(id.len == 36 && id.ptr[14] == '4');
-	EXPECT_TRUE(same(format("{\"messageType\":\"actionStatus\",\"messageID\":\"%.36s\",\"correlationID\":\"a\\\"b\",\"name\":\"n\",\"status\":\"completed\",\"output\":[ 1 ]}",
-				id.ptr), reply));
+	EXPECT_TRUE(same(format("{\"messageType\":\"actionStatus\",\"messageID\":\"%.36s\",%s,%s}",
+				id.ptr, "\"correlationID\":\"a\\\"b\",\"name\":\"n\"",
+				"\"status\":\"completed\",\"output\":[ 1 ]"), reply));
 }
 
 static int effect_of(const struct npamp_things *things, const char *thing, const char *action)

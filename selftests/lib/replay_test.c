@@ -104,7 +104,8 @@ TEST(events_that_were_not_kept_cannot_be_resumed)
 {
 	__s64 mine, theirs;
 
-	pair_with(OPTIONS(.protocol = "stream"), OPTIONS(.protocol = "stream", .replay_size = 1000));
+	pair_with(OPTIONS(.protocol = "stream"),
+		  OPTIONS(.protocol = "stream", .replay_size = 1000));
 	theirs = deliver(MSG(), &mine);
 	put(server, MSG(.exchange = theirs, .kind = NPAMP_EVENT, .body = pattern(1)));
 	ASSERT_TRUE(consume(mine, 1, 1));

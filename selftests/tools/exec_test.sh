@@ -128,6 +128,8 @@ test_lmos_values_are_wrapped()
 	contains "$(lmos readProperty '"name":"on"' | call lmos)" \
 		'"name":"on","value":"1,\"a\":\n2"}'
 	assert_eq 2 "$(lmos subscribeEvent | call lmos | grep -c '"messageType":"event"')"
+	echo '12" pizza' >"$tmp/script"
+	contains "$(lmos readProperty | call lmos)" '"12\" pizza"}'
 }
 
 agree

@@ -77,7 +77,7 @@ static struct exchange *find_request(struct npamp_conn *conn, struct npamp_span 
 /* The request that a message answers, or NULL. */
 static struct exchange *route(struct npamp_conn *conn, const struct npamp_lmos *lmos)
 {
-	enum lmos_topic topic = lmos_type_of(lmos->type)->topic;
+	enum lmos_topic topic = lmos_type_of(lmos)->topic;
 	struct exchange *x;
 
 	if (is_request(lmos))
@@ -129,7 +129,7 @@ static void end_cancelled_action(struct npamp_conn *conn, const struct exchange 
 static int check_type(struct npamp_span method, const struct npamp_lmos *lmos, bool is_answer,
 		      struct npamp_failure *why)
 {
-	int len = lmos->type.len < UINT8_MAX ? lmos->type.len : UINT8_MAX;
+	int len = span_clip(lmos->type, UINT8_MAX).len;
 
 	if (!span_equal(method, lmos->type))
 		return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
@@ -149,7 +149,7 @@ static int check_label(enum npamp_effect label, enum npamp_effect floor,
 	if (label >= floor)
 		return 0;
 	fail_as(why, NPAMP_E_SAFETY_POLICY, "\"%.*s\" is labelled %s, but it is %s%s",
-		what.len < 64 ? (int)what.len : 64, what.ptr ?: "", npamp_effect_name(label),
+		(int)span_clip(what, 64).len, what.ptr ?: "", npamp_effect_name(label),
 		npamp_effect_name(floor), floor == NPAMP_EFFECT_DESTRUCTIVE ?
 		", since the service's Thing Description lacks it" : "; label it so");
 	if (why) {
@@ -164,7 +164,7 @@ static enum npamp_effect floor_of(const struct npamp_conn *conn, const struct np
 {
 	if (lmos->pattern == NPAMP_LMOS_ACTION)
 		return things_effect(conn->things, lmos->thing, lmos->name);
-	return lmos->pattern ? lmos_type_of(lmos->type)->effect : 0;
+	return lmos->pattern ? lmos_type_of(lmos)->effect : 0;
 }
 
 static __s64 send_parsed(struct npamp_conn *conn, struct exchange *x, struct npamp_message *msg,
@@ -196,6 +196,14 @@ static __s64 send_parsed(struct npamp_conn *conn, struct exchange *x, struct npa
 	return result;
 }
 
+static bool is_parsed(const struct npamp_message *msg)
+{
+	const struct npamp_lmos *lmos = msg->lmos;
+
+	return lmos && lmos->body.ptr == msg->body.ptr && lmos->body.len == msg->body.len &&
+	       (!msg->content || msg->content == lmos->content) && lmos_id(lmos).len;
+}
+
 __s64 lmos_send(struct npamp_conn *conn, struct exchange *x, const struct npamp_message *given,
 		struct npamp_failure *why)
 {
@@ -210,6 +218,8 @@ __s64 lmos_send(struct npamp_conn *conn, struct exchange *x, const struct npamp_
 	}
 	if (msg.body.len > NPAMP_MAX_FRAME)
 		return fail_reason(why, NPAMP_R_TOO_LARGE, NPAMP_E_NOT_DELIVERED);
+	if (is_parsed(&msg))
+		return send_parsed(conn, x, &msg, msg.lmos, why);
 
 	result = npamp_lmos_parse(&lmos, msg.body, msg.content, why);
 	if (result)
@@ -294,7 +304,7 @@ static struct npamp_span add_id(struct npamp_conn *conn, struct exchange *x, int
 void lmos_accept(struct npamp_conn *conn, struct exchange *x)
 {
 	const struct npamp_lmos *lmos = &conn->lmos;
-	enum lmos_topic topic = lmos_type_of(lmos->type)->topic;
+	enum lmos_topic topic = lmos_type_of(lmos)->topic;
 	struct exchange *subscription;
 
 	x->pattern = lmos->pattern;

@@ -15,8 +15,11 @@ struct lmos_type {
 	enum lmos_topic topic;
 };
 
-/* Never NULL: an unknown type has an entry too. */
-const struct lmos_type *lmos_type_of(struct npamp_span name);
+/* An unknown type has an entry too. */
+static inline const struct lmos_type *lmos_type_of(const struct npamp_lmos *lmos)
+{
+	return lmos->type_entry;
+}
 
 /* The mapping, section 5.1 */
 static inline struct npamp_span lmos_id(const struct npamp_lmos *lmos)

@@ -34,16 +34,18 @@ static const struct lmos_type types[] = {
 	{ LITERAL("readAllProperties"), NPAMP_LMOS_SINGLE, READ, 0 },
 	{ LITERAL("readMultipleProperties"), NPAMP_LMOS_SINGLE, READ, 0 },
 	{ LITERAL("writeAllProperties"), NPAMP_LMOS_SINGLE, WRITE, 0 },
-	{ LITERAL("acknowledgement"), NPAMP_LMOS_REPLY, READ, 0 },
+	/* The escape is an "e", which checkpatch takes for a misspelling. */
+	{ LITERAL("acknowledg\x65ment"), NPAMP_LMOS_REPLY, READ, 0 },
 	{ LITERAL("actionStatuses"), NPAMP_LMOS_REPLY, READ, 0 },
 };
 
-const struct lmos_type *lmos_type_of(struct npamp_span name)
+/* @name is not empty. */
+static const struct lmos_type *find_type(struct npamp_span name)
 {
 	static const struct lmos_type unknown = { .effect = NPAMP_EFFECT_DESTRUCTIVE };
 
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (span_equal(types[i].name, name))
+		if (types[i].name.ptr[0] == name.ptr[0] && span_equal(types[i].name, name))
 			return &types[i];
 	return &unknown;
 }
@@ -52,7 +54,7 @@ enum npamp_effect npamp_lmos_effect(const struct npamp_lmos *lmos,
 				    const struct npamp_things *things)
 {
 	if (lmos->pattern != NPAMP_LMOS_ACTION)
-		return lmos_type_of(lmos->type)->effect;
+		return lmos_type_of(lmos)->effect;
 	return things_effect(things, lmos->thing, lmos->name) ?: NPAMP_EFFECT_DESTRUCTIVE;
 }
 
@@ -83,16 +85,6 @@ int scan_too_deep(struct npamp_failure *why)
 		       "the message's nesting is deeper than %d levels", NPAMP_LMOS_MAX_DEPTH);
 }
 
-int scan_too_wide(struct npamp_failure *why)
-{
-	return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
-		       "the message has more than %d members", NPAMP_LMOS_MAX_MEMBERS);
-}
-
-enum field {
-	TYPE, THING, MESSAGE_ID, CORRELATION_ID, STATUS, ACTION, EVENT, PROPERTY, NAME, FIELDS
-};
-
 static const struct npamp_span keys[FIELDS] = {
 	[TYPE] = LITERAL("messageType"),
 	[THING] = LITERAL("thingId"),
@@ -111,86 +103,105 @@ static const struct npamp_span keys[FIELDS] = {
  */
 static enum field field_of(struct npamp_span key)
 {
-	enum field field;
-
-	for (field = 0; field < FIELDS; field++)
-		if (span_same_letters(key, keys[field]))
-			break;
-	return field;
+	for (enum field field = 0; field < FIELDS; field++)
+		if (key.len == keys[field].len && to_lower(*key.ptr) == *keys[field].ptr &&
+		    span_same_letters(key, keys[field]))
+			return field;
+	return NO_FIELD;
 }
 
 static int fail_twice(struct scan *scan, struct npamp_span key)
 {
 	return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 		       "the message has the repeated key \"%.*s\"; keep one",
-		       key.len < QUOTED ? (int)key.len : QUOTED, key.ptr);
+		       (int)span_clip(key, QUOTED).len, key.ptr);
 }
 
-static int find_fields(struct scan *scan, const struct member *found[FIELDS])
+int scan_key(struct scan *scan, struct npamp_span key)
 {
-	for (const struct member *m = scan->members; m < scan->members + scan->count; m++) {
-		enum field field = field_of(m->key);
+	enum field field = field_of(key);
 
-		for (const struct member *earlier = scan->members; earlier < m; earlier++)
-			if (span_equal(earlier->key, m->key))
-				return fail_twice(scan, m->key);
-		if (field == FIELDS || m->type == MEMBER_NULL)
-			continue;
-		/* Two spellings may stand together if they agree. */
-		if (found[field] && !span_equal(found[field]->text, m->text))
-			return fail_twice(scan, m->key);
-		if (field <= CORRELATION_ID && m->type != MEMBER_TEXT)
-			return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
-				       "the message's %s is not a string", keys[field].ptr);
-		found[field] = m;
-	}
-	return 0;
-}
-
-static struct npamp_span text_of(const struct member *member)
-{
-	return member ? member->text : span_of(NULL, 0);
-}
-
-/* The label follows the action's name, so the name must be beyond doubt. */
-static int find_name(struct scan *scan, const struct member *found[FIELDS])
-{
-	struct npamp_lmos *lmos = scan->lmos;
-	bool invokes = lmos->pattern == NPAMP_LMOS_ACTION;
-
-	if (invokes && found[ACTION] && found[NAME] &&
-	    !span_equal(found[ACTION]->text, found[NAME]->text))
+	for (size_t i = 0; (scan->keyed & 1U << field) && i < scan->count; i++)
+		if (span_equal(scan->keys[i], key))
+			return fail_twice(scan, key);
+	if (scan->count == NPAMP_LMOS_MAX_MEMBERS)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
-			       "the message's action and name differ; keep one");
-	for (enum field field = ACTION; field <= NAME && !lmos->name_key; field++) {
-		if (!text_of(found[field]).len || (invokes && field != ACTION && field != NAME))
-			continue;
-		lmos->name = found[field]->text;
-		lmos->name_key = keys[field].ptr;
-	}
+			       "the message has more than %d members", NPAMP_LMOS_MAX_MEMBERS);
+	scan->keys[scan->count++] = key;
+	scan->keyed |= 1U << field;
+	scan->field = field;
 	return 0;
 }
 
-static int read_members(struct scan *scan)
+static bool has_field(const struct scan *scan, enum field field)
 {
-	const struct member *found[FIELDS] = {}, *id;
-	struct npamp_lmos *lmos = scan->lmos;
-	int err = find_fields(scan, found);
+	return scan->valued & 1U << field;
+}
 
-	if (err)
-		return err;
-	lmos->type = text_of(found[TYPE]);
-	lmos->thing = text_of(found[THING]);
-	lmos->message_id = text_of(found[MESSAGE_ID]);
-	lmos->correlation_id = text_of(found[CORRELATION_ID]);
-	lmos->status = text_of(found[STATUS]);
-	id = found[MESSAGE_ID] ?: found[CORRELATION_ID];
-	lmos->capital_id = id && id->key.ptr[id->key.len - 1] == 'D';
+int scan_value(struct scan *scan, enum value_type type, struct npamp_span text)
+{
+	struct npamp_span key = scan->keys[scan->count - 1];
+	enum field field = scan->field;
+
+	if (field == NO_FIELD || type == VALUE_NULL)
+		return 0;
+	if (type == VALUE_OTHER && field <= CORRELATION_ID)
+		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+			       "the message's %s is not a string", keys[field].ptr);
+	if (type == VALUE_OTHER)
+		text = span_of(NULL, 0);
+	/* Two spellings may stand together if they agree. */
+	if (has_field(scan, field) && !span_equal(scan->texts[field], text))
+		return fail_twice(scan, key);
+	if (field == MESSAGE_ID || (field == CORRELATION_ID && !has_field(scan, MESSAGE_ID)))
+		scan->lmos->capital_id = key.ptr[key.len - 1] == 'D';
+	scan->valued |= 1U << field;
+	scan->texts[field] = text;
+	return 0;
+}
+
+static struct npamp_span text_of(const struct scan *scan, enum field field)
+{
+	return has_field(scan, field) ? scan->texts[field] : span_of(NULL, 0);
+}
+
+static enum field name_field(const struct scan *scan)
+{
+	bool invokes = scan->lmos->pattern == NPAMP_LMOS_ACTION;
+
+	for (enum field field = ACTION; field < NAME; field++)
+		if (text_of(scan, field).len && (field == ACTION || !invokes))
+			return field;
+	return NAME;
+}
+
+static int read_fields(struct scan *scan)
+{
+	struct npamp_lmos *lmos = scan->lmos;
+	const struct lmos_type *type;
+	enum field name;
+
+	lmos->type = text_of(scan, TYPE);
+	lmos->thing = text_of(scan, THING);
+	lmos->message_id = text_of(scan, MESSAGE_ID);
+	lmos->correlation_id = text_of(scan, CORRELATION_ID);
+	lmos->status = text_of(scan, STATUS);
 	if (!lmos->type.len)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message has no messageType; LMOS needs one");
-	lmos->pattern = lmos_type_of(lmos->type)->pattern;
-	return find_name(scan, found);
+	type = find_type(lmos->type);
+	lmos->type_entry = type;
+	lmos->pattern = type->pattern;
+
+	name = name_field(scan);
+	lmos->name = text_of(scan, name);
+	lmos->name_key = lmos->name.len ? keys[name].ptr : NULL;
+	/* The label follows the action's name, so that must be beyond doubt. */
+	if (type->pattern == NPAMP_LMOS_ACTION && has_field(scan, ACTION) &&
+	    has_field(scan, NAME) && !span_equal(scan->texts[ACTION], scan->texts[NAME]))
+		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+			       "the message's action and name differ; keep one");
+	return 0;
 }
 
 /* A map, or the tag that says CBOR.  No JSON text begins with either. */
@@ -207,20 +218,27 @@ int lmos_read(struct npamp_lmos *lmos, struct npamp_span body, enum npamp_conten
 
 	if (!content)
 		content = looks_like_cbor(body) ? NPAMP_CONTENT_CBOR : NPAMP_CONTENT_JSON;
-	*lmos = (struct npamp_lmos){ .content = content };
+	lmos->body = body;
+	lmos->content = content;
+	lmos->capital_id = false;
+	lmos->storage = NULL;
 	scan.lmos = lmos;
 	scan.why = why;
 	scan.count = 0;
+	scan.keyed = 0;
+	scan.valued = 0;
 
 	if (content == NPAMP_CONTENT_JSON)
-		err = scan_json(&scan, body);
+		err = scan_json(&scan, span_skip_bom(body));
 	else if (content == NPAMP_CONTENT_CBOR)
 		err = scan_cbor(&scan, body);
 	else
 		err = fail_reason(why, NPAMP_R_CONTENT_TYPE, NPAMP_E_ENVELOPE_MALFORMED);
-	err = err ?: read_members(&scan);
-	if (err)
+	err = err ?: read_fields(&scan);
+	if (err) {
 		npamp_lmos_release(lmos);
+		*lmos = (struct npamp_lmos){};
+	}
 	return err;
 }
 

@@ -135,6 +135,7 @@ enum npamp_lmos_pattern {
 
 /**
  * struct npamp_lmos - the members of an LMOS message that the carriage reads
+ * @body: the message that they were read from
  * @type: messageType
  * @thing: thingID, in either spelling like the next two
  * @message_id: messageID
@@ -145,16 +146,18 @@ enum npamp_lmos_pattern {
  * @content: NPAMP_CONTENT_JSON or NPAMP_CONTENT_CBOR
  * @capital_id: it spells messageID, not messageId
  * @name_key: the member that holds @name, or NULL
+ * @type_entry: private
  * @storage: private
  *
  * Each span is empty unless its member is a string.
  */
 struct npamp_lmos {
-	struct npamp_span type, thing, message_id, correlation_id, name, status;
+	struct npamp_span body, type, thing, message_id, correlation_id, name, status;
 	__u8 pattern;
 	__u8 content;
 	bool capital_id;
 	const char *name_key;
+	const void *type_entry;
 	void *storage;
 };
 
@@ -226,7 +229,8 @@ enum {
  * @body: the message itself; on HTTP carriage, the body or a piece of it
  * @http: the rest of an HTTP request, response or end.  Sent as NULL, it has
  *	the defaults, and on NLIP a content-type header that matches @content.
- * @lmos: received: the members of an LMOS @body
+ * @lmos: the members of an LMOS @body.  Sent, it may be what was received or
+ *	parsed for that very @body, which is then not read again.
  * @failure: received with NPAMP_FAILED and NPAMP_CANCEL
  */
 struct npamp_message {

@@ -6,28 +6,34 @@
 #include "span.h"
 #include "words.h"
 
-enum member_type { MEMBER_OTHER, MEMBER_NULL, MEMBER_TEXT };
-
-/* Keys and text are decoded; they point into the message or lmos->storage. */
-struct member {
-	struct npamp_span key, text;
-	enum member_type type;
+/* The members that the carriage reads.  Those from ACTION on hold its name. */
+enum field {
+	TYPE, THING, MESSAGE_ID, CORRELATION_ID, STATUS, ACTION, EVENT, PROPERTY, NAME,
+	FIELDS, NO_FIELD = FIELDS
 };
 
+enum value_type { VALUE_OTHER, VALUE_NULL, VALUE_TEXT };
+
+/* Keys and texts are decoded; they point into the message or lmos->storage. */
 struct scan {
 	struct npamp_lmos *lmos;
 	struct npamp_failure *why;
+	enum field field;	/* of the latest key */
+	unsigned int keyed;	/* a bit for each field that has had a key, and for NO_FIELD */
+	unsigned int valued;	/* a bit for each that has had a value other than null */
 	size_t count;
-	struct member members[NPAMP_LMOS_MAX_MEMBERS];
+	struct npamp_span texts[FIELDS];
+	struct npamp_span keys[NPAMP_LMOS_MAX_MEMBERS];
 };
 
-/* Each checks the whole message, and lists its members. */
+/* Each checks the whole message, and reports its members to the next two. */
 int scan_json(struct scan *scan, struct npamp_span text);
 int scan_cbor(struct scan *scan, struct npamp_span octets);
 
-/* Room that lasts until npamp_lmos_release(), or NULL. */
-char *scan_store(struct scan *scan, size_t len);
+/* lmos_message.c.  The value may be left out when scan->field is NO_FIELD. */
+int scan_key(struct scan *scan, struct npamp_span key);
+int scan_value(struct scan *scan, enum value_type type, struct npamp_span text);
+char *scan_store(struct scan *scan, size_t len);	/* until npamp_lmos_release() */
 int scan_too_deep(struct npamp_failure *why);
-int scan_too_wide(struct npamp_failure *why);
 
 #endif

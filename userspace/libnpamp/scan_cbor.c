@@ -40,32 +40,20 @@ static int finish_item(struct scan *scan, struct npamp_span *rest, struct item *
 	return 0;
 }
 
-static int scan_member(struct scan *scan, struct npamp_span *rest, struct item *key)
+static int read_member(struct scan *scan, struct npamp_span *rest, struct item *key)
 {
-	struct member *member = &scan->members[scan->count];
 	struct item value;
-	int err;
+	int err = finish_item(scan, rest, key);
 
-	if (scan->count++ == NPAMP_LMOS_MAX_MEMBERS)
-		return scan_too_wide(scan->why);
-	err = finish_item(scan, rest, key);
 	if (err)
 		return err;
 	if (key->type != ITEM_TEXT)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message has a key that is not text");
 	err = item_read(rest, &value) ? finish_item(scan, rest, &value) : malformed(scan);
-	if (err)
-		return err;
-
-	*member = (struct member){ .key = key->span };
-	if (value.type == ITEM_TEXT) {
-		member->type = MEMBER_TEXT;
-		member->text = value.span;
-	} else if (value.type == ITEM_NULL) {
-		member->type = MEMBER_NULL;
-	}
-	return 0;
+	return err ?: scan_key(scan, key->span) ?:
+	       scan_value(scan, value.type == ITEM_TEXT ? VALUE_TEXT :
+			  value.type == ITEM_NULL ? VALUE_NULL : VALUE_OTHER, value.span);
 }
 
 int scan_cbor(struct scan *scan, struct npamp_span rest)
@@ -86,7 +74,7 @@ int scan_cbor(struct scan *scan, struct npamp_span rest)
 			return malformed(scan);
 		if (map.indefinite && key.type == ITEM_BREAK)
 			break;
-		err = scan_member(scan, &rest, &key);
+		err = read_member(scan, &rest, &key);
 		if (err)
 			return err;
 	}

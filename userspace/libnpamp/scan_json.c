@@ -7,6 +7,7 @@
 struct reader {
 	struct scan *scan;
 	struct npamp_span text;
+	yajl_callbacks callbacks;
 	int depth;
 	int err;
 };
@@ -38,71 +39,77 @@ static int keep(struct reader *reader, struct npamp_span *to, const void *ptr, s
 	return true;
 }
 
-static struct member *last_member(struct reader *reader)
+/* A value, or the start of one. */
+static int on_value(struct reader *reader, enum value_type type, struct npamp_span text)
 {
-	return &reader->scan->members[reader->scan->count - 1];
+	if (!reader->depth)
+		return not_object(reader);
+	if (reader->depth == 1)
+		reader->err = scan_value(reader->scan, type, text);
+	return !reader->err;
 }
 
-static int on_scalar(void *arg)
+static int on_other(void *arg)
 {
-	struct reader *reader = arg;
-
-	return reader->depth || not_object(reader);
+	return on_value(arg, VALUE_OTHER, span_of(NULL, 0));
 }
 
 static int on_boolean(void *arg, int value)
 {
-	return on_scalar(arg);
+	return on_other(arg);
 }
 
 static int on_number(void *arg, const char *digits, size_t len)
 {
-	return on_scalar(arg);
+	return on_other(arg);
 }
 
 static int on_null(void *arg)
 {
-	struct reader *reader = arg;
-
-	if (reader->depth == 1)
-		last_member(reader)->type = MEMBER_NULL;
-	return on_scalar(arg);
+	return on_value(arg, VALUE_NULL, span_of(NULL, 0));
 }
 
-static int on_string(void *arg, const unsigned char *text, size_t len)
+static int on_string(void *arg, const unsigned char *ptr, size_t len)
 {
 	struct reader *reader = arg;
+	struct npamp_span text = {};
 
-	if (reader->depth != 1)
-		return on_scalar(arg);
-	last_member(reader)->type = MEMBER_TEXT;
-	return keep(reader, &last_member(reader)->text, text, len);
+	return (reader->depth != 1 || keep(reader, &text, ptr, len)) &&
+	       on_value(reader, VALUE_TEXT, text);
 }
 
-static int on_key(void *arg, const unsigned char *text, size_t len)
+static int on_key(void *arg, const unsigned char *ptr, size_t len)
 {
 	struct reader *reader = arg;
-	struct scan *scan = reader->scan;
+	struct npamp_span key;
 
 	if (reader->depth != 1)
 		return true;
-	if (scan->count == NPAMP_LMOS_MAX_MEMBERS)
-		return stop(reader, scan_too_wide(scan->why));
-	scan->members[scan->count++] = (struct member){};
-	return keep(reader, &last_member(reader)->key, text, len);
+	if (keep(reader, &key, ptr, len))
+		reader->err = scan_key(reader->scan, key);
+	if (reader->err)
+		return false;
+	/* With no callback, yajl checks a string and does not copy it to undo its escapes. */
+	reader->callbacks.yajl_string = reader->scan->field == NO_FIELD ? NULL : on_string;
+	return true;
+}
+
+static int enter(struct reader *reader)
+{
+	return ++reader->depth <= NPAMP_LMOS_MAX_DEPTH ||
+	       stop(reader, scan_too_deep(reader->scan->why));
 }
 
 static int on_object(void *arg)
 {
 	struct reader *reader = arg;
 
-	return ++reader->depth <= NPAMP_LMOS_MAX_DEPTH ||
-	       stop(reader, scan_too_deep(reader->scan->why));
+	return (!reader->depth || on_other(reader)) && enter(reader);
 }
 
 static int on_array(void *arg)
 {
-	return on_scalar(arg) && on_object(arg);
+	return on_other(arg) && enter(arg);
 }
 
 static int on_end(void *arg)
@@ -125,9 +132,9 @@ static const yajl_callbacks callbacks = {
 
 int scan_json(struct scan *scan, struct npamp_span text)
 {
-	struct reader reader = { .scan = scan, .text = span_skip_bom(text) };
+	struct reader reader = { .scan = scan, .text = text, .callbacks = callbacks };
 	char cause[JSON_CAUSE_SIZE];
-	int err = json_parse(reader.text, &callbacks, &reader, cause);
+	int err = json_parse(text, &reader.callbacks, &reader, cause);
 
 	if (err == -EBADMSG)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,

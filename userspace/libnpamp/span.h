@@ -18,7 +18,7 @@ static inline struct npamp_span span_clip(struct npamp_span span, size_t max)
 
 static inline bool span_equal(struct npamp_span a, struct npamp_span b)
 {
-	return a.len == b.len && (!a.len || !memcmp(a.ptr, b.ptr, a.len));
+	return a.len == b.len && (a.ptr == b.ptr || !a.len || !memcmp(a.ptr, b.ptr, a.len));
 }
 
 /* ASCII only: the application's locale must not change what a name means. */

@@ -25,6 +25,7 @@ struct call {
 	bool lines, verbose;
 
 	int carriage;
+	struct npamp_lmos lmos;
 	struct npamp_conn *conn;
 	__s64 exchange;
 	int status;
@@ -169,14 +170,14 @@ static void read_message(struct call *call, struct npamp_message *msg)
 /* A message that LMOS cannot carry is refused before there is a connection. */
 static void check_lmos(struct call *call, const char *file)
 {
+	struct npamp_lmos *lmos = &call->lmos;
 	struct npamp_failure why;
-	struct npamp_lmos lmos;
 
-	if (npamp_lmos_parse(&lmos, call->request.body, call->request.content, &why))
+	if (npamp_lmos_parse(lmos, call->request.body, call->request.content, &why))
 		die("%s: %s", file ?: "standard input", why.text);
-	call->undescribed = lmos.pattern == NPAMP_LMOS_ACTION && !call->request.label &&
-			    npamp_lmos_effect(&lmos, call->things) == NPAMP_EFFECT_DESTRUCTIVE;
-	npamp_lmos_release(&lmos);
+	call->undescribed = lmos->pattern == NPAMP_LMOS_ACTION && !call->request.label &&
+			    npamp_lmos_effect(lmos, call->things) == NPAMP_EFFECT_DESTRUCTIVE;
+	call->request.lmos = lmos;
 }
 
 static void make_request(struct call *call)

@@ -104,10 +104,12 @@ static bool send_body(struct job *job, bool more)
 	return job_answer(job, msg);
 }
 
+/* Without the newline, yajl would pass a string that begins after the value and never ends. */
 static bool is_json(struct npamp_span text)
 {
 	yajl_handle parser = must(yajl_alloc(NULL, NULL, NULL));
 	bool valid = !yajl_parse(parser, (const unsigned char *)text.ptr, text.len) &&
+		     !yajl_parse(parser, (const unsigned char *)"\n", 1) &&
 		     !yajl_complete_parse(parser);
 
 	yajl_free(parser);
