@@ -222,19 +222,68 @@ static bool derive_traffic(yajl_val in, yajl_val out)
 	       equal(key.iv, sizeof(key.iv), out, "iv");
 }
 
+static bool read_payload(yajl_val in, const char *type, const char *payload, struct npamp_msg *msg)
+{
+	return npamp_wire_read_envelope(number(in, type), hex(in, payload), msg) &&
+	       npamp_wire_read_rest(msg, false);
+}
+
+static struct npamp_msg message_of(yajl_val fields)
+{
+	return (struct npamp_msg){
+		.protocol = number(fields, "protocol_id"),
+		.kind = number(fields, "message_kind"),
+		.content = number(fields, "content_type"),
+		.envelope_flags = number(fields, "flags"),
+		.id = hex(fields, "corr").data,
+		.id_len = hex(fields, "corr").len,
+		.method = (const u8 *)text(fields, "method"),
+		.method_len = strlen(text(fields, "method")),
+		.label = find(fields, "safety.effect") ? number(fields, "safety.effect") + 1 : 0,
+		.scope = (const u8 *)text(fields, "safety.scope"),
+		.scope_len = strlen(text(fields, "safety.scope")),
+		.payload = hex(fields, "foreign").data,
+		.payload_len = hex(fields, "foreign").len,
+	};
+}
+
 static bool envelope_decode(yajl_val in, yajl_val out)
 {
-	struct npamp_msg msg;
+	struct npamp_msg msg, want;
 
-	if (!npamp_wire_read_envelope(number(in, "frameType"), hex(in, "payload"), &msg) ||
-	    !npamp_wire_read_rest(&msg, false))
+	if (!read_payload(in, "frameType", "payload", &msg))
 		return false;
-	return !out || (msg.protocol == number(out, "protocol_id") &&
-			msg.kind == number(out, "message_kind") &&
-			msg.label == (find(out, "safety.effect") ?
-				      number(out, "safety.effect") + 1 : 0) &&
-			equal(msg.id, msg.id_len, out, "corr") &&
-			equal(msg.payload, msg.payload_len, out, "foreign"));
+	if (!out)
+		return true;
+	want = message_of(out);
+	return msg.protocol == want.protocol && msg.kind == want.kind &&
+	       msg.content == want.content && msg.envelope_flags == want.envelope_flags &&
+	       npamp_span_equal(npamp_msg_id(&msg), npamp_msg_id(&want)) &&
+	       npamp_span_equal(npamp_msg_method(&msg), npamp_msg_method(&want)) &&
+	       msg.label == want.label &&
+	       npamp_span_equal((struct npamp_span){ msg.scope, msg.scope_len },
+				(struct npamp_span){ want.scope, want.scope_len }) &&
+	       equal(msg.payload, msg.payload_len, out, "foreign");
+}
+
+static bool envelope_encode(yajl_val in, yajl_val out)
+{
+	struct npamp_msg msg = message_of(find(in, "fields"));
+	u8 wire[ROOM], *end = npamp_wire_write_head(wire, &msg);
+
+	end = mempcpy(end, msg.payload, msg.payload_len);
+	return npamp_wire_frame_type(&msg) == number(in, "fields.frameType") &&
+	       equal(wire, end - wire, out, "payload");
+}
+
+static bool correlate(yajl_val in, yajl_val out)
+{
+	struct npamp_msg request, reply;
+
+	return read_payload(in, "requestFrameType", "requestPayload", &request) &&
+	       read_payload(in, "replyFrameType", "replyPayload", &reply) &&
+	       npamp_span_equal(npamp_msg_id(&request), npamp_msg_id(&reply)) ==
+	       YAJL_IS_TRUE(find(out, "match"));
 }
 
 static const struct operation {
@@ -255,6 +304,8 @@ static const struct operation {
 	{ "hkdf.expand_label", expand_label },
 	{ "keys.derive_traffic", derive_traffic },
 	{ "bridge.envelope.decode", envelope_decode },
+	{ "bridge.envelope.encode", envelope_encode },
+	{ "bridge.correlate", correlate },
 };
 
 /* Other profiles and suites are not carried, and our IVs have one size by type. */
