@@ -53,9 +53,25 @@ test_twelve_mebibytes_cross_unchanged()
 	serve lmos --echo
 	serve raw --echo
 	call nlip "$tmp/big" | cmp - "$tmp/big"
-	call raw <"$tmp/big" | cmp - "$tmp/big"
+	call raw <"$tmp/big" >"$tmp/reply"
+	cmp "$tmp/reply" "$tmp/big"
 	call lmos "$tmp/big" >"$tmp/reply"
 	head -c -1 "$tmp/reply" | tail -c "$(stat -c %s "$tmp/big")" | cmp - "$tmp/big"
+}
+
+# So NLIP's AMQP messages travel too.  Nothing is read, so the label is a claim.
+test_either_protocol_crosses_as_opaque()
+{
+	local file
+
+	printf %s "$hello" >"$tmp/nlip"
+	lmos invokeAction '"messageID":"twice"' >"$tmp/lmos"
+	printf '\0\x53\x75\xa0\x02{}' >"$tmp/amqp"
+	serve raw --echo
+	for file in "$tmp"/{nlip,lmos,amqp}; do
+		call raw "$file" | cmp - "$file"
+	done
+	fails 1 SafetyPolicy call raw --effect none "$tmp/lmos"
 }
 
 test_endless_input_is_refused()
