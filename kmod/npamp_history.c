@@ -230,18 +230,18 @@ void npamp_history_free(struct npamp_net *nn)
 int npamp_refusal_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct npamp_net *nn = npamp_pernet(sock_net(skb->sk));
-	u64 *listed = npamp_nl_cursor(cb), *last = listed + 1;
+	u64 *listed = npamp_nl_cursor(cb), *count = listed + 1;
 	struct npamp_refused *entry;
 
 	mutex_lock(&nn->history_lock);
-	/* It stops at the refusal that was the latest, or a flood would never let it. */
-	*last = *last ?: nn->last_refusal;
+	/* It follows a repeat to its new place, and the count ends it in a flood. */
 	list_for_each_entry(entry, &nn->history, list) {
 		if (entry->serial <= *listed)
 			continue;
-		if (entry->serial > *last || !npamp_nl_dump_one(skb, cb, put_entry, entry))
+		if (*count == MAX_ENTRIES || !npamp_nl_dump_one(skb, cb, put_entry, entry))
 			break;
-		*listed = entry->serial;
+		*listed = list_is_last(&entry->list, &nn->history) ? U64_MAX : entry->serial;
+		++*count;
 	}
 	mutex_unlock(&nn->history_lock);
 	return skb->len;
