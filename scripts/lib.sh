@@ -30,3 +30,39 @@ quietly()
 	tail -n 40 "$log" >&2
 	die "$1 failed; its output is in $log"
 }
+
+# Private package lists: fresh when needed, and no privilege to update them.
+apt_options=(-o "Dir::State::Lists=$cache/apt/lists" -o "Dir::Cache=$cache/apt"
+	     -o APT::Sandbox::User=root)
+
+update_lists()
+{
+	mkdir -p "$cache/apt/lists/partial"
+	quietly "$cache/apt/log" apt-get "${apt_options[@]}" update
+}
+
+# mirror LABEL: where the system's sources find that Debian archive.
+mirror()
+{
+	# shellcheck disable=SC2016
+	apt-get "${apt_options[@]}" indextargets --format '$(REPO_URI)' \
+		"Origin: Debian" "Label: $1" | sed -n 1p | grep . ||
+		die "the apt sources have no $1 archive"
+}
+
+# once FOLDER COMMAND...: have the command fill the folder, unless it has.
+once()
+{
+	local folder=$1
+
+	shift
+	[ ! -e "$folder/ready" ] || return 0
+	mkdir -p "$cache"
+	exec 9>"$folder.lock"
+	flock 9
+	[ ! -e "$folder/ready" ] || return 0
+	rm -rf "$folder"
+	mkdir "$folder"
+	"$@"
+	touch "$folder/ready"
+}

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2034,SC2154
+# What every guest has in common.  Source it after lib.sh.
+
+board=(-M q35 -m 2G -nodefaults -nic none -display none)
+# QEMU 7.2 computes VAES wrongly; without ERMS, copies count in words.
+accelerator=(-accel tcg -cpu 'max,-erms,-vaes')
+# What a guest's console must not show.
+trouble='WARNING:|BUG:|UBSAN:|Oops|Kernel panic|Call Trace:|INFO: task|kmemleak: .* leak'
+
+# use_kvm_if_it_works VMLINUZ
+# /dev/kvm can exist and not work.  A kernel with no root panics, and so exits.
+use_kvm_if_it_works()
+{
+	local kvm=(-accel kvm -cpu host) verdict
+
+	[ -w /dev/kvm ] || return 0
+	verdict=$cache/kvm-$(</proc/sys/kernel/random/boot_id)
+	if [ ! -e "$verdict" ]; then
+		timeout 10 qemu-system-x86_64 "${kvm[@]}" "${board[@]}" -no-reboot -kernel "$1" \
+			-serial stdio -append 'console=ttyS0 panic=-1' </dev/null 2>&1 |
+			grep -c 'Unable to mount root' >"$verdict" || true
+	fi
+	[ "$(<"$verdict")" = 0 ] || accelerator=("${kvm[@]}")
+}
