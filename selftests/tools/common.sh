@@ -67,3 +67,15 @@ lmos()
 {
 	printf '{"messageType":"%s","thingID":"lamp","messageID":"m1"%s}' "$1" "${2:+,$2}"
 }
+
+# Applies the lines on standard input as a whole configuration.
+load()
+{
+	{ echo 'version 1'; cat; } | npampctl apply -
+}
+
+# initial_pid PID: what listings call that process.
+initial_pid()
+{
+	{ grep -shP "^NSpid:\t\d+\t$1\$" /run/initial-proc/[0-9]*/status || true; } | cut -f 2
+}

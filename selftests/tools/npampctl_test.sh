@@ -40,16 +40,19 @@ test_bad_usage_names_the_fault()
 	fails 2 seconds npampctl call @a --proto nlip --timeout nan
 }
 
-test_every_command_has_help_with_an_example()
+test_every_command_has_help_with_an_example_and_is_in_the_manual()
 {
-	local command count=0
+	local command help count=0
 
 	for command in $(npampctl --help | sed -n '/^Commands/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
-		contains "$(npampctl "$command" --help)" "Usage: npampctl $command"
-		contains "$(npampctl "$command" --help)" Example
+		help=$(npampctl "$command" --help)
+		contains "$help" "Usage: npampctl $command"
+		contains "$help" Example
+		grep -E "^\.BR? \"?$command\b" Documentation/man/npampctl.8 ||
+			fail "npampctl(8) lacks $command"
 		((++count))
 	done
-	[ $count -ge 5 ]
+	[ "$count" -ge 5 ]
 }
 
 test_another_namespace_is_reached_by_name()
@@ -67,13 +70,41 @@ test_sockets_and_stats_show_the_traffic()
 	agree
 	serve nlip --echo --max-effect destructive
 	contains "$(npampctl sockets --json)" '"state":"listen","local":"@nlip","remote":null'
-	npampctl sockets --wide | grep -E "listen +@nlip .* nlip +record +destructive .* $! "
+	npampctl sockets --wide | grep -E "listen +@nlip .* nlip +record +destructive .* $(initial_pid $!) "
 	call nlip <<<"$hello"
 	fails 1 SafetyPolicy call nlip --effect read_only <<<"$hello"
 	contains "$(npampctl stats --json)" '"requests":1,"responses":1,'
 	contains "$(npampctl stats --json)" '"refusals":{"label_too_low":1}'
 	npampctl stats | grep -E '^refusals.label_too_low +1$'
 	fails 1 'cannot write' sh -c 'npampctl stats >/dev/full'
+}
+
+# completes WORDS LINE: with the cursor at its end.
+completes()
+{
+	local COMP_LINE="npampctl $2" COMPREPLY=() before
+	local COMP_POINT=${#COMP_LINE}
+
+	before=${COMP_LINE% *}
+	(
+		set +eE +o pipefail
+		trap - ERR
+		_npampctl npampctl "${COMP_LINE##* }" "${before##* }"
+		assert_eq "$1" "${COMPREPLY[*]}"
+	)
+}
+
+test_completion()
+{
+	. etc/completion.bash
+	completes refusals ref
+	completes 'add check del show' '--json policy '
+	completes '--max-effect --method' 'policy add --m'
+	completes 'idempotent_write' 'policy add --max-effect i'
+	ip netns add ward
+	npampctl -n ward agreement add ward.1 --id 0x20 --class http
+	completes ward.1 '-n ward agreement del '
+	ip netns del ward
 }
 
 tap_main "$@"
