@@ -4,6 +4,7 @@
 #include "npamp_assoc.h"
 #include "npamp_ending.h"
 #include "npamp_netlink.h"
+#include "npamp_tcp.h"
 
 /* REG, sections 4 and 6.  The standard ids that are not here are reserved. */
 #define FIRST_FREE_ID		0x10
@@ -12,7 +13,8 @@
 #define MAX_PEERS		64
 
 static const char * const assigned_names[] = {
-	[1] = "mcp", [2] = "a2a", [3] = "http2", [4] = "websocket",
+	[1] = "mcp", [2] = "a2a", [3] = "http2", [4] = "websocket", [5] = "grpc",
+	[6] = "nlip", [7] = "anp", [8] = "agntcy", [9] = "ap2", [10] = "x402",
 };
 
 const struct nla_policy npamp_agreement_policy[NPAMP_A_AGREEMENT_MAX + 1] = {
@@ -40,49 +42,78 @@ void npamp_agreement_free_all(struct list_head *agreements)
 		kfree(agreement);
 }
 
-/* @peer is NULL on this host, where every agreement holds. */
-bool npamp_agreement_excludes(const struct npamp_agreement *agreement, const char *peer)
+/* The id that stands for it on the wire, if that is not its own; or 0. */
+static u16 assigned_id(const struct npamp_agreement *agreement, const struct npamp_assoc *assoc)
 {
-	if (!peer)
+	return strcmp(agreement->name, "nlip") ? 0 : assoc->generation->nlip_id;
+}
+
+/* On this host every agreement holds. */
+static bool excludes(const struct npamp_agreement *agreement, const struct npamp_end *end)
+{
+	const struct npamp_generation *generation = end ? end->assoc->generation : NULL;
+	u16 id;
+
+	if (!generation)
 		return false;
-	/* The wire has one octet for it, and an id is never cut. */
-	if (agreement->id > U8_MAX)
+	/* An id is never cut, nor sent where it is reserved. */
+	id = assigned_id(agreement, end->assoc) ?: agreement->id;
+	if (id >> (generation->id_size * BITS_PER_BYTE) ||
+	    (id > generation->last_assigned_id && id < FIRST_FREE_ID))
 		return true;
 	for (unsigned int i = 0; i < agreement->peer_count; i++)
-		if (!strcmp(agreement->peers[i], peer))
+		if (!strcmp(agreement->peers[i], end->assoc->tcp->peer.name))
 			return false;
 	/* REG, section 7.2: a private-use id does not leave its domain. */
-	return agreement->peer_count || agreement->id >= FIRST_PRIVATE_ID;
+	return agreement->peer_count || id >= FIRST_PRIVATE_ID;
+}
+
+/* For a socket whose end is @end, with its association locked; or NULL. */
+void npamp_agreement_copy(struct npamp_carried *carried, const struct npamp_agreement *agreement,
+			  struct npamp_end *end)
+{
+	carried->id = agreement->id;
+	carried->class = agreement->class;
+	carried->excluded = excludes(agreement, end);
+	if (!end || !end->assoc->generation)
+		return;
+	/* It outlasts its agreement, for the errors that end the exchanges. */
+	if (assigned_id(agreement, end->assoc))
+		end->assoc->nlip_id = agreement->id;
+	else if (end->assoc->nlip_id == agreement->id)
+		end->assoc->nlip_id = 0;
 }
 
 /* A program written for one class would misread another, so that must match. */
-static void refresh_carried(struct npamp_sock *nsk, struct npamp_carried *carried, const char *peer,
-			    bool gain)
+static void refresh_carried(struct npamp_sock *nsk, struct npamp_carried *carried,
+			    struct npamp_end *end, bool gain)
 {
 	struct npamp_agreement *agreement = npamp_agreement_find(npamp_net(&nsk->sk), carried->name);
 	u16 id = agreement && agreement->class == carried->class ? agreement->id : 0;
-	bool excluded = id && npamp_agreement_excludes(agreement, peer);
 
-	if (id == carried->id && excluded == carried->excluded)
+	if (end == nsk->end && id == carried->id &&
+	    carried->excluded == (id && excludes(agreement, end)))
 		return;
-	if (nsk->end)
-		npamp_assoc_lock(nsk->end->assoc);
-	if (nsk->end && carried->id)
-		npamp_ending_agreement(nsk->end, carried->id);
-	carried->id = gain ? id : 0;
-	carried->excluded = gain && excluded;
-	if (nsk->end)
-		npamp_assoc_unlock(nsk->end->assoc);
+	if (end)
+		npamp_assoc_lock(end->assoc);
+	if (end && carried->id)
+		npamp_ending_agreement(end, carried->id);
+	carried->id = 0;
+	carried->excluded = false;
+	if (id && gain)
+		npamp_agreement_copy(carried, agreement, end);
+	if (end)
+		npamp_assoc_unlock(end->assoc);
 }
 
 /*
- * Bring the copies in @nsk up to date, for its connection to @peer or to this
- * host.  Unless it may @gain, it only loses what has changed.
+ * Bring the copies in @nsk up to date, for the end that it has or is about to
+ * get.  Unless it may @gain, it only loses what has changed.
  */
-void npamp_agreement_refresh(struct npamp_sock *nsk, const char *peer, bool gain)
+void npamp_agreement_refresh(struct npamp_sock *nsk, struct npamp_end *end, bool gain)
 {
 	for (unsigned int i = 0; i < nsk->opt.carried_count; i++)
-		refresh_carried(nsk, &nsk->opt.carried[i], peer, gain);
+		refresh_carried(nsk, &nsk->opt.carried[i], end, gain);
 }
 
 void npamp_agreement_refresh_all(struct npamp_net *nn, bool gain)
@@ -90,7 +121,7 @@ void npamp_agreement_refresh_all(struct npamp_net *nn, bool gain)
 	for (struct rb_node *node = rb_first(&nn->sockets); node; node = rb_next(node)) {
 		struct npamp_sock *nsk = rb_entry(node, struct npamp_sock, by_id);
 
-		npamp_agreement_refresh(nsk, npamp_sock_peer_name(nsk), gain);
+		npamp_agreement_refresh(nsk, nsk->end, gain);
 		cond_resched();
 	}
 }
@@ -111,7 +142,7 @@ static int check_id(const struct npamp_agreement *agreement, const struct nlattr
 		return NPAMP_NL_FAIL(extack, attr, "that id is reserved; use 0x10 or above", EINVAL);
 	if (strcmp(agreement->name, assigned_names[agreement->id]))
 		return NPAMP_NL_FAIL(extack, attr,
-				     "ids 1 to 4 are assigned to mcp, a2a, http2 and websocket",
+				     "that id is assigned to another protocol; use 0x10 or above",
 				     EINVAL);
 	return 0;
 }

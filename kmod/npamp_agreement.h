@@ -19,8 +19,9 @@ struct npamp_agreement {
 extern const struct nla_policy npamp_agreement_policy[NPAMP_A_AGREEMENT_MAX + 1];
 
 struct npamp_agreement *npamp_agreement_find(struct npamp_net *nn, const char *name);
-bool npamp_agreement_excludes(const struct npamp_agreement *agreement, const char *peer);
-void npamp_agreement_refresh(struct npamp_sock *nsk, const char *peer, bool gain);
+void npamp_agreement_copy(struct npamp_carried *carried, const struct npamp_agreement *agreement,
+			  struct npamp_end *end);
+void npamp_agreement_refresh(struct npamp_sock *nsk, struct npamp_end *end, bool gain);
 void npamp_agreement_refresh_all(struct npamp_net *nn, bool gain);
 int npamp_agreement_add(struct list_head *agreements, const struct nlattr *first, int len,
 			struct netlink_ext_ack *extack);

@@ -8,6 +8,7 @@
 
 #include "npamp_buffer.h"
 #include "npamp_exchange.h"
+#include "npamp_generation.h"
 #include "npamp_net.h"
 #include "npamp_options.h"
 #include "npamp_plain.h"
@@ -54,6 +55,8 @@ struct npamp_assoc {
 	struct npamp_net *nn;
 	struct npamp_end end[2];		/* the one that connected is first */
 	struct npamp_tcp *tcp;			/* if one end is remote; never changes */
+	const struct npamp_generation *generation;	/* likewise */
+	u16 nlip_id;				/* ours, where the wire has its own; or 0 */
 	u64 next_id;
 
 	struct timerqueue_head deadlines;

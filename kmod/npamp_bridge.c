@@ -3,6 +3,7 @@
 
 #include "npamp_assoc.h"
 #include "npamp_bridge.h"
+#include "npamp_connect.h"
 #include "npamp_ending.h"
 #include "npamp_safety.h"
 #include "npamp_trace.h"
@@ -26,12 +27,13 @@ static void deliver(struct npamp_end *to, struct npamp_party *party,
 	npamp_queue_push(to, party, parcel);
 }
 
-/* A remote receiver makes these checks for itself. */
+/* A remote receiver makes these checks for itself, if the wire can reach it. */
 static int check_receiver(const struct npamp_end *to, struct npamp_carriage carriage,
 			  const struct npamp_msg *msg)
 {
 	if (!npamp_end_is_local(to))
-		return 0;
+		return msg->media_len && !to->assoc->generation->media_types ?
+		       NPAMP_R_CONTENT_TYPE : 0;
 	if (npamp_end_is_plain(to) && !npamp_plain_takes(to, carriage, msg))
 		return NPAMP_R_PEER_PLAIN;
 	return msg->effect ? npamp_safety_check_ceiling(msg, to->opt->max_effect) : 0;
@@ -59,9 +61,14 @@ static int check_later_work(struct npamp_end *from, const struct npamp_exchange 
 	       check_rules(from, ex->carriage, method, msg);
 }
 
+static bool can_answer(const struct npamp_end *to)
+{
+	return !(to->shutdown & SEND_SHUTDOWN) && !(to->peer->shutdown & RCV_SHUTDOWN);
+}
+
 static int check_takes_work(const struct npamp_end *to, const struct npamp_msg *msg)
 {
-	if (msg->kind != NPAMP_NOTIFY && (to->shutdown & SEND_SHUTDOWN))
+	if (msg->kind != NPAMP_NOTIFY && !can_answer(to))
 		return NPAMP_R_SHUT_DOWN;
 	return npamp_end_is_local(to) && to->opt->draining ? NPAMP_R_PEER_DRAINING : 0;
 }
@@ -152,6 +159,22 @@ static int check_requester(struct npamp_end *from, struct npamp_exchange *ex,
 	return check_later_work(from, ex, msg);
 }
 
+/*
+ * A service may be the one to open an NLIP session, if only by greeting first.
+ * What its client then sends is no less a prompt.
+ */
+static int check_responder(struct npamp_end *from, struct npamp_exchange *ex,
+			   struct npamp_msg *msg)
+{
+	const u8 effect = NPAMP_EFFECT_NON_IDEMPOTENT_WRITE;
+
+	if (ex->carriage.class != NPAMP_CLASS_NLIP || npamp_end_side(from) || !msg->payload_len ||
+	    msg->error || npamp_end_sender(from).service->snp_type == NPAMP_ADDR_NONE)
+		return 0;
+	return npamp_safety_assess_later(ex->carriage, effect, false, msg) ?:
+	       check_rules(from, ex->carriage, (struct npamp_span){}, msg);
+}
+
 /* A response, an error, an event or an end. */
 static int produce(struct npamp_end *from, struct npamp_party *sender, struct npamp_parcel *parcel)
 {
@@ -164,7 +187,7 @@ static int produce(struct npamp_end *from, struct npamp_party *sender, struct np
 
 	reason = npamp_carriage_follow(ex->carriage, requester, msg) ?:
 		 npamp_stream_check(&sender->stream, ex->carriage, msg) ?:
-		 (requester ? check_requester(from, ex, msg) : 0) ?:
+		 (requester ? check_requester(from, ex, msg) : check_responder(from, ex, msg)) ?:
 		 check_receiver(from->peer, ex->carriage, msg);
 	if (reason)
 		return reason;
@@ -240,7 +263,7 @@ static int resume(struct npamp_end *from, struct npamp_party *consumer, struct n
 		return reason;
 	if (!npamp_span_equal(npamp_msg_method(msg), npamp_exchange_method(ex)))
 		return NPAMP_R_METHOD;
-	if (to->shutdown & SEND_SHUTDOWN)
+	if (!can_answer(to))
 		return NPAMP_R_SHUT_DOWN;
 	/* Two replays in flight could not be told apart. */
 	if (producer->stream.replaying && !npamp_end_is_local(to))

@@ -18,6 +18,10 @@ u8 npamp_carriage_content(struct npamp_carriage carriage)
 
 static bool content_is_allowed(struct npamp_carriage carriage, const struct npamp_msg *msg)
 {
+	if (msg->media_len)
+		return carriage.class == NPAMP_CLASS_OPAQUE && msg->content == NPAMP_CONTENT_MEDIA &&
+		       npamp_text_is_media_type((struct npamp_span){ msg->media, msg->media_len });
+
 	switch (carriage.class) {
 	case NPAMP_CLASS_HTTP:
 		return msg->content == NPAMP_CONTENT_CBOR;
@@ -30,7 +34,8 @@ static bool content_is_allowed(struct npamp_carriage carriage, const struct npam
 
 /*
  * A local message must be one that the wire could carry, so that a program
- * works the same near and far.  The id and the label may be added later.
+ * works the same near and far.  The id and the label may be added later, and
+ * the newest generation has the longest head.
  */
 static int check_fits_wire(struct npamp_carriage carriage, const struct npamp_msg *msg)
 {
@@ -44,7 +49,7 @@ static int check_fits_wire(struct npamp_carriage carriage, const struct npamp_ms
 			framed.id_len = NPAMP_MADE_ID_LEN;
 		framed.effect = NPAMP_EFFECT_DESTRUCTIVE;
 		framed.has_control = stream && msg->kind >= NPAMP_EVENT;
-		if (msg->payload_len + npamp_wire_head_len(&framed) > room)
+		if (msg->payload_len + npamp_wire_head_len(&framed, npamp_generations) > room)
 			return NPAMP_R_TOO_LARGE;
 	}
 	if (msg->error && msg->payload_len > U8_MAX)

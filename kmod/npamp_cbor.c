@@ -38,7 +38,8 @@ bool npamp_cbor_head(struct npamp_span *input, enum npamp_cbor_major major, u64 
 	return *argument >= (size == 1 ? 24 : 1ULL << (size * 4));
 }
 
-bool npamp_cbor_string(struct npamp_span *input, enum npamp_cbor_major major,
+/* A string whose contents are left unchecked. */
+bool npamp_cbor_octets(struct npamp_span *input, enum npamp_cbor_major major,
 		       struct npamp_span *string)
 {
 	u64 len;
@@ -47,7 +48,14 @@ bool npamp_cbor_string(struct npamp_span *input, enum npamp_cbor_major major,
 		return false;
 	*string = (struct npamp_span){ input->data, len };
 	advance(input, len);
-	return major == NPAMP_CBOR_BYTES || npamp_text_is_utf8(*string);
+	return true;
+}
+
+bool npamp_cbor_string(struct npamp_span *input, enum npamp_cbor_major major,
+		       struct npamp_span *string)
+{
+	return npamp_cbor_octets(input, major, string) &&
+	       (major == NPAMP_CBOR_BYTES || npamp_text_is_utf8(*string));
 }
 
 /* An unsigned map key, which must be above the previous one in @key. */

@@ -20,6 +20,8 @@ enum npamp_cbor_major {
 };
 
 bool npamp_cbor_head(struct npamp_span *input, enum npamp_cbor_major major, u64 *argument);
+bool npamp_cbor_octets(struct npamp_span *input, enum npamp_cbor_major major,
+		       struct npamp_span *string);
 bool npamp_cbor_string(struct npamp_span *input, enum npamp_cbor_major major,
 		       struct npamp_span *string);
 bool npamp_cbor_key(struct npamp_span *input, u64 *key);

@@ -32,11 +32,16 @@ static int expand(struct crypto_shash *hmac, const char *label, struct npamp_spa
 	return err;
 }
 
+static struct crypto_shash *hmac_alloc(void)
+{
+	return crypto_alloc_shash("hmac(sha256)", 0, 0);
+}
+
 /* The handshake binding, section 5 */
 static int derive(struct npamp_cipher *cipher, u16 channel, struct npamp_key *key)
 {
 	u8 context[NPAMP_TRAFFIC_CONTEXT], secret[NPAMP_SECRET_SIZE];
-	struct crypto_shash *hmac = crypto_alloc_shash("hmac(sha256)", 0, 0);
+	struct crypto_shash *hmac = hmac_alloc();
 	const struct npamp_span none = {};
 	int err;
 
@@ -79,19 +84,58 @@ void npamp_cipher_init(struct npamp_cipher *cipher, enum npamp_direction directi
 	memcpy(cipher->root, root, sizeof(cipher->root));
 }
 
-static void free_key(struct npamp_key *key)
+static void erase_keys(struct npamp_cipher *cipher)
 {
-	kfree_sensitive(key->request);
-	if (key->aead)
-		crypto_free_aead(key->aead);
+	for (struct npamp_key *key = cipher->keys; key < cipher->keys + NPAMP_CHANNELS; key++) {
+		kfree_sensitive(key->request);
+		if (key->aead)
+			crypto_free_aead(key->aead);
+	}
+	memzero_explicit(cipher->keys, sizeof(cipher->keys));
 }
 
-/* It may be called again.  After any error, this is all that may be called. */
+/* It may be called again.  After any error but -EBADMSG, this is all that may be. */
 void npamp_cipher_erase(struct npamp_cipher *cipher)
 {
-	free_key(&cipher->control);
-	free_key(&cipher->bridge);
-	memzero_explicit(cipher, sizeof(*cipher));
+	erase_keys(cipher);
+	memzero_explicit(cipher->root, sizeof(cipher->root));
+}
+
+/* Section 9.  Each channel then starts again at epoch 0. */
+static int advance_root(struct npamp_cipher *cipher, struct npamp_span secret, const char *label,
+			struct npamp_span context)
+{
+	struct crypto_shash *hmac = hmac_alloc();
+	u8 *root = cipher->root;
+	int err;
+
+	if (IS_ERR(hmac))
+		return PTR_ERR(hmac);
+	err = crypto_shash_setkey(hmac, root, NPAMP_SECRET_SIZE);
+	/* HKDF-Extract, with the old root as the salt */
+	if (!err && secret.len)
+		err = crypto_shash_tfm_digest(hmac, secret.data, secret.len, root) ?:
+		      crypto_shash_setkey(hmac, root, NPAMP_SECRET_SIZE);
+	err = err ?: expand(hmac, label, context, root, NPAMP_SECRET_SIZE);
+	crypto_free_shash(hmac);
+	erase_keys(cipher);
+	cipher->steps++;
+	return err;
+}
+
+int npamp_cipher_step(struct npamp_cipher *cipher)
+{
+	u8 next[sizeof(u64)];
+
+	put_unaligned_be64(cipher->steps + 1, next);
+	return advance_root(cipher, (struct npamp_span){}, "master ratchet",
+			    (struct npamp_span){ next, sizeof(next) });
+}
+
+int npamp_cipher_rekem(struct npamp_cipher *cipher, struct npamp_span secret,
+		       struct npamp_span transcript_hash)
+{
+	return advance_root(cipher, secret, "master ratchet rekem", transcript_hash);
 }
 
 static unsigned int segments(const u8 *data, size_t len)
@@ -135,8 +179,7 @@ static int crypt(struct npamp_key *key, u8 *in, u8 *out, size_t len)
 			return -ENOMEM;
 	}
 	map(sg, in_count, in, in_len);
-	npamp_frame_nonce(nonce, key->iv, key->seq++);
-	key->octets += len;
+	npamp_frame_nonce(nonce, key->iv, key->seq);
 
 	aead_request_set_callback(key->request, CRYPTO_TFM_REQ_MAY_SLEEP | CRYPTO_TFM_REQ_MAY_BACKLOG,
 				  crypto_req_done, &wait);
@@ -150,6 +193,11 @@ static int crypt(struct npamp_key *key, u8 *in, u8 *out, size_t len)
 		err = crypto_aead_decrypt(key->request);
 	}
 	err = crypto_wait_req(err, &wait);
+	/* A forgery uses up no number.  After a failure to seal, nothing more is sealed. */
+	if (!err) {
+		key->seq++;
+		key->octets += len;
+	}
 
 	if (sg != on_stack)
 		kvfree(sg);

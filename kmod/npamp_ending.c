@@ -16,7 +16,8 @@ static bool can_withdraw(struct npamp_assoc *assoc, struct npamp_party *responde
 
 	if (responder->seen)
 		return false;
-	if (end->shutdown & SEND_SHUTDOWN)
+	/* It can never answer.  A session whose stream has ended well can still be read. */
+	if ((end->shutdown & SEND_SHUTDOWN) && npamp_stream_is_live(&responder->stream))
 		return true;
 	return (reason == NPAMP_R_DEADLINE || reason == NPAMP_R_AGREEMENT_GONE) &&
 	       !npamp_end_is_plain(end);
@@ -100,14 +101,36 @@ void npamp_ending_deadline(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	give_up(assoc, ex, NPAMP_R_DEADLINE);
 }
 
-/* Call @visit on @end's part in each exchange that has an id.  It may free that one. */
-static void for_each_party(struct npamp_end *end, unsigned int arg,
-			   void (*visit)(struct npamp_end *, struct npamp_party *, unsigned int))
+typedef void visit_fn(struct npamp_end *end, struct npamp_party *party, unsigned int arg);
+
+/* A plain requester tells its errors apart only by their order. */
+static void for_each_pipelined(struct npamp_end *end, enum npamp_role role, unsigned int arg,
+			       visit_fn *visit)
+{
+	struct npamp_end *responder = role == NPAMP_RESPONDER ? end : end->peer;
+
+	if (!npamp_end_is_plain(end) || !npamp_end_is_plain(end->peer))
+		return;
+	for (u64 handle = responder->plain.answered + 1; handle <= responder->last_handle; handle++) {
+		struct npamp_link *link = npamp_table_find(&responder->handles, handle);
+		struct npamp_exchange *ex;
+
+		if (!link)
+			continue;
+		ex = npamp_party_exchange(container_of(link, struct npamp_party, name));
+		visit(end, &ex->party[role], arg);
+		cond_resched();
+	}
+}
+
+/* Call @visit, once or twice, on @end's part in each exchange with an id.  It may free that one. */
+static void for_each_party(struct npamp_end *end, unsigned int arg, visit_fn *visit)
 {
 	for (unsigned int role = NPAMP_REQUESTER; role <= NPAMP_RESPONDER; role++) {
 		struct npamp_table *ids = role == NPAMP_REQUESTER ? &end->ids : &end->peer->ids;
 		struct npamp_link *link, *after;
 
+		for_each_pipelined(end, role, arg, visit);
 		npamp_table_for_each(ids, link, after) {
 			visit(end, &container_of(link, struct npamp_exchange, by_id)->party[role], arg);
 			cond_resched();

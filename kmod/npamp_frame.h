@@ -19,9 +19,10 @@
 
 #define NPAMP_CHANNEL_CONTROL	0x0000
 #define NPAMP_CHANNEL_BRIDGE	0x000d
+#define NPAMP_CHANNELS		2	/* that are carried */
 
-/* The frame types that mean the same on every channel. */
 enum npamp_frame_type {
+	/* These mean the same on every channel. */
 	NPAMP_FRAME_PING = 1,
 	NPAMP_FRAME_PONG,
 	NPAMP_FRAME_CLOSE,
@@ -30,6 +31,14 @@ enum npamp_frame_type {
 	NPAMP_FRAME_KEY_UPDATE,
 	NPAMP_FRAME_KEY_UPDATE_ACK,
 	NPAMP_FRAME_FLOW_UPDATE = 10,
+
+	NPAMP_FRAME_OF_CHANNEL = 0x0100,	/* from here on each has its own */
+
+	/* On Control */
+	NPAMP_FRAME_RATCHET = 0x0104,
+	NPAMP_FRAME_RATCHET_ACK,
+	NPAMP_FRAME_REKEM,
+	NPAMP_FRAME_REKEM_ACK,
 };
 
 enum npamp_direction {
@@ -44,6 +53,16 @@ struct npamp_frame {
 	u16 channel;
 	u8 flags;
 };
+
+static inline bool npamp_channel_is_carried(u16 channel)
+{
+	return channel == NPAMP_CHANNEL_BRIDGE || channel == NPAMP_CHANNEL_CONTROL;
+}
+
+static inline unsigned int npamp_channel_index(u16 channel)
+{
+	return channel == NPAMP_CHANNEL_BRIDGE;
+}
 
 #define NPAMP_TRAFFIC_CONTEXT	13
 /* Room for a label of up to 32 octets and a context of up to 64. */

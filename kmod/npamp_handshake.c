@@ -21,6 +21,8 @@
 #include "npamp_tls.h"
 
 #define RETRY_DELAY	(HZ / 10)
+/* From one listener in one pass, which holds the namespace's lock. */
+#define ACCEPT_BATCH	32
 
 enum npamp_handshake_state {
 	HANDSHAKE_CONNECTING,
@@ -53,6 +55,7 @@ const struct nla_policy npamp_handshake_policy[NPAMP_A_HANDSHAKE_MAX + 1] = {
 	[NPAMP_A_HANDSHAKE_REASON] = NLA_POLICY_RANGE(NLA_U16, 1, __NPAMP_R_COUNT - 1),
 	[NPAMP_A_HANDSHAKE_MASTER] = NLA_POLICY_EXACT_LEN(NPAMP_SECRET_SIZE),
 	[NPAMP_A_HANDSHAKE_INPUT] = { .type = NLA_BINARY },
+	[NPAMP_A_HANDSHAKE_GENERATION] = NPAMP_NL_GENERATION,
 };
 
 /* One worker for the namespace looks at all of its listeners and handshakes. */
@@ -89,7 +92,7 @@ static struct npamp_handshake *begin(struct npamp_sock *owner, struct socket *so
 	hs->setup.server = server;
 	hs->state = server ? HANDSHAKE_READY : HANDSHAKE_CONNECTING;
 	hs->deadline = jiffies + READ_ONCE(npamp_limits.handshake_seconds) * HZ;
-	hs->id = ++nn->last_handshake_id;
+	hs->id = ++nn->last_job;
 	list_add_tail(&hs->list, &nn->handshakes);
 	nn->handshake_count[server]++;
 	return hs;
@@ -197,11 +200,17 @@ static int accept_connections(struct npamp_inet *inet)
 {
 	struct npamp_net *nn = inet->nn;
 
-	while (nn->daemon && has_room(nn, true) && !sk_acceptq_is_full(&inet->nsk->sk)) {
-		struct socket *sock = npamp_inet_accept(inet);
+	for (unsigned int count = 0;
+	     nn->daemon && has_room(nn, true) && !sk_acceptq_is_full(&inet->nsk->sk); count++) {
 		struct npamp_handshake *hs;
+		struct socket *sock;
 		int err;
 
+		if (count == ACCEPT_BATCH) {
+			npamp_handshake_kick(nn);
+			break;
+		}
+		sock = npamp_inet_accept(inet);
 		if (IS_ERR(sock))
 			return PTR_ERR(sock) == -EAGAIN ? 0 : PTR_ERR(sock);
 		hs = begin(inet->nsk, sock, true);
@@ -244,6 +253,8 @@ static void run(struct work_struct *work)
 	bool ready = false;
 
 	mutex_lock(&nn->lock);
+	/* So that they take turns at a place that has become free. */
+	list_rotate_left(&nn->listeners);
 	list_for_each_entry(inet, &nn->listeners, listener) {
 		struct mem_cgroup *memcg = set_active_memcg(inet->memcg);
 
@@ -258,6 +269,7 @@ static void run(struct work_struct *work)
 		ready |= hs->state == HANDSHAKE_READY;
 	}
 
+	ready |= nn->daemon && !list_empty(&nn->kem_jobs);
 	if (ready && npamp_nl_send(nn->net, nn->daemon, 0, NPAMP_CMD_HANDSHAKE_READY, NULL, NULL))
 		delay = min_t(unsigned long, delay, RETRY_DELAY);
 	if (delay != ULONG_MAX)
@@ -270,6 +282,7 @@ void npamp_handshake_net_init(struct npamp_net *nn)
 	INIT_LIST_HEAD(&nn->listeners);
 	INIT_LIST_HEAD(&nn->handshakes);
 	INIT_LIST_HEAD(&nn->connections);
+	INIT_LIST_HEAD(&nn->kem_jobs);
 	INIT_DELAYED_WORK(&nn->handshake_work, run);
 }
 
@@ -316,9 +329,11 @@ struct offer {
 static bool put_offer(struct sk_buff *skb, const void *object)
 {
 	const struct offer *offer = object;
+	u8 generation = npamp_peer_generation_at(offer->hs->nn, &offer->hs->setup.remote);
 
 	return !nla_put_u64_64bit(skb, NPAMP_A_HANDSHAKE_ID, offer->hs->id, NPAMP_A_HANDSHAKE_PAD) &&
 	       !nla_put_u32(skb, NPAMP_A_HANDSHAKE_FD, offer->fd) &&
+	       !(generation && nla_put_u8(skb, NPAMP_A_HANDSHAKE_GENERATION, generation)) &&
 	       !(offer->hs->setup.server && nla_put_flag(skb, NPAMP_A_HANDSHAKE_SERVER));
 }
 
@@ -382,13 +397,18 @@ static int with_handshake(struct genl_info *info,
 static int check_peer(struct npamp_handshake *hs)
 {
 	struct npamp_tcp_setup *setup = &hs->setup;
+	const struct npamp_peer_key *listed = npamp_peer_find(hs->nn, setup->peer.key);
 	struct npamp_sender sender = sender_of(hs);
 
-	if (!npamp_peer_identify(hs->nn, &setup->peer))
+	if (!listed)
 		return NPAMP_R_KEY_UNLISTED;
+	setup->peer = listed->info;
+	setup->flow_control = listed->flow_control;
 	if (setup->server ? !npamp_inet_admits(hs->owner->inet, setup->peer.name) :
 			    !npamp_peer_has_address(hs->nn, setup->peer.name, &setup->remote))
 		return NPAMP_R_WRONG_PEER;
+	if (listed->generation && listed->generation != setup->generation->number)
+		return NPAMP_R_GENERATION;
 	hs->denial = npamp_policy_denies_connection(hs->nn, &sender);
 	return hs->denial.rule ? NPAMP_R_RULE_DENIED : 0;
 }
@@ -398,6 +418,8 @@ static int reject(struct npamp_handshake *hs, int reason, struct netlink_ext_ack
 	finish(hs, reason);
 	if (reason == NPAMP_R_KEY_UNLISTED)
 		return NPAMP_NL_FAIL(extack, NULL, "no peer entry has that key", EKEYREJECTED);
+	if (reason == NPAMP_R_GENERATION)
+		return NPAMP_NL_FAIL(extack, NULL, "its entry pins another generation", EKEYREJECTED);
 	if (reason == NPAMP_R_RULE_DENIED)
 		return NPAMP_NL_FAIL(extack, NULL, "a rule denies that connection", EKEYREJECTED);
 	return NPAMP_NL_FAIL(extack, NULL, "that is not the peer of this address or listener",
@@ -408,8 +430,10 @@ static int verify(struct npamp_handshake *hs, struct genl_info *info)
 {
 	int reason;
 
-	if (GENL_REQ_ATTR_CHECK(info, NPAMP_A_HANDSHAKE_KEY))
+	if (GENL_REQ_ATTR_CHECK(info, NPAMP_A_HANDSHAKE_KEY) ||
+	    GENL_REQ_ATTR_CHECK(info, NPAMP_A_HANDSHAKE_GENERATION))
 		return -EINVAL;
+	hs->setup.generation = npamp_generation(nla_get_u8(info->attrs[NPAMP_A_HANDSHAKE_GENERATION]));
 	nla_memcpy(hs->setup.peer.key, info->attrs[NPAMP_A_HANDSHAKE_KEY], NPAMP_KEY_SIZE);
 	reason = check_peer(hs);
 	if (reason)
@@ -446,7 +470,7 @@ static int establish(struct npamp_handshake *hs)
 		npamp_add_to_backlog(owner, nsk);
 	nsk->addr = hs->local;
 	tcp_sock_set_user_timeout(setup->sock->sk, owner->inet->user_timeout);
-	npamp_agreement_refresh(nsk, setup->peer.name, true);
+	npamp_agreement_refresh(nsk, end, true);
 	npamp_sock_establish(nsk, end);
 	npamp_inspect_tell(nsk, NPAMP_CMD_SOCKET_OPENED);
 	npamp_tcp_start(end->assoc->tcp);
@@ -487,11 +511,8 @@ static int complete_handshake(struct npamp_handshake *hs, struct genl_info *info
 
 int npamp_handshake_done_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct nlattr *master = info->attrs[NPAMP_A_HANDSHAKE_MASTER];
 	int err = with_handshake(info, complete_handshake);
 
-	/* An error's acknowledgement would carry the request back as well. */
-	if (master)
-		memzero_explicit(nla_data(master), nla_len(master));
+	npamp_nl_erase(info->attrs[NPAMP_A_HANDSHAKE_MASTER]);
 	return err;
 }

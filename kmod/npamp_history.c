@@ -11,6 +11,8 @@
 #define MAX_ENTRIES	512
 /* A repeat of one of the latest is counted there, so a loop cannot wipe out the rest. */
 #define REPEAT_WINDOW	16
+/* In a full list, a sender that has this many entries gives up its own oldest. */
+#define FAIR_SHARE	32
 
 /* The namespace's history_lock covers it once it is in the list. */
 struct npamp_refused {
@@ -91,10 +93,13 @@ static void free_entry(struct npamp_refused *entry)
 	kfree(entry);
 }
 
-/* Without the memory the refusal is still counted, but not remembered. */
+/*
+ * Without the memory the refusal is still counted, but not remembered.  It is
+ * not charged: a cgroup over its limit would sleep here under the namespace's lock.
+ */
 static struct npamp_refused *describe(const struct npamp_attempt *attempt, enum npamp_reason reason)
 {
-	struct npamp_refused *entry = kzalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	struct npamp_refused *entry = kzalloc(sizeof(*entry), GFP_KERNEL | __GFP_NOWARN);
 	const struct npamp_sender *sender = &attempt->sender;
 
 	if (!entry) {
@@ -136,6 +141,21 @@ static struct npamp_refused *find_repeat(struct npamp_net *nn, const struct npam
 	return NULL;
 }
 
+static struct npamp_refused *find_victim(struct npamp_net *nn, const struct npamp_refused *new)
+{
+	struct npamp_refused *entry, *oldest = NULL;
+	unsigned int count = 0;
+
+	list_for_each_entry(entry, &nn->history, list) {
+		if (!uid_eq(entry->what.uid, new->what.uid) || strcmp(entry->what.peer, new->what.peer))
+			continue;
+		oldest = oldest ?: entry;
+		if (++count == FAIR_SHARE)
+			return oldest;
+	}
+	return list_first_entry(&nn->history, struct npamp_refused, list);
+}
+
 /* A repeat takes the place of its earlier entry, so the list stays in order of time. */
 static void record(struct npamp_net *nn, struct npamp_refused *entry)
 {
@@ -146,7 +166,7 @@ static void record(struct npamp_net *nn, struct npamp_refused *entry)
 	entry->count = old ? old->count + 1 : 1;
 	entry->serial = ++nn->last_refusal;
 	if (!old && nn->history_count == MAX_ENTRIES)
-		old = list_first_entry(&nn->history, struct npamp_refused, list);
+		old = find_victim(nn, entry);
 	if (old)
 		list_del(&old->list);
 	else

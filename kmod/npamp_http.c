@@ -3,12 +3,14 @@
 #include "npamp_cbor.h"
 #include "npamp_http.h"
 #include "npamp_limits.h"
+#include "npamp_text.h"
 
 /*
  * The body is stepped over.  These bound the work on everything else, which
  * is read octet by octet, and compared with the passthrough block.
  */
 #define MAX_LIST_LEN		(256 << 10)
+#define MAX_SELECTION_LEN	(64 << 10)
 #define MAX_EXTENSION_DEPTH	8
 
 enum {
@@ -51,20 +53,6 @@ struct reader {
 	bool over_limit;
 };
 
-/* RFC 9110, section 5.6.2.  A pseudo-header's colon is not a token character. */
-static bool is_token(struct npamp_span text, bool upper_case)
-{
-	for (u32 i = 0; i < text.len; i++) {
-		u8 c = text.data[i];
-
-		if ((c >= 'a' && c <= 'z') || c == '-' || (c >= '0' && c <= '9'))
-			continue;
-		if (c >= 'A' && c <= 'Z' ? !upper_case : !c || !strchr("!#$%&'*+.^_`|~", c))
-			return false;
-	}
-	return text.len;
-}
-
 static bool is_origin_form(struct npamp_span target)
 {
 	for (u32 i = 0; i < target.len; i++)
@@ -79,13 +67,22 @@ static bool field_is(const struct field *field, struct npamp_span name, struct n
 	       !strncasecmp((const char *)field->name.data, (const char *)name.data, name.len);
 }
 
+static bool read_text(struct reader *r, struct npamp_span *text)
+{
+	if (!npamp_cbor_octets(&r->input, NPAMP_CBOR_TEXT, text))
+		return false;
+	r->over_limit = text->len > MAX_LIST_LEN;
+	return !r->over_limit && npamp_text_is_utf8(*text);
+}
+
+/* It reads no octet of the name, since a list is walked once for each selected field. */
 static bool take_field(struct npamp_span *list, struct field *field)
 {
 	u64 count;
 
 	return npamp_cbor_head(list, NPAMP_CBOR_ARRAY, &count) && count == 2 &&
-	       npamp_cbor_string(list, NPAMP_CBOR_TEXT, &field->name) &&
-	       npamp_cbor_string(list, NPAMP_CBOR_BYTES, &field->value);
+	       npamp_cbor_octets(list, NPAMP_CBOR_TEXT, &field->name) &&
+	       npamp_cbor_octets(list, NPAMP_CBOR_BYTES, &field->value);
 }
 
 static bool list_has(struct npamp_span list, struct npamp_span name, struct npamp_span value)
@@ -112,7 +109,7 @@ static bool read_list(struct reader *r, struct npamp_span *list)
 		if (!take_field(&r->input, &field))
 			return false;
 		r->over_limit = list->len - r->input.len > MAX_LIST_LEN;
-		if (!r->over_limit && !is_token(field.name, r->msg->from_wire))
+		if (!r->over_limit && !npamp_text_is_token(field.name, r->msg->from_wire))
 			return false;
 	}
 	list->len -= r->input.len;
@@ -126,6 +123,9 @@ static bool read_selection(struct reader *r, struct npamp_span from)
 	struct field field;
 
 	if (!read_list(r, &selection))
+		return false;
+	r->over_limit = selection.len > MAX_SELECTION_LEN;
+	if (r->over_limit)
 		return false;
 	while (take_field(&selection, &field))
 		if (!list_has(from, field.name, field.value))
@@ -150,7 +150,7 @@ static bool read_redirect(struct reader *r)
 		if (key == REDIRECT_PRESERVE_METHOD) {
 			if (!npamp_cbor_bool(&r->input))
 				return false;
-		} else if (!npamp_cbor_string(&r->input, NPAMP_CBOR_TEXT, &location) ||
+		} else if (!read_text(r, &location) ||
 			   (!end && !list_has(r->headers, name, location))) {
 			return false;
 		}
@@ -170,7 +170,7 @@ static bool read_passthrough_value(struct reader *r, u64 key)
 	case PASS_REDIRECT:
 		return read_redirect(r);
 	case PASS_WELL_KNOWN:
-		return npamp_cbor_string(&r->input, NPAMP_CBOR_TEXT, &text);
+		return read_text(r, &text);
 	}
 	return false;
 }
@@ -194,22 +194,22 @@ static bool read_value(struct reader *r, u64 key)
 
 	switch (key) {
 	case KEY_METHOD:
-		return npamp_cbor_string(&r->input, NPAMP_CBOR_TEXT, &http->method) &&
-		       is_token(http->method, true);
+		return read_text(r, &http->method) &&
+		       npamp_text_is_token(http->method, true);
 	case KEY_TARGET:
-		return npamp_cbor_string(&r->input, NPAMP_CBOR_TEXT, &http->target) &&
+		return read_text(r, &http->target) &&
 		       is_origin_form(http->target);
 	case KEY_AUTHORITY:
 	case KEY_SCHEME:
 	case KEY_REASON:
-		return npamp_cbor_string(&r->input, NPAMP_CBOR_TEXT, &text);
+		return read_text(r, &text);
 	case KEY_STATUS:
 		return npamp_cbor_head(&r->input, NPAMP_CBOR_UINT, &http->status) &&
 		       http->status >= 100 && http->status <= 599;
 	case KEY_HEADERS:
 		return read_list(r, &r->headers);
 	case KEY_BODY:
-		return npamp_cbor_string(&r->input, NPAMP_CBOR_BYTES, &http->body);
+		return npamp_cbor_octets(&r->input, NPAMP_CBOR_BYTES, &http->body);
 	case KEY_TRAILERS:
 		return read_list(r, &r->trailers);
 	case KEY_PASSTHROUGH:

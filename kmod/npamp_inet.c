@@ -64,7 +64,9 @@ int npamp_inet_name(struct socket *sock, bool peer, struct sockaddr_npamp *addr)
 /* The daemon may have the file too, so closing ours might close nothing. */
 void npamp_inet_close(struct socket *sock)
 {
-	kernel_sock_shutdown(sock, SHUT_RDWR);
+	/* With SO_LINGER the caller wants a reset, and no FIN before it. */
+	if (!sock_flag(sock->sk, SOCK_LINGER))
+		kernel_sock_shutdown(sock, SHUT_RDWR);
 	fput(sock->file);
 }
 
@@ -169,13 +171,18 @@ void npamp_inet_stop_listening(struct npamp_sock *nsk)
 
 struct socket *npamp_inet_accept(struct npamp_inet *inet)
 {
+	const struct cred *own;
 	struct socket *sock;
 	int err;
 
 	if (reqsk_queue_empty(&inet_csk(inet->sock->sk)->icsk_accept_queue))
 		return ERR_PTR(-EAGAIN);
+	/* This is a worker, and a firewall must see the listener's user. */
+	own = override_creds(inet->sock->file->f_cred);
 	err = kernel_accept(inet->sock, &sock, O_NONBLOCK);
-	return err ? ERR_PTR(err) : with_file(sock);
+	sock = err ? ERR_PTR(err) : with_file(sock);
+	revert_creds(own);
+	return sock;
 }
 
 /* Returns a socket whose SYN is on its way.  A bound one is used up. */

@@ -24,15 +24,24 @@ static bool put_options(struct sk_buff *skb, const struct npamp_options *opt)
 	       !(opt->draining && nla_put_flag(skb, NPAMP_A_SOCKET_DRAINING));
 }
 
+static bool put_keys(struct sk_buff *skb, struct npamp_cipher *cipher, int ratchet, int epoch)
+{
+	const struct npamp_key *key = npamp_cipher_key(cipher, NPAMP_CHANNEL_BRIDGE);
+
+	return put_socket_u64(skb, ratchet, data_race(cipher->steps)) &&
+	       put_socket_u64(skb, epoch, data_race(key->epoch));
+}
+
 static bool put_peer(struct sk_buff *skb, const struct npamp_end *peer)
 {
-	const struct npamp_tcp *tcp = peer->assoc->tcp;
+	struct npamp_tcp *tcp = peer->assoc->tcp;
 
 	if (!tcp)
 		return put_socket_u64(skb, NPAMP_A_SOCKET_PEER_ID, npamp_sk(peer->sk)->id);
 	return !nla_put_string(skb, NPAMP_A_SOCKET_PEER, tcp->peer.name) &&
-	       put_socket_u64(skb, NPAMP_A_SOCKET_SEND_EPOCH, data_race(tcp->tx_cipher.bridge.epoch)) &&
-	       put_socket_u64(skb, NPAMP_A_SOCKET_RECV_EPOCH, data_race(tcp->rx_cipher.bridge.epoch));
+	       !nla_put_u8(skb, NPAMP_A_SOCKET_GENERATION, peer->assoc->generation->number) &&
+	       put_keys(skb, &tcp->tx_cipher, NPAMP_A_SOCKET_SEND_RATCHET, NPAMP_A_SOCKET_SEND_EPOCH) &&
+	       put_keys(skb, &tcp->rx_cipher, NPAMP_A_SOCKET_RECV_RATCHET, NPAMP_A_SOCKET_RECV_EPOCH);
 }
 
 /* The counts are read unlocked, so that a busy association cannot hold up a listing. */

@@ -27,7 +27,8 @@ static struct ctl_table npamp_sysctls[] = {
 	LIMIT(resume_seconds, 1, 86400),
 	LIMIT(max_handshakes, 1, 1 << 14),
 	LIMIT(handshake_seconds, 1, 600),
-	LIMIT(rekey_frames, 1, NPAMP_REKEY_FRAMES),
+	LIMIT(rekey_frames, 2, NPAMP_REKEY_FRAMES),
+	LIMIT(rekey_seconds, 1, 86400),
 	LIMIT(tls_key_mib, 1, NPAMP_TLS_KEY_MIB),
 	NPAMP_SYSCTL_END
 };

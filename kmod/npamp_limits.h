@@ -12,6 +12,7 @@ struct npamp_limits {
 	unsigned int max_handshakes;
 	unsigned int handshake_seconds;
 	unsigned int rekey_frames;
+	unsigned int rekey_seconds;
 	unsigned int tls_key_mib;
 };
 
@@ -29,6 +30,7 @@ struct npamp_limits {
 	.max_handshakes = 1024,			\
 	.handshake_seconds = 10,		\
 	.rekey_frames = NPAMP_REKEY_FRAMES,	\
+	.rekey_seconds = 3600,			\
 	.tls_key_mib = NPAMP_TLS_KEY_MIB,	\
 }
 

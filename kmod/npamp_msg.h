@@ -29,6 +29,7 @@ struct npamp_msg {
 	const u8 *id;
 	const u8 *method;
 	const u8 *scope;
+	const u8 *media;
 	const u8 *payload;
 	u64 cookie;
 	u64 handle;
@@ -46,6 +47,7 @@ struct npamp_msg {
 	u8 id_len;
 	u8 method_len;
 	u8 scope_len;
+	u8 media_len;
 	bool claim;	/* nothing but the sender's word bears out @effect */
 
 	/* These three describe a frame, and are 0 for a record. */

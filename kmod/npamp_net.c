@@ -3,6 +3,7 @@
 #include "npamp_agreement.h"
 #include "npamp_handshake.h"
 #include "npamp_history.h"
+#include "npamp_kem.h"
 #include "npamp_net.h"
 #include "npamp_peer.h"
 #include "npamp_reservation.h"
@@ -52,6 +53,7 @@ static void __net_exit npamp_net_exit(struct net *net)
 	struct npamp_net *nn = npamp_pernet(net);
 
 	cancel_delayed_work_sync(&nn->handshake_work);
+	npamp_kem_erase_reply(nn);
 	npamp_peers_free(nn->peers);
 	npamp_agreement_free_all(&nn->agreements);
 	npamp_reservation_free_all(&nn->reservations);

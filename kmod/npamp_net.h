@@ -45,7 +45,9 @@ struct npamp_net {
 	struct list_head listeners;	/* on IP addresses */
 	struct list_head handshakes;
 	unsigned int handshake_count[2];	/* outgoing, incoming */
-	u64 last_handshake_id;
+	struct list_head kem_jobs;	/* connections that may have one for the daemon */
+	struct sk_buff *kem_reply;	/* shares its data with the latest job's message */
+	u64 last_job;			/* counts handshakes too */
 	struct delayed_work handshake_work;
 	struct list_head connections;	/* established, until torn down */
 

@@ -7,6 +7,7 @@
 #include "npamp_handshake.h"
 #include "npamp_history.h"
 #include "npamp_inspect.h"
+#include "npamp_kem.h"
 #include "npamp_monitor.h"
 #include "npamp_netlink.h"
 #include "npamp_peer.h"
@@ -97,6 +98,13 @@ int npamp_nl_reply(struct genl_info *info, npamp_nl_put_t *put, const void *obje
 			     info->genlhdr->cmd, put, object);
 }
 
+/* Its buffer is freed as it is, and an error's acknowledgement would carry it back. */
+void npamp_nl_erase(struct nlattr *secret)
+{
+	if (secret)
+		memzero_explicit(nla_data(secret), nla_len(secret));
+}
+
 /* The result of a command that changes the configuration. */
 int npamp_nl_changed(struct genl_info *info, int err)
 {
@@ -156,6 +164,9 @@ static const struct genl_ops npamp_nl_ops[] = {
 	DUMP(REFUSAL_GET, npamp_refusal_get_dumpit),
 	GET(STATUS_GET, npamp_status_get_doit),
 	GET(MONITOR_ATTACH, npamp_monitor_attach_doit),
+	GET(KEM_GET, npamp_kem_get_doit),
+	DO(KEM_DONE, npamp_kem_done_doit, npamp_kem_policy),
+	DO(REKEY, npamp_rekey_doit, npamp_rekey_policy),
 };
 
 struct genl_family npamp_nl_family __ro_after_init = {

@@ -7,6 +7,8 @@
 #include <net/genetlink.h>
 
 #define NPAMP_NL_NAME(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
+#define NPAMP_NL_GENERATION \
+	NLA_POLICY_RANGE(NLA_U8, NPAMP_OLDEST_GENERATION, NPAMP_NEWEST_GENERATION)
 
 /* Give an extended ack about @attr, and evaluate to the negative errno. */
 #define NPAMP_NL_FAIL(extack, attr, text, err) ({	\
@@ -35,6 +37,7 @@ int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
 bool npamp_nl_put_name(struct sk_buff *skb, int attr, const char *name);
 bool npamp_nl_put_uid(struct sk_buff *skb, int attr, kuid_t uid);
 bool npamp_nl_put_address(struct sk_buff *skb, int attr, const struct sockaddr_npamp *addr);
+void npamp_nl_erase(struct nlattr *secret);
 int npamp_nl_changed(struct genl_info *info, int err);
 int npamp_nl_send(struct net *net, u32 portid, u32 seq, u8 cmd, npamp_nl_put_t *put,
 		  const void *object);

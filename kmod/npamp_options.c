@@ -58,10 +58,8 @@ static int add_protocol(struct npamp_sock *nsk, const struct npamp_protocol *wan
 	if (!carried)
 		carried = &nsk->opt.carried[nsk->opt.carried_count++];
 	strscpy_pad(carried->name, agreement->name, sizeof(carried->name));
-	carried->id = agreement->id;
-	carried->class = agreement->class;
 	carried->flags = wanted->flags;
-	carried->excluded = npamp_agreement_excludes(agreement, npamp_sock_peer_name(nsk));
+	npamp_agreement_copy(carried, agreement, nsk->end);
 	return 0;
 }
 
@@ -164,7 +162,7 @@ static int get_protocol(struct npamp_sock *nsk, struct npamp_protocol *protocol)
 {
 	const struct npamp_carried *carried;
 
-	npamp_sock_lock(nsk);
+	mutex_lock(&npamp_net(&nsk->sk)->lock);
 	carried = find_carried(&nsk->opt, protocol->name);
 	if (carried) {
 		*protocol = (struct npamp_protocol){
@@ -174,7 +172,7 @@ static int get_protocol(struct npamp_sock *nsk, struct npamp_protocol *protocol)
 		};
 		memcpy(protocol->name, carried->name, sizeof(protocol->name));
 	}
-	npamp_sock_unlock(nsk);
+	mutex_unlock(&npamp_net(&nsk->sk)->lock);
 	return carried ? 0 : npamp_refuse(&nsk->sk, NPAMP_R_NO_AGREEMENT);
 }
 

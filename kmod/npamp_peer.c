@@ -13,11 +13,12 @@ struct npamp_prefix {
 	char name[NPAMP_NAME_SIZE];
 	struct in6_addr address;	/* IPv4 is mapped */
 	u8 length;
+	u8 generation;
 };
 
 /* Replaced whole, and never changed. */
 struct npamp_peers {
-	struct npamp_peer_info *keys;	/* sorted by key */
+	struct npamp_peer_key *keys;	/* sorted by key */
 	struct npamp_prefix *prefixes;
 	size_t key_count;
 	size_t prefix_count;
@@ -32,60 +33,81 @@ static const struct nla_policy peer_policy[NPAMP_A_PEER_MAX + 1] = {
 	[NPAMP_A_PEER_NAME] = NPAMP_NL_NAME(NPAMP_NAME_SIZE),
 	[NPAMP_A_PEER_KEY] = NLA_POLICY_EXACT_LEN(NPAMP_KEY_SIZE),
 	[NPAMP_A_PEER_PREFIX] = NLA_POLICY_NESTED(prefix_policy),
+	[NPAMP_A_PEER_GENERATION] = NPAMP_NL_GENERATION,
+	[NPAMP_A_PEER_FLOW_CONTROL] = { .type = NLA_FLAG },
 };
 
 const struct nla_policy npamp_peers_policy[NPAMP_A_PEERS_MAX + 1] = {
 	[NPAMP_A_PEERS_PEER] = NLA_POLICY_NESTED(peer_policy),
 };
 
-static int key_cmp(const void *a, const void *b)
+static int key_cmp(const void *key, const void *listed)
 {
-	return memcmp(((const struct npamp_peer_info *)a)->key,
-		      ((const struct npamp_peer_info *)b)->key, NPAMP_KEY_SIZE);
+	return memcmp(key, ((const struct npamp_peer_key *)listed)->info.key, NPAMP_KEY_SIZE);
 }
 
-static const struct npamp_peer_info *find_key(struct npamp_net *nn,
-					      const struct npamp_peer_info *info)
+static int listed_cmp(const void *a, const void *b)
+{
+	return key_cmp(((const struct npamp_peer_key *)a)->info.key, b);
+}
+
+const struct npamp_peer_key *npamp_peer_find(struct npamp_net *nn, const u8 *key)
 {
 	const struct npamp_peers *peers = nn->peers;
 
-	return peers ? bsearch(info, peers->keys, peers->key_count, sizeof(*info), key_cmp) : NULL;
-}
-
-/* Fill in the name of the peer that has the key in @info. */
-bool npamp_peer_identify(struct npamp_net *nn, struct npamp_peer_info *info)
-{
-	const struct npamp_peer_info *listed = find_key(nn, info);
-
-	if (listed)
-		*info = *listed;
-	return listed;
+	if (!peers)
+		return NULL;
+	return bsearch(key, peers->keys, peers->key_count, sizeof(*peers->keys), key_cmp);
 }
 
 /* Is that key still that peer's? */
 bool npamp_peer_is_listed(struct npamp_net *nn, const struct npamp_peer_info *info)
 {
-	const struct npamp_peer_info *listed = find_key(nn, info);
+	const struct npamp_peer_key *listed = npamp_peer_find(nn, info->key);
 
-	return listed && !strcmp(listed->name, info->name);
+	return listed && !strcmp(listed->info.name, info->name);
+}
+
+/* The next prefix after @prefix, or with NULL the first, that holds the IP address. */
+static const struct npamp_prefix *next_match(const struct npamp_peers *peers,
+					     const struct npamp_prefix *prefix,
+					     const struct sockaddr_npamp *addr)
+{
+	struct in6_addr address = npamp_address_ip(addr);
+
+	if (!peers)
+		return NULL;
+	prefix = prefix ? prefix + 1 : peers->prefixes;
+	/* A short IPv6 prefix would otherwise take in all of IPv4. */
+	for (; prefix < peers->prefixes + peers->prefix_count; prefix++)
+		if (ipv6_addr_v4mapped(&prefix->address) == ipv6_addr_v4mapped(&address) &&
+		    ipv6_prefix_equal(&prefix->address, &address, prefix->length))
+			return prefix;
+	return NULL;
 }
 
 /* Does the peer @name, or with NULL any peer, list the IP address in @addr? */
 bool npamp_peer_has_address(struct npamp_net *nn, const char *name,
 			    const struct sockaddr_npamp *addr)
 {
-	struct in6_addr address = npamp_address_ip(addr);
+	const struct npamp_prefix *prefix = NULL;
 
-	for (size_t i = 0; nn->peers && i < nn->peers->prefix_count; i++) {
-		const struct npamp_prefix *prefix = &nn->peers->prefixes[i];
-
-		/* A short IPv6 prefix would otherwise take in all of IPv4. */
-		if (ipv6_addr_v4mapped(&prefix->address) == ipv6_addr_v4mapped(&address) &&
-		    ipv6_prefix_equal(&prefix->address, &address, prefix->length) &&
-		    (!name || !strcmp(prefix->name, name)))
+	while ((prefix = next_match(nn->peers, prefix, addr)))
+		if (!name || !strcmp(prefix->name, name))
 			return true;
-	}
 	return false;
+}
+
+/* ALPN comes before any key: the generation that every peer at @addr pins, or 0. */
+u8 npamp_peer_generation_at(struct npamp_net *nn, const struct sockaddr_npamp *addr)
+{
+	const struct npamp_prefix *prefix = next_match(nn->peers, NULL, addr);
+	u8 generation = prefix ? prefix->generation : 0;
+
+	for (; prefix && generation; prefix = next_match(nn->peers, prefix, addr))
+		if (prefix->generation != generation)
+			return 0;
+	return generation;
 }
 
 size_t npamp_peer_key_count(const struct npamp_net *nn)
@@ -124,23 +146,26 @@ static int parse_prefix(struct npamp_prefix *prefix, const struct nlattr *nest,
 static int parse_peer(struct npamp_peers *peers, const struct nlattr *nest,
 		      struct netlink_ext_ack *extack)
 {
-	char name[NPAMP_NAME_SIZE];
-	const struct nlattr *attr;
+	const struct nlattr *attr = nla_find_nested(nest, NPAMP_A_PEER_GENERATION);
+	struct npamp_peer_key peer = {
+		.generation = attr ? nla_get_u8(attr) : 0,
+		.flow_control = nla_find_nested(nest, NPAMP_A_PEER_FLOW_CONTROL),
+	};
 	int left, err;
 
-	err = npamp_nl_get_name(name, sizeof(name), nla_find_nested(nest, NPAMP_A_PEER_NAME), extack);
+	err = npamp_nl_get_name(peer.info.name, NPAMP_NAME_SIZE,
+				nla_find_nested(nest, NPAMP_A_PEER_NAME), extack);
 	nla_for_each_nested(attr, nest, left) {
 		if (err)
 			break;
 		if (nla_type(attr) == NPAMP_A_PEER_KEY) {
-			struct npamp_peer_info *info = &peers->keys[peers->key_count++];
-
-			memcpy(info->name, name, sizeof(name));
-			nla_memcpy(info->key, attr, sizeof(info->key));
+			nla_memcpy(peer.info.key, attr, NPAMP_KEY_SIZE);
+			peers->keys[peers->key_count++] = peer;
 		} else if (nla_type(attr) == NPAMP_A_PEER_PREFIX) {
 			struct npamp_prefix *prefix = &peers->prefixes[peers->prefix_count++];
 
-			memcpy(prefix->name, name, sizeof(name));
+			memcpy(prefix->name, peer.info.name, NPAMP_NAME_SIZE);
+			prefix->generation = peer.generation;
 			err = parse_prefix(prefix, attr, extack);
 		}
 	}
@@ -167,9 +192,9 @@ static int parse_peers(struct npamp_peers *peers, struct genl_info *info)
 		if (err)
 			return err;
 	}
-	sort(peers->keys, keys, sizeof(*peers->keys), key_cmp, NULL);
+	sort(peers->keys, keys, sizeof(*peers->keys), listed_cmp, NULL);
 	for (size_t i = 1; i < keys; i++)
-		if (!key_cmp(&peers->keys[i - 1], &peers->keys[i]))
+		if (!listed_cmp(&peers->keys[i - 1], &peers->keys[i]))
 			return NPAMP_NL_FAIL(info->extack, NULL, "a key is listed twice", EEXIST);
 	return 0;
 }

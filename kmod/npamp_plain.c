@@ -133,6 +133,7 @@ void npamp_plain_consume(struct npamp_end *end, const struct npamp_msg *msg)
 		if (msg->kind == NPAMP_ERROR)
 			plain->ending = npamp_reason_of_error(msg);
 		WRITE_ONCE(plain->finished, true);
+		end->changed = true;
 	} else if (msg->kind == NPAMP_REQUEST && !plain->opened) {
 		WRITE_ONCE(plain->read, msg->handle);
 	}

@@ -20,6 +20,7 @@ struct npamp_item {
 	u8 error;
 	u8 method_len;
 	u8 scope_len;
+	u8 media_len;
 };
 
 static_assert(sizeof(struct npamp_item) <= NPAMP_SLOT_SIZE);
@@ -71,6 +72,7 @@ void npamp_queue_push(struct npamp_end *to, struct npamp_party *party,
 		.error = msg->error,
 		.method_len = msg->method_len,
 		.scope_len = msg->scope_len,
+		.media_len = msg->media_len,
 	};
 	parcel->buf->refs++;
 	append(to, &item->node);
@@ -133,7 +135,8 @@ static void view_item(const struct npamp_item *item, struct npamp_msg *msg)
 	*msg = (struct npamp_msg){
 		.method = item->body,
 		.scope = item->body + item->method_len,
-		.payload = item->body + item->method_len + item->scope_len,
+		.media = item->body + item->method_len + item->scope_len,
+		.payload = item->body + item->method_len + item->scope_len + item->media_len,
 		.event_id = item->event_id,
 		.payload_len = item->payload_len,
 		.protocol = item->protocol,
@@ -145,6 +148,7 @@ static void view_item(const struct npamp_item *item, struct npamp_msg *msg)
 		.error = item->error,
 		.method_len = item->method_len,
 		.scope_len = item->scope_len,
+		.media_len = item->media_len,
 	};
 }
 
@@ -161,7 +165,7 @@ static void view_notice(struct npamp_party *party, struct npamp_msg *msg)
 	case NPAMP_NOTICE_END:
 	case NPAMP_NOTICE_ACK:
 		msg->kind = NPAMP_END;
-		msg->content = incoming->content ?: msg->content;
+		msg->content = npamp_stream_end_content(incoming) ?: msg->content;
 		msg->event_id = incoming->last;
 		if (party->notice == NPAMP_NOTICE_ACK)
 			msg->flags = NPAMP_F_CANCEL_ACK;
@@ -212,6 +216,8 @@ bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node
 		msg->flags = NPAMP_F_CANCEL_ACK;
 		msg->method_len = 0;
 		msg->scope_len = 0;
+		msg->media_len = 0;
+		msg->content = msg->content == NPAMP_CONTENT_MEDIA ? NPAMP_CONTENT_JSON : msg->content;
 		msg->payload_len = 0;
 	}
 	return true;

@@ -32,9 +32,9 @@ struct npamp_queue {
 #define NPAMP_SLOT_SIZE		sizeof(struct npamp_record)
 
 /*
- * A message on its way in.  Its method, scope and payload follow each other
- * in @buf.  So that queueing allocates nothing, @buf also has a @slot for it,
- * aligned to 8, whose contents are no longer needed.
+ * A message on its way in.  Its method, scope, media type and payload follow
+ * each other in @buf.  So that queueing allocates nothing, @buf also has a
+ * @slot for it, aligned to 8, whose contents are no longer needed.
  */
 struct npamp_parcel {
 	struct npamp_msg msg;

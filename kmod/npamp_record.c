@@ -41,7 +41,8 @@ static int check_fields(const struct npamp_record *rec, u32 body_len)
 {
 	u32 used = rec->flags;
 
-	if ((rec->flags & ~SENDER_FLAGS) || rec->reserved || rec->reserved2 || !tail_is_zero(rec))
+	if ((rec->flags & ~SENDER_FLAGS) || rec->reserved || rec->reserved1 || rec->reserved2 ||
+	    !tail_is_zero(rec))
 		return NPAMP_R_RECORD_RESERVED;
 	if (!rec->kind || rec->kind >= ARRAY_SIZE(allowed_fields))
 		return NPAMP_R_RECORD_KIND;
@@ -61,18 +62,20 @@ static int check_fields(const struct npamp_record *rec, u32 body_len)
 int npamp_record_read(const struct npamp_record *rec, struct npamp_msg *msg)
 {
 	const u8 *id = (const u8 *)rec + rec->header_len;
+	const u8 *media = id + rec->id_len + rec->method_len + rec->scope_len;
 	u32 body_len = rec->len - rec->header_len - rec->id_len;
 
 	*msg = (struct npamp_msg){
 		.id = id,
 		.method = id + rec->id_len,
 		.scope = id + rec->id_len + rec->method_len,
-		.payload = id + rec->id_len + rec->method_len + rec->scope_len,
+		.media = media,
+		.payload = media + rec->media_len,
 		.cookie = rec->cookie,
 		.handle = rec->handle,
 		.event_id = rec->event_id,
 		.timeout_ns = rec->timeout_ns,
-		.payload_len = body_len - rec->method_len - rec->scope_len,
+		.payload_len = body_len - rec->method_len - rec->scope_len - rec->media_len,
 		.protocol = rec->protocol,
 		.flags = rec->flags,
 		.kind = rec->kind,
@@ -82,6 +85,7 @@ int npamp_record_read(const struct npamp_record *rec, struct npamp_msg *msg)
 		.id_len = rec->id_len,
 		.method_len = rec->method_len,
 		.scope_len = rec->scope_len,
+		.media_len = rec->media_len,
 	};
 	return check_fields(rec, body_len);
 }
@@ -101,6 +105,7 @@ u8 *npamp_record_write_head(u8 *out, const struct npamp_msg *msg)
 		.id_len = msg->id_len,
 		.method_len = msg->method_len,
 		.scope_len = msg->scope_len,
+		.media_len = msg->media_len,
 		.label = msg->label,
 		.effect = msg->effect,
 		.error = msg->error,

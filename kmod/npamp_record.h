@@ -14,16 +14,17 @@ u8 *npamp_record_write_head(u8 *out, const struct npamp_msg *msg);
 /* Can this be the header of a record, if @left octets remain to be sent? */
 static inline bool npamp_record_is_framed(const struct npamp_record *rec, size_t left)
 {
-	u32 least = rec->header_len + rec->id_len + rec->method_len + rec->scope_len;
+	u32 least = rec->header_len + rec->id_len + rec->method_len + rec->scope_len +
+		    rec->media_len;
 
 	return rec->header_len >= sizeof(*rec) && !(rec->header_len % 8) &&
 	       rec->len >= least && rec->len <= left;
 }
 
-/* Method, scope and payload: what follows the head. */
+/* Method, scope, media type and payload: what follows the head. */
 static inline u32 npamp_record_body_len(const struct npamp_msg *msg)
 {
-	return msg->method_len + msg->scope_len + msg->payload_len;
+	return msg->method_len + msg->scope_len + msg->media_len + msg->payload_len;
 }
 
 static inline u32 npamp_record_len(const struct npamp_msg *msg)

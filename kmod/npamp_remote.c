@@ -8,6 +8,19 @@
 #include "npamp_remote.h"
 #include "npamp_wire.h"
 
+/*
+ * From our protocol id to the wire's, or back.  Ours for NLIP and the assigned
+ * one change places, so that an answer has the id that its request had.
+ */
+static u16 translate(const struct npamp_assoc *assoc, u16 id)
+{
+	if (!assoc->nlip_id)
+		return id;
+	if (id == assoc->nlip_id)
+		return assoc->generation->nlip_id;
+	return id == assoc->generation->nlip_id ? assoc->nlip_id : id;
+}
+
 /* The remote end's part in the exchange that has this id, in the given role. */
 static struct npamp_party *find_role(struct npamp_end *from, const struct npamp_msg *msg,
 				     enum npamp_role role)
@@ -166,12 +179,20 @@ static bool take_later(struct npamp_end *from, struct npamp_parcel *parcel, int 
 /* Close the gaps that the TLVs leave, as a parcel needs.  The id stays where it is. */
 static void pack_body(struct npamp_msg *msg)
 {
-	u8 *scope = (u8 *)msg->payload - msg->scope_len, *method = scope - msg->method_len;
+	u8 *media = (u8 *)msg->payload - msg->media_len, *scope = media - msg->scope_len;
+	u8 *method = scope - msg->method_len;
+	u8 saved[U8_MAX];
 
+	/* It may stand before the label, or after it. */
+	if (msg->media_len)
+		memcpy(saved, msg->media, msg->media_len);
 	if (msg->scope_len)
 		memmove(scope, msg->scope, msg->scope_len);
+	if (msg->media_len)
+		memcpy(media, saved, msg->media_len);
 	if (msg->method_len)
 		memmove(method, msg->method, msg->method_len);
+	msg->media = media;
 	msg->scope = scope;
 	msg->method = method;
 }
@@ -179,9 +200,11 @@ static void pack_body(struct npamp_msg *msg)
 static int decode(struct npamp_end *from, u16 frame_type, struct npamp_span text,
 		  struct npamp_msg *msg)
 {
+	bool good = npamp_wire_read_envelope(frame_type, text, msg, from->assoc->generation);
 	const struct npamp_carried *carried;
 
-	if (!npamp_wire_read_envelope(frame_type, text, msg))
+	msg->protocol = translate(from->assoc, msg->protocol);
+	if (!good)
 		return NPAMP_R_ENVELOPE;
 	carried = npamp_options_find(from->peer->opt, msg->protocol);
 	if (!carried && msg->kind == NPAMP_REQUEST)
@@ -204,14 +227,19 @@ bool npamp_remote_input(struct npamp_end *from, u16 frame_type, struct npamp_spa
 {
 	struct npamp_msg *msg = &parcel->msg;
 	int reason = decode(from, frame_type, text, msg);
+	bool answered;
 
 	if (!msg->kind) {
 		npamp_count(from->assoc->nn, NPAMP_A_STATS_FRAMES_DROPPED, 1);
 		return false;
 	}
 	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY)
-		return take_opener(from, parcel, reason);
-	return take_later(from, parcel, reason);
+		answered = take_opener(from, parcel, reason);
+	else
+		answered = take_later(from, parcel, reason);
+	if (answered)
+		msg->protocol = translate(from->assoc, msg->protocol);
+	return answered;
 }
 
 /* Give the first message in the queue of @to as a frame's payload, if there is one. */
@@ -225,6 +253,7 @@ bool npamp_remote_output(struct npamp_end *to, struct npamp_msg *msg)
 	if (!to->queue.head)
 		return false;
 	npamp_queue_view(to, to->queue.head, msg);
+	msg->protocol = translate(to->assoc, msg->protocol);
 	party = to->queue.head->party;
 	if (!party)
 		return true;

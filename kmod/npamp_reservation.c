@@ -78,6 +78,7 @@ void npamp_reservation_enforce(struct npamp_net *nn)
 	list_for_each_entry(reservation, &nn->reservations, list) {
 		struct npamp_sock *holder = npamp_service_find(nn, reservation->service);
 
+		/* Those who have connected stay connected. */
 		if (holder && !uid_eq(holder->caller.uid, reservation->uid))
 			npamp_service_unbind(holder);
 	}

@@ -105,9 +105,11 @@ static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, 
 /*
  * Pass the whole records among the first @len octets of @buf, and count them
  * in @done.  The first is known to be whole.  Any other that is not, or whose
- * lengths are wrong, is left to be the first of the next window.
+ * lengths are wrong, is left to be the first of the next window.  A refusal is
+ * reported only for a call's @first record: sending the rest again gives it.
  */
-static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t len, size_t *done)
+static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t len, bool first,
+			size_t *done)
 {
 	struct npamp_parcel parcel;
 	size_t at = 0;
@@ -127,8 +129,7 @@ static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t 
 			break;
 		at += size;
 	}
-	/* Sending the rest again gives the refusal, so it is reported only then. */
-	reason = at ? 0 : refuse(end, &parcel.msg, reason);
+	reason = at || !first ? 0 : refuse(end, &parcel.msg, reason);
 	npamp_buffer_put(buf);
 	npamp_assoc_unlock_and_send(end);
 	*done = at;
@@ -136,7 +137,7 @@ static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t 
 }
 
 /* Returns the octets sent, which end on a record boundary, or an errno. */
-static int send_window(struct npamp_end *end, struct iov_iter *from, long *timeo)
+static int send_window(struct npamp_end *end, struct iov_iter *from, size_t sent, long *timeo)
 {
 	size_t left = iov_iter_count(from), len, done;
 	struct npamp_record first;
@@ -144,13 +145,13 @@ static int send_window(struct npamp_end *end, struct iov_iter *from, long *timeo
 	int err;
 
 	if (left < sizeof(first))
-		return npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
+		return sent ? 0 : npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
 	if (!copy_from_iter_full(&first, sizeof(first), from))
 		return -EFAULT;
 	if (!npamp_record_is_framed(&first, left))
-		return npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
+		return sent ? 0 : npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
 	if (first.len - first.header_len > READ_ONCE(npamp_limits.max_frame))
-		return refuse_too_large(end, first.kind);
+		return sent ? 0 : refuse_too_large(end, first.kind);
 
 	/* A cancel queues nothing, so it need not wait; nor may it bring others in. */
 	len = NPAMP_ALIGN(first.len);
@@ -167,7 +168,7 @@ static int send_window(struct npamp_end *end, struct iov_iter *from, long *timeo
 	if (IS_ERR(buf))
 		return PTR_ERR(buf);
 	memcpy(buf->data, &first, sizeof(first));
-	err = pass_records(end, buf, len, &done);
+	err = pass_records(end, buf, len, !sent, &done);
 	return err ?: min(done, len);
 }
 
@@ -177,7 +178,7 @@ static int send_records(struct npamp_end *end, struct iov_iter *from, size_t len
 	int ret;
 
 	do {
-		ret = send_window(end, from, &timeo);
+		ret = send_window(end, from, sent, &timeo);
 		if (ret > 0)
 			sent += ret;
 		/* Give back what was copied and not sent. */

@@ -30,12 +30,24 @@ const char *npamp_sock_peer_name(const struct npamp_sock *nsk)
 	return nsk->end && nsk->end->assoc->tcp ? nsk->end->assoc->tcp->peer.name : NULL;
 }
 
-/* Take both locks that a change of options needs. */
+/*
+ * Take both locks that a change of options needs.  Anyone can keep their own
+ * association busy, so nobody waits for one while holding up the namespace.
+ */
 void npamp_sock_lock(struct npamp_sock *nsk)
 {
-	mutex_lock(&npamp_net(&nsk->sk)->lock);
-	if (nsk->end)
+	struct npamp_net *nn = npamp_net(&nsk->sk);
+
+	mutex_lock(&nn->lock);
+	while (nsk->end && !mutex_trylock(&nsk->end->assoc->lock)) {
+		mutex_unlock(&nn->lock);
 		npamp_assoc_lock(nsk->end->assoc);
+		/* Against the lock order, so this too can only be a try. */
+		if (mutex_trylock(&nn->lock))
+			return;
+		npamp_assoc_unlock(nsk->end->assoc);
+		mutex_lock(&nn->lock);
+	}
 }
 
 void npamp_sock_unlock(struct npamp_sock *nsk)

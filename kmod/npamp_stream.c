@@ -24,6 +24,11 @@ static int check_event_id(const struct npamp_stream *stream, struct npamp_msg *m
 	return msg->event_id > stream->last || stream->replaying ? 0 : NPAMP_R_EVENT_ORDER;
 }
 
+static u32 media_sum(const struct npamp_msg *msg)
+{
+	return msg->media_len ? crc32c(~0U, msg->media, msg->media_len) : 0;
+}
+
 /* May the producer send this response, error, event or end?  Gives it its id. */
 int npamp_stream_check(const struct npamp_stream *stream, struct npamp_carriage carriage,
 		       struct npamp_msg *msg)
@@ -42,9 +47,13 @@ int npamp_stream_check(const struct npamp_stream *stream, struct npamp_carriage 
 		return 0;
 	if (msg->kind == NPAMP_RESPONSE)
 		return NPAMP_R_WRONG_KIND;
-	if (msg->kind == NPAMP_END && !msg->payload_len)
-		msg->content = stream->content;
-	return is_event && msg->content != stream->content ? NPAMP_R_CONTENT_TYPE : 0;
+	if (msg->kind == NPAMP_END && !msg->payload_len && !msg->media_len) {
+		msg->content = npamp_stream_end_content(stream) ?: msg->content;
+		return 0;
+	}
+	if (is_event && (msg->content != stream->content || media_sum(msg) != stream->media_sum))
+		return NPAMP_R_CONTENT_TYPE;
+	return 0;
 }
 
 /* Take a checked message.  Returns false for a replay of what was consumed (6.3). */
@@ -57,6 +66,8 @@ bool npamp_stream_advance(struct npamp_stream *stream, const struct npamp_msg *m
 	if (msg->event_id)
 		stream->last = msg->event_id;
 	stream->state = more ? NPAMP_STREAM_OPEN : NPAMP_STREAM_ENDED;
+	if (msg->media_len && !stream->content)
+		stream->media_sum = media_sum(msg);
 	stream->content = msg->content;
 	stream->resumable = !!(msg->flags & NPAMP_F_RESUMABLE);
 	stream->replaying = false;

@@ -19,7 +19,11 @@ enum npamp_stream_state {
 
 struct npamp_stream {
 	u64 last;		/* the highest id passed on, or the resume's cursor */
-	u32 epoch;		/* counts resumes; what is queued from before one is void */
+	union {
+		u32 epoch;	/* counts resumes; what is queued from before one is void */
+		/* Opaque carriage has no resume.  This is set before anything is queued. */
+		u32 media_sum;
+	};
 	u8 state;
 	u8 content;		/* of the latest message; 0 until there is one */
 	u8 resumable : 1;
@@ -31,6 +35,12 @@ struct npamp_stream {
 static inline bool npamp_stream_is_live(const struct npamp_stream *stream)
 {
 	return stream->state >= NPAMP_STREAM_UNANSWERED;
+}
+
+/* For an empty end, or 0 if any will do: only a checksum of a media type is kept. */
+static inline u8 npamp_stream_end_content(const struct npamp_stream *stream)
+{
+	return stream->content == NPAMP_CONTENT_MEDIA ? 0 : stream->content;
 }
 
 int npamp_stream_check(const struct npamp_stream *stream, struct npamp_carriage carriage,

@@ -12,8 +12,10 @@
 #include "npamp_tcp_rx.h"
 #include "npamp_tcp_tx.h"
 
-/* Closing waits this long for the peer to take our output and finish its own. */
+/* Closing waits this long for the peer's end of file. */
 #define LINGER		(30 * HZ)
+/* After close(), output waits this long for a peer that takes none of it. */
+#define FLUSH_LIMIT	(15 * 60 * HZ)
 #define LINGER_POLL	(HZ / 4)
 
 struct workqueue_struct *npamp_wq __ro_after_init;
@@ -64,6 +66,12 @@ static void note_failure(struct npamp_tcp *tcp, enum npamp_reason reason)
 	npamp_history_connection(&attempt, reason);
 }
 
+static void drop_output(struct npamp_tcp *tcp)
+{
+	npamp_queue_purge(tcp->end);
+	npamp_tcp_drop_answers(tcp);
+}
+
 /* The remote end has gone.  Its exchanges end now, and the worker does the rest. */
 void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
 {
@@ -75,8 +83,10 @@ void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
 			note_failure(tcp, reason);
 		npamp_ending_close(end, reason);
 	}
-	/* A connection that is closing in good order has no cause to go on either. */
-	if (reason != NPAMP_R_PEER_CLOSED && reason != NPAMP_R_TLS_REKEY)
+	/* A peer that broke the rules is told so and no more.  Only these close in order. */
+	if (reason == NPAMP_R_UNEXPECTED || reason == NPAMP_R_REKEY_FLOOD)
+		drop_output(tcp);
+	else if (reason != NPAMP_R_PEER_CLOSED && reason != NPAMP_R_TLS_REKEY)
 		WRITE_ONCE(tcp->broken, true);
 	end->changed = true;
 	npamp_assoc_unlock(end->assoc);
@@ -98,11 +108,12 @@ static void tear_down(struct npamp_tcp *tcp)
 	struct socket *sock = tcp->sock;
 
 	npamp_tcp_end(tcp, NPAMP_R_PEER_CLOSED);
-	remove_wait_queue(&sock->wq.wait, &tcp->events);
 
-	/* The namespace's lock covers @sock for those who only set its options. */
+	/* This lock covers @sock for those who set its options, and waits for the hand-over. */
 	mutex_lock(&assoc->nn->lock);
+	remove_wait_queue(&sock->wq.wait, &tcp->events);
 	list_del(&tcp->list);
+	list_del_init(&tcp->ratchet.jobs);
 	mutex_lock(&tcp->rx_lock);
 	mutex_lock(&tcp->tx_lock);
 	tcp->sock = NULL;
@@ -110,6 +121,7 @@ static void tear_down(struct npamp_tcp *tcp)
 	mutex_unlock(&tcp->rx_lock);
 	mutex_unlock(&assoc->nn->lock);
 
+	npamp_ratchet_stop(&tcp->ratchet);
 	npamp_cipher_erase(&tcp->tx_cipher);
 	npamp_cipher_erase(&tcp->rx_cipher);
 	npamp_staged_free(&tcp->tx);
@@ -117,20 +129,36 @@ static void tear_down(struct npamp_tcp *tcp)
 	npamp_inet_close(sock);
 
 	npamp_assoc_lock(assoc);
-	npamp_queue_purge(tcp->end);
-	npamp_tcp_drop_answers(tcp);
+	drop_output(tcp);
 	npamp_assoc_unlock(assoc);
 	npamp_assoc_put(assoc);
+}
+
+static bool output_is_pending(struct npamp_tcp *tcp)
+{
+	return !READ_ONCE(tcp->output_failed) && (READ_ONCE(tcp->output) != NPAMP_OUTPUT_DONE ||
+						   READ_ONCE(tcp->sock->sk->sk_wmem_queued));
 }
 
 /* Releasing the socket with input unread would reset it, and destroy what we sent. */
 static bool has_closed(struct npamp_tcp *tcp)
 {
-	bool output_ended = READ_ONCE(tcp->output) == NPAMP_OUTPUT_DONE ||
-			    READ_ONCE(tcp->output_failed);
+	struct npamp_end *remote = tcp->end;
+	bool pending = output_is_pending(tcp);
+	bool paused = !READ_ONCE(remote->closed) && (pending || !npamp_end_await_room(remote, false));
 
-	return (output_ended && READ_ONCE(tcp->input_ended)) ||
-	       time_after(jiffies, READ_ONCE(tcp->progress) + LINGER);
+	if (READ_ONCE(tcp->input_ended) &&
+	    (READ_ONCE(tcp->output) == NPAMP_OUTPUT_DONE || READ_ONCE(tcp->output_failed)))
+		return true;
+	/* While the socket is open, either reader may take as long as it likes. */
+	if (paused && !READ_ONCE(remote->peer->closed))
+		WRITE_ONCE(tcp->progress, jiffies);
+	if (!time_after(jiffies, READ_ONCE(tcp->progress) + (paused ? FLUSH_LIMIT : LINGER)))
+		return false;
+	/* A reset, because output that was cut short must not look complete. */
+	if (pending)
+		sock_no_linger(tcp->sock->sk);
+	return true;
 }
 
 static void run(struct work_struct *work)
@@ -184,6 +212,8 @@ static struct npamp_tcp *allocate(struct npamp_net *nn, const struct npamp_tcp_s
 	init_waitqueue_head(&tcp->readers);
 	INIT_DELAYED_WORK(&tcp->work, run);
 	INIT_LIST_HEAD(&tcp->answers);
+	npamp_control_init(&tcp->control, setup->flow_control && setup->generation->flow_control);
+	npamp_ratchet_init(&tcp->ratchet);
 	mutex_init(&tcp->tx_lock);
 	mutex_init(&tcp->rx_lock);
 	npamp_cipher_init(&tcp->tx_cipher,
@@ -216,6 +246,7 @@ struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct sock *sk,
 	npamp_assoc_attach(assoc, setup->server, sk);
 	tcp->end = &assoc->end[!setup->server];
 	assoc->tcp = tcp;
+	assoc->generation = setup->generation;
 	list_add_tail(&tcp->list, &nn->connections);
 	return tcp->end->peer;
 }
@@ -223,6 +254,17 @@ struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct sock *sk,
 /* Still under that lock.  Frames may have come with the handshake's last. */
 void npamp_tcp_start(struct npamp_tcp *tcp)
 {
+	int reason;
+
+	mutex_lock(&tcp->rx_lock);
+	npamp_assoc_lock(tcp->end->assoc);
+	reason = npamp_control_grant(tcp);
+	npamp_ratchet_start(&tcp->ratchet);
+	npamp_assoc_unlock(tcp->end->assoc);
+	mutex_unlock(&tcp->rx_lock);
+	if (reason)
+		npamp_tcp_end(tcp, reason);
+
 	add_wait_queue(&tcp->sock->wq.wait, &tcp->events);
 	npamp_tcp_input(tcp);
 }

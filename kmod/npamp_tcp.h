@@ -7,6 +7,8 @@
 
 #include "npamp_assoc.h"
 #include "npamp_cipher.h"
+#include "npamp_control.h"
+#include "npamp_ratchet.h"
 
 /* Frames on their way to or from TLS: @buf->data from @start up to @end. */
 struct npamp_staged {
@@ -35,6 +37,11 @@ enum {
  * @tx_lock and @rx_lock come after the namespace's lock and before the
  * association's, and nobody sleeps for the network while holding one.
  *
+ * It ends in one of two ways.  In good order, @closing is set once either end has
+ * gone or has finished; @output then goes through its states as the queue empties,
+ * and @work waits for @input_ended.  After a failure, @broken skips all that.
+ * @output_failed only stands in for the last state, until input finds the error.
+ *
  * It is freed with the association.  @work drops the remote end's reference
  * on that, after closing the connection and erasing the keys under both locks.
  */
@@ -58,6 +65,8 @@ struct npamp_tcp {
 	/* Frames that the kernel makes outside any exchange, under the same lock. */
 	struct list_head answers;
 	size_t answer_size;
+	struct npamp_control control;
+	struct npamp_ratchet ratchet;
 
 	struct mutex tx_lock;		/* covers this group */
 	struct npamp_cipher tx_cipher;
@@ -78,9 +87,11 @@ struct npamp_tcp_setup {
 	struct mem_cgroup *memcg;
 	struct npamp_peer_info peer;
 	struct sockaddr_npamp remote;
+	const struct npamp_generation *generation;
 	const u8 *master;
 	struct npamp_span input;
 	bool server;
+	bool flow_control;
 };
 
 extern struct workqueue_struct *npamp_wq;
@@ -93,6 +104,12 @@ void npamp_tcp_kick(struct npamp_tcp *tcp);
 void npamp_tcp_input(struct npamp_tcp *tcp);
 void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason);
 void npamp_tcp_end_revoked(struct npamp_net *nn);
+
+/* A task that is being killed gets no memory, which must not end the association. */
+static inline bool npamp_tcp_leave_to_worker(struct npamp_tcp *tcp, int err)
+{
+	return err == -ENOMEM && current_work() != &tcp->work.work;
+}
 
 /* The reason for an errno from allocation or from the cipher. */
 static inline enum npamp_reason npamp_tcp_reason(int err)

@@ -15,7 +15,6 @@
 #define READ_MOST	SZ_128K
 /* Small frames are opened this many octets at a time, into one buffer. */
 #define BATCH		(SZ_32K - sizeof(struct npamp_buffer))
-#define MAX_ECHO	SZ_1K
 /* A caller's turn, after which the worker goes on. */
 #define MAX_READS	32
 
@@ -33,202 +32,210 @@ static size_t opened_size(size_t len)
 	return NPAMP_SLOT_SIZE + NPAMP_ALIGN(len);
 }
 
-/* Returns 1 if a whole frame is staged at @at, 0 if part of one is, or -EBADMSG. */
-static int peek_frame(const struct npamp_staged *rx, u32 at, struct npamp_frame *frame)
+static size_t slot_size(const struct npamp_frame *frame)
 {
-	if (rx->end - at < NPAMP_FRAME_HEADER)
+	return opened_size(frame->len - min_t(u32, frame->len, NPAMP_FRAME_TAG));
+}
+
+/* Returns 1 if a whole frame is staged, 0 if part of one is, or -EBADMSG. */
+static int peek_frame(const struct npamp_tcp *tcp, struct npamp_frame *frame)
+{
+	u8 known_flags = NPAMP_FRAME_ENC | tcp->end->assoc->generation->optional_flags;
+	const struct npamp_staged *rx = &tcp->rx;
+
+	if (rx->end - rx->start < NPAMP_FRAME_HEADER)
 		return 0;
 	/* COMP and FRAG have no defined algorithm. */
-	if (!npamp_frame_read(rx->buf->data + at, frame) ||
-	    (frame->flags & ~NPAMP_FRAME_URG) != NPAMP_FRAME_ENC || frame->len < NPAMP_FRAME_TAG ||
+	if (!npamp_frame_read(rx->buf->data + rx->start, frame) || (frame->flags & ~known_flags) ||
 	    frame->len > READ_ONCE(npamp_limits.max_frame) - NPAMP_FRAME_HEADER)
 		return -EBADMSG;
-	return rx->end - at - NPAMP_FRAME_HEADER >= frame->len;
+	return rx->end - rx->start - NPAMP_FRAME_HEADER >= frame->len;
 }
 
-/* The next frame on the channel is under the next key, so this cannot wait. */
-static int follow_key_update(struct npamp_tcp *tcp, u16 channel, struct npamp_span text)
-{
-	struct npamp_tlv marker;
-
-	if (!npamp_tlv_take(&text, &marker) || text.len || marker.type != NPAMP_TLV_KEY_UPDATE ||
-	    marker.value.len != sizeof(u64) ||
-	    get_unaligned_be64(marker.value.data) !=
-	    npamp_cipher_key(&tcp->rx_cipher, channel)->epoch + 1)
-		return -EBADMSG;
-	npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_KEY_UPDATES, 1);
-	return npamp_cipher_update(&tcp->rx_cipher, channel);
-}
-
+/* Returns 1 if the frame is now in @slot, 0 if it has been dropped, or an errno. */
 static int open_frame(struct npamp_tcp *tcp, const struct npamp_frame *frame, u8 *slot)
 {
-	struct npamp_span text = { slot + NPAMP_SLOT_SIZE, frame->len - NPAMP_FRAME_TAG };
-	int err;
+	struct npamp_assoc *assoc = tcp->end->assoc;
+	int err = -EBADMSG;
 
-	err = npamp_cipher_open(&tcp->rx_cipher, tcp->rx.buf->data + tcp->rx.start, frame,
-				slot + NPAMP_SLOT_SIZE);
-	if (!err && frame->type == NPAMP_FRAME_KEY_UPDATE)
-		err = follow_key_update(tcp, frame->channel, text);
-	*(struct opened *)slot = (struct opened){ text.len, frame->type, frame->channel };
-	return err;
+	if ((frame->flags & NPAMP_FRAME_ENC) && frame->len >= NPAMP_FRAME_TAG) {
+		if (!npamp_channel_is_carried(frame->channel))
+			goto drop;
+		err = npamp_cipher_open(&tcp->rx_cipher, tcp->rx.buf->data + tcp->rx.start, frame,
+					slot + NPAMP_SLOT_SIZE);
+	}
+	if (err == -EBADMSG && assoc->generation->drops_forgeries)
+		goto drop;
+	*(struct opened *)slot = (struct opened){
+		frame->len - NPAMP_FRAME_TAG, frame->type, frame->channel
+	};
+	return err ?: 1;
+
+drop:
+	npamp_count(assoc->nn, NPAMP_A_STATS_FRAMES_DROPPED, 1);
+	return 0;
 }
 
 /* Open whole frames, from the one in @frame, while they fit.  Counts them in @used. */
 static int open_frames(struct npamp_tcp *tcp, struct npamp_frame *frame, u8 *out, size_t room,
 		       size_t *used)
 {
-	struct npamp_staged *rx = &tcp->rx;
-	int ret;
+	int ret = 1;
 
-	do {
-		size_t size = opened_size(frame->len - NPAMP_FRAME_TAG);
-
-		if (!npamp_channel_is_carried(frame->channel)) {
-			npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_FRAMES_DROPPED, 1);
-		} else if (*used + size <= room) {
-			ret = open_frame(tcp, frame, out + *used);
-			if (ret)
-				return ret;
-			*used += size;
-		} else {
+	while (ret > 0 && *used + slot_size(frame) <= room) {
+		ret = open_frame(tcp, frame, out + *used);
+		if (ret < 0)
+			return ret;
+		*used += ret ? slot_size(frame) : 0;
+		tcp->rx.start += NPAMP_FRAME_HEADER + frame->len;
+		if (frame->channel != NPAMP_CHANNEL_CONTROL)
+			tcp->control.received += frame->len;
+		/* It may change the key of the next. */
+		if (ret && npamp_control_takes(frame->type, frame->channel))
 			return 0;
-		}
-		rx->start += NPAMP_FRAME_HEADER + frame->len;
-		ret = peek_frame(rx, rx->start, frame);
-	} while (ret > 0);
-	return ret;
-}
-
-static int echo(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_span text)
-{
-	size_t len = text.len <= MAX_ECHO ? text.len : 0;
-	u8 *out = npamp_tcp_answer(tcp, type, channel, len);
-
-	if (!out)
-		return NPAMP_R_PEER_DEAF;
-	memcpy(out, text.data, len);
-	return 0;
-}
-
-static int take_bridge_frame(struct npamp_tcp *tcp, u16 type, struct npamp_span text,
-			     struct npamp_parcel *parcel)
-{
-	u8 *out;
-
-	if (!npamp_remote_input(tcp->end, type, text, parcel))
-		return 0;
-	out = npamp_tcp_answer(tcp, npamp_wire_frame_type(&parcel->msg), NPAMP_CHANNEL_BRIDGE,
-			       npamp_wire_head_len(&parcel->msg));
-	if (!out)
-		return NPAMP_R_PEER_DEAF;
-	npamp_wire_write_head(out, &parcel->msg);
-	return 0;
+		ret = peek_frame(tcp, frame);
+	}
+	return min(ret, 0);
 }
 
 /* Returns 0, or the reason why the remote end is gone. */
 static int take_frame(struct npamp_tcp *tcp, struct opened frame, struct npamp_parcel *parcel)
 {
 	struct npamp_span text = { (u8 *)parcel->slot + NPAMP_SLOT_SIZE, frame.len };
+	u8 error[NPAMP_WIRE_ERROR_MAX];
 
-	switch (frame.type) {
-	case NPAMP_FRAME_PING:
-		return echo(tcp, NPAMP_FRAME_PONG, frame.channel, text);
-	case NPAMP_FRAME_KEY_UPDATE:
-		return echo(tcp, NPAMP_FRAME_KEY_UPDATE_ACK, frame.channel, text);
-	case NPAMP_FRAME_CLOSE:
-		return echo(tcp, NPAMP_FRAME_CLOSE_ACK, frame.channel, text) ?: NPAMP_R_PEER_CLOSED;
-	case NPAMP_FRAME_PONG:
-	case NPAMP_FRAME_KEY_UPDATE_ACK:
-	case NPAMP_FRAME_CLOSE_ACK:
+	if (npamp_control_takes(frame.type, frame.channel))
+		return npamp_control_input(tcp, frame.type, frame.channel, text);
+	if (tcp->end->peer->closed || !npamp_remote_input(tcp->end, frame.type, text, parcel))
 		return 0;
-	}
-	if (frame.channel == NPAMP_CHANNEL_BRIDGE)
-		return take_bridge_frame(tcp, frame.type, text, parcel);
-	npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_FRAMES_DROPPED, 1);
-	return 0;
+	text.data = error;
+	text.len = npamp_wire_write_head(error, &parcel->msg, tcp->end->assoc->generation) - error;
+	return npamp_tcp_answer(tcp, npamp_wire_frame_type(&parcel->msg), frame.channel, text);
 }
 
+/* A closed socket's last messages may still need the peer's credit. */
 static bool discards_input(const struct npamp_tcp *tcp)
 {
-	return READ_ONCE(tcp->end->closed) || READ_ONCE(tcp->end->peer->closed);
+	return READ_ONCE(tcp->end->closed) ||
+	       (READ_ONCE(tcp->end->peer->closed) && READ_ONCE(tcp->output) != NPAMP_OUTPUT_OPEN);
+}
+
+/* Why input stops, or may go on. */
+enum input_state {
+	INPUT_WANTED,	/* every whole frame has been taken */
+	INPUT_IDLE,	/* until npamp_tcp_input() is called again */
+	INPUT_YIELD,	/* it is somebody else's turn */
+};
+
+static enum input_state fail(struct npamp_tcp *tcp, enum npamp_reason reason)
+{
+	npamp_tcp_end(tcp, reason);
+	tcp->rx.start = tcp->rx.end;
+	return READ_ONCE(tcp->broken) ? INPUT_IDLE : INPUT_WANTED;
+}
+
+static enum input_state lack_memory(struct npamp_tcp *tcp)
+{
+	return npamp_tcp_leave_to_worker(tcp, -ENOMEM) ? INPUT_YIELD : fail(tcp, NPAMP_R_NO_MEMORY);
+}
+
+/* Pass on the @used octets of opened frames in the parcel's buffer, and let go of it. */
+static int take_opened(struct npamp_tcp *tcp, struct npamp_parcel *parcel, size_t used)
+{
+	struct npamp_assoc *assoc = tcp->end->assoc;
+	int reason = 0;
+
+	npamp_assoc_lock(assoc);
+	for (size_t at = 0; at < used && !reason && !discards_input(tcp);) {
+		struct opened opened = *(struct opened *)(parcel->buf->data + at);
+
+		parcel->slot = parcel->buf->data + at;
+		at += opened_size(opened.len);
+		reason = take_frame(tcp, opened, parcel);
+	}
+	reason = reason ?: npamp_control_grant(tcp);
+	npamp_buffer_put(parcel->buf);
+	npamp_assoc_unlock(assoc);
+	return reason;
 }
 
 /* Open one buffer's worth of frames, from the one in @frame, and pass them on. */
-static int take_batch(struct npamp_tcp *tcp, struct npamp_frame *frame)
+static enum input_state take_batch(struct npamp_tcp *tcp, struct npamp_frame *frame)
 {
-	size_t first = opened_size(frame->len - NPAMP_FRAME_TAG), used = 0, room;
 	size_t rest = tcp->rx.end - tcp->rx.start - NPAMP_FRAME_HEADER - frame->len;
-	struct npamp_assoc *assoc = tcp->end->assoc;
+	size_t first = slot_size(frame), used = 0, room;
 	struct npamp_parcel parcel;
-	int err, reason = 0;
+	int err, reason;
 
 	/* A slot is a little larger than the header and tag that it replaces. */
 	room = max(first, min(first + rest + rest / 4, BATCH));
 	parcel.buf = npamp_buffer_alloc(&tcp->end->pool, room);
 	if (!parcel.buf)
-		return NPAMP_R_NO_MEMORY;
+		return lack_memory(tcp);
 	err = open_frames(tcp, frame, parcel.buf->data, room, &used);
 
 	/* The frames before a bad one are authentic, and are delivered. */
-	npamp_assoc_lock(assoc);
-	for (size_t at = 0; at < used && !reason && !discards_input(tcp);) {
-		struct opened opened = *(struct opened *)(parcel.buf->data + at);
-
-		parcel.slot = parcel.buf->data + at;
-		at += opened_size(opened.len);
-		reason = take_frame(tcp, opened, &parcel);
-	}
-	npamp_buffer_put(parcel.buf);
-	npamp_assoc_unlock(assoc);
-	return reason ?: err ? npamp_tcp_reason(err) : 0;
+	reason = take_opened(tcp, &parcel, used);
+	if (!reason && err)
+		reason = npamp_tcp_reason(err);
+	return reason ? fail(tcp, reason) : INPUT_WANTED;
 }
 
 /* Take every whole frame.  @wanted becomes the size of the next, if that is known. */
-static int take_staged(struct npamp_tcp *tcp, size_t *wanted)
+static enum input_state take_staged(struct npamp_tcp *tcp, size_t *wanted)
 {
+	enum input_state state = INPUT_WANTED;
 	struct npamp_frame frame;
 	int ret;
 
-	while (!discards_input(tcp)) {
+	while (state == INPUT_WANTED && !discards_input(tcp)) {
+		ret = tcp->ratchet.paused ? npamp_ratchet_resume(tcp) : 0;
+		if (ret)
+			return fail(tcp, npamp_tcp_reason(ret));
+		/* While the socket is full, TCP's window holds the peer back. */
+		if (tcp->ratchet.paused || !npamp_end_await_room(tcp->end, false))
+			return INPUT_IDLE;
+
 		frame.len = 0;
-		ret = peek_frame(&tcp->rx, tcp->rx.start, &frame);
+		ret = peek_frame(tcp, &frame);
 		*wanted = NPAMP_FRAME_HEADER + frame.len;
 		if (ret <= 0)
-			return ret ? NPAMP_R_FRAME : 0;
-		ret = take_batch(tcp, &frame);
-		if (ret)
-			return ret;
+			return ret ? fail(tcp, NPAMP_R_FRAME) : INPUT_WANTED;
+		state = take_batch(tcp, &frame);
 	}
-	tcp->rx.start = tcp->rx.end;
-	return 0;
+	if (state == INPUT_WANTED)
+		tcp->rx.start = tcp->rx.end;
+	return state;
 }
 
 /*
  * Make room for what has arrived.  A frame of @wanted octets that arrives
  * slowly doubles its buffer, so memory follows the octets and not its word.
  */
-static int make_room(struct npamp_tcp *tcp, size_t wanted)
+static bool make_room(struct npamp_tcp *tcp, size_t wanted)
 {
 	struct npamp_staged *rx = &tcp->rx;
 	size_t have = rx->end - rx->start;
 	size_t more = clamp_t(size_t, npamp_tls_arrived(tcp->sock), READ_LEAST, READ_MOST);
 	size_t room = rx->buf ? npamp_buffer_room(rx->buf) : 0;
+	bool frame_fits = have && room - rx->start >= wanted + READ_LEAST;
 	struct npamp_buffer *buf = rx->buf;
 
-	if (room - rx->end >= more || (room - rx->start >= wanted + READ_LEAST && have))
-		return 0;
+	if (frame_fits || room - rx->end >= more)
+		return true;
+	/* What is there slides to the front, of a larger buffer if need be. */
 	if (room < have + more) {
 		more = max(more, wanted > have ? min(wanted - have + READ_LEAST, have) : 0);
 		buf = npamp_buffer_alloc(&tcp->staging, have + more);
 		if (!buf)
-			return -ENOMEM;
+			return false;
 	}
 	if (have)
 		memmove(buf->data, rx->buf->data + rx->start, have);
 	if (buf != rx->buf)
 		npamp_staged_free(rx);
 	*rx = (struct npamp_staged){ .buf = buf, .end = have };
-	return 0;
+	return true;
 }
 
 static void end_input(struct npamp_tcp *tcp, int err)
@@ -242,20 +249,16 @@ static void end_input(struct npamp_tcp *tcp, int err)
 	else if (err == -ENOMEM)
 		reason = NPAMP_R_NO_MEMORY;
 	WRITE_ONCE(tcp->input_ended, true);
-	npamp_tcp_end(tcp, reason);
+	fail(tcp, reason);
 }
 
 /* Returns true if there may be more to read. */
-static bool read_once(struct npamp_tcp *tcp, size_t wanted)
+static bool read_once(struct npamp_tcp *tcp)
 {
 	struct npamp_staged *rx = &tcp->rx;
-	int got = make_room(tcp, wanted);
-	size_t room = 0;
+	size_t room = min_t(size_t, npamp_buffer_room(rx->buf) - rx->end, READ_MOST);
+	int got = npamp_tls_receive(tcp->sock, rx->buf->data + rx->end, room);
 
-	if (!got) {
-		room = npamp_buffer_room(rx->buf) - rx->end;
-		got = npamp_tls_receive(tcp->sock, rx->buf->data + rx->end, room);
-	}
 	if (got > 0) {
 		rx->end += got;
 		/* kTLS announces each record that this same read went on to take. */
@@ -268,25 +271,25 @@ static bool read_once(struct npamp_tcp *tcp, size_t wanted)
 	return got == -EINTR;
 }
 
-/* Returns true if it stopped only to give others a turn. */
-static bool receive(struct npamp_tcp *tcp)
+static enum input_state receive(struct npamp_tcp *tcp)
 {
 	size_t wanted = 0;
 	bool more = true;
 
 	for (unsigned int reads = 0; ; reads++) {
-		int reason = take_staged(tcp, &wanted);
+		enum input_state state = take_staged(tcp, &wanted);
 
-		if (reason) {
-			npamp_tcp_end(tcp, reason);
-			tcp->rx.start = tcp->rx.end;
-		}
-		/* While the socket is full, TCP's window holds the peer back. */
-		if (!more || READ_ONCE(tcp->broken) || !npamp_end_await_room(tcp->end, false))
-			return false;
-		if (reads == MAX_READS)
-			return true;
-		more = read_once(tcp, wanted);
+		if (state != INPUT_WANTED)
+			return state;
+		if (!more || READ_ONCE(tcp->broken))
+			return INPUT_IDLE;
+		/* Answers must get their chance to leave, or a good peer would seem deaf. */
+		if (reads == MAX_READS ||
+		    (reads && data_race(tcp->answer_size) > NPAMP_ANSWER_BUDGET / 4))
+			return INPUT_YIELD;
+		if (!make_room(tcp, wanted))
+			return lack_memory(tcp);
+		more = read_once(tcp);
 	}
 }
 
@@ -299,7 +302,7 @@ void npamp_tcp_receive(struct npamp_tcp *tcp)
 	mutex_lock(&tcp->rx_lock);
 	set_bit(NPAMP_TCP_READING, &tcp->flags);
 	if (test_and_clear_bit(NPAMP_TCP_INPUT, &tcp->flags) && tcp->sock && !tcp->input_ended) {
-		again = receive(tcp);
+		again = receive(tcp) == INPUT_YIELD;
 		if (tcp->rx.start == tcp->rx.end)
 			npamp_staged_free(&tcp->rx);
 	}

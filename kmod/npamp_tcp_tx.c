@@ -11,13 +11,12 @@
 #include "npamp_wire.h"
 
 #define FRAME_OVERHEAD	(NPAMP_FRAME_HEADER + NPAMP_FRAME_TAG)
-#define MARKER_LEN	(NPAMP_TLV_HEADER + sizeof(u64))
+#define UPDATE_SIZE	(FRAME_OVERHEAD + NPAMP_MARKER_LEN)
 /* Frames are sealed this many octets at a time, and share TLS records. */
 #define BATCH		(SZ_32K - sizeof(struct npamp_buffer))
-/* Room for a KEY_UPDATE on each channel, or for CLOSE. */
-#define BATCH_RESERVE	(2 * (FRAME_OVERHEAD + MARKER_LEN))
-/* A peer that provokes more than this and reads none of it is cut off. */
-#define ANSWER_BUDGET	SZ_1M
+/* Room for a KEY_UPDATE on each channel, or for the last frame and its own. */
+#define BATCH_RESERVE	(NPAMP_CHANNELS * UPDATE_SIZE)
+#define RETRY_DELAY	(HZ / 10)
 /* A caller's turn, after which the worker goes on. */
 #define MAX_BATCHES	64
 
@@ -29,24 +28,30 @@ struct npamp_answer {
 	u8 text[];
 };
 
-/* Queue a frame and return its @len octets to fill, or NULL if there is no room. */
-u8 *npamp_tcp_answer(struct npamp_tcp *tcp, u16 type, u16 channel, size_t len)
+/*
+ * Under the association's lock: queue a frame that belongs to no exchange.
+ * Returns 0, or why the remote end is gone.
+ */
+int npamp_tcp_answer(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_span text)
 {
 	struct npamp_answer *answer;
-	size_t size = struct_size(answer, text, len);
 
-	if (tcp->answer_size + FRAME_OVERHEAD + len > ANSWER_BUDGET)
-		return NULL;
-	answer = kmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	/* Nothing follows the last frame, and a peer cannot put it off. */
+	if (tcp->output != NPAMP_OUTPUT_OPEN || (tcp->closing && !tcp->end->queue.head))
+		return 0;
+	if (tcp->answer_size + FRAME_OVERHEAD + text.len > NPAMP_ANSWER_BUDGET)
+		return NPAMP_R_PEER_DEAF;
+	answer = kmalloc(struct_size(answer, text, text.len), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!answer)
-		return NULL;
+		return NPAMP_R_NO_MEMORY;
 	answer->type = type;
 	answer->channel = channel;
-	answer->len = len;
+	answer->len = text.len;
+	memcpy(answer->text, text.data, text.len);
 	list_add_tail(&answer->list, &tcp->answers);
-	tcp->answer_size += FRAME_OVERHEAD + len;
+	tcp->answer_size += FRAME_OVERHEAD + text.len;
 	tcp->end->wake = true;
-	return answer->text;
+	return 0;
 }
 
 static void drop_answer(struct npamp_tcp *tcp, struct npamp_answer *answer)
@@ -66,65 +71,82 @@ void npamp_tcp_drop_answers(struct npamp_tcp *tcp)
 
 /* What one batch may still take. */
 struct batch {
-	struct npamp_staged *staged;
+	struct npamp_tcp *tcp;
 	size_t room;
-	u64 frames;
+	u64 frames[NPAMP_CHANNELS];	/* before the channel's KEY_UPDATE */
 };
 
-/* Add a frame and return its plaintext to fill.  Until sealed, its header is a struct. */
-static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
+/* Returns its plaintext to fill.  Until it is sealed, a frame's header is a struct. */
+static u8 *append_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 {
 	struct npamp_frame frame = { .type = type, .channel = channel, .len = len + NPAMP_FRAME_TAG };
-	u8 *header = batch->staged->buf->data + batch->staged->end;
+	struct npamp_tcp *tcp = batch->tcp;
+	u8 *header = tcp->tx.buf->data + tcp->tx.end;
 
 	static_assert(sizeof(frame) <= NPAMP_FRAME_HEADER);
-	if (!batch->frames || FRAME_OVERHEAD + len > batch->room)
-		return NULL;
 	memcpy(header, &frame, sizeof(frame));
-	batch->staged->end += FRAME_OVERHEAD + len;
+	tcp->tx.end += FRAME_OVERHEAD + len;
 	batch->room -= FRAME_OVERHEAD + len;
-	batch->frames--;
+	if (channel != NPAMP_CHANNEL_CONTROL)
+		tcp->control.sent += frame.len;
 	return header + NPAMP_FRAME_HEADER;
 }
 
-/* Begin with KEY_UPDATE for a key that is used up, and return how many frames may follow. */
-static u64 update_if_due(struct npamp_tcp *tcp, struct batch *batch, u16 channel)
+/* The same, after a KEY_UPDATE if the key is used up.  NULL if there is no room or credit. */
+static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 {
-	u64 left = npamp_cipher_frames_left(&tcp->tx_cipher, channel);
-	__be64 next;
+	struct npamp_control *control = &batch->tcp->control;
+	unsigned int index = npamp_channel_index(channel);
+	size_t update = batch->frames[index] ? 0 : UPDATE_SIZE;
+	size_t counted = len + NPAMP_FRAME_TAG + (update ? update - NPAMP_FRAME_HEADER : 0);
 
-	if (left)
-		return left;
-	next = cpu_to_be64(npamp_cipher_key(&tcp->tx_cipher, channel)->epoch + 1);
-	npamp_tlv_put(add_frame(batch, NPAMP_FRAME_KEY_UPDATE, channel, MARKER_LEN),
-		      NPAMP_TLV_KEY_UPDATE, &next, sizeof(next));
-	return READ_ONCE(npamp_limits.rekey_frames);
+	if (update + FRAME_OVERHEAD + len > batch->room ||
+	    (channel != NPAMP_CHANNEL_CONTROL && !npamp_control_has_credit(control, counted)))
+		return NULL;
+	if (update) {
+		append_frame(batch, NPAMP_FRAME_KEY_UPDATE, channel, NPAMP_MARKER_LEN);
+		batch->frames[index] = READ_ONCE(npamp_limits.rekey_frames);
+		control->updates_unacked[index]++;
+	}
+	batch->frames[index]--;
+	return append_frame(batch, type, channel, len);
 }
 
-static void add_answers(struct npamp_tcp *tcp, struct batch *batch)
+/* Those on Control keep their order, and do not wait for the credit that others need. */
+static void add_answers(struct batch *batch)
 {
 	struct npamp_answer *answer, *next;
 
-	list_for_each_entry_safe(answer, next, &tcp->answers, list) {
-		u8 *text = add_frame(batch, answer->type, answer->channel, answer->len);
+	list_for_each_entry_safe(answer, next, &batch->tcp->answers, list) {
+		u8 *text;
 
-		if (!text)
+		if (UPDATE_SIZE + FRAME_OVERHEAD + answer->len > batch->room)
 			return;
-		memcpy(text, answer->text, answer->len);
-		drop_answer(tcp, answer);
+		text = add_frame(batch, answer->type, answer->channel, answer->len);
+		if (text) {
+			memcpy(text, answer->text, answer->len);
+			drop_answer(batch->tcp, answer);
+		}
 	}
 }
 
-static void add_messages(struct npamp_end *to, struct batch *batch, struct npamp_msg *msg)
+static size_t text_len(const struct npamp_end *to, const struct npamp_msg *msg)
 {
+	return npamp_wire_head_len(msg, to->assoc->generation) + msg->payload_len;
+}
+
+static void add_messages(struct batch *batch, struct npamp_msg *msg)
+{
+	struct npamp_end *to = batch->tcp->end;
+
 	do {
 		struct npamp_party *party = to->queue.head->party;
 		u8 *text = add_frame(batch, npamp_wire_frame_type(msg), NPAMP_CHANNEL_BRIDGE,
-				     npamp_wire_head_len(msg) + msg->payload_len);
+				     text_len(to, msg));
 
 		if (!text)
 			return;
-		text = npamp_wire_write_head(text, msg);
+		text = npamp_wire_write_head(text, msg, to->assoc->generation);
 		if (msg->payload_len)
 			memcpy(text, msg->payload, msg->payload_len);
 		/* From here on a retry is not safe. */
@@ -134,49 +156,71 @@ static void add_messages(struct npamp_end *to, struct batch *batch, struct npamp
 	} while (npamp_remote_output(to, msg));
 }
 
-/* Enough for the first message, and for all that is queued as far as a batch goes. */
-static size_t batch_size(struct npamp_tcp *tcp, const struct npamp_msg *first)
+static void add_farewell(struct batch *batch)
 {
-	struct npamp_end *end = tcp->end;
-	size_t size = first ? FRAME_OVERHEAD + npamp_wire_head_len(first) + first->payload_len : 0;
-	size_t rest = tcp->answer_size;
+	const struct npamp_farewell *last = &batch->tcp->control.farewell;
+	u8 *text = last->type ? add_frame(batch, last->type, last->channel, last->len) : NULL;
 
-	if (first && end->queue.count > 1)
+	if (text)
+		memcpy(text, last->text, last->len);
+	WRITE_ONCE(batch->tcp->output, NPAMP_OUTPUT_CLOSE_STAGED);
+}
+
+/* Enough for a first message of @len, and for all that is queued as far as a batch goes. */
+static size_t batch_size(struct npamp_tcp *tcp, size_t len)
+{
+	size_t size = len ? FRAME_OVERHEAD + len : 0, rest = tcp->answer_size;
+	struct npamp_end *end = tcp->end;
+
+	if (len && end->queue.count > 1)
 		rest += atomic_long_read(&end->peer->pool.charged) + end->queue.count * SZ_128;
 	return max(size + BATCH_RESERVE, min(size + rest + BATCH_RESERVE, BATCH));
 }
 
-/* Under the association's lock: stage the next frames, if there are any. */
+/* Under the association's lock: stage the next frames, if any can go. */
 static int stage(struct npamp_tcp *tcp)
 {
-	struct batch batch = { .staged = &tcp->tx, .frames = U64_MAX };
 	struct npamp_end *end = tcp->end;
 	struct npamp_msg msg;
-	bool queued;
-	u64 left;
+	struct batch batch;
+	size_t len;
+	bool last;
 
-	queued = npamp_remote_output(end, &msg);
-	if (!queued && !tcp->answer_size && !tcp->closing)
+	len = npamp_remote_output(end, &msg) ? text_len(end, &msg) : 0;
+	last = tcp->closing && !len && !tcp->answer_size;
+	if (!npamp_control_has_credit(&tcp->control, len + NPAMP_FRAME_TAG))
+		len = 0;
+	if (!len && !tcp->answer_size && !last)
 		return 0;
-	batch.room = batch_size(tcp, queued ? &msg : NULL);
+
+	batch = (struct batch){
+		.tcp = tcp,
+		.room = batch_size(tcp, len),
+		.frames = { npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_CONTROL),
+			    npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_BRIDGE) },
+	};
 	tcp->tx.buf = npamp_buffer_alloc(&tcp->staging, batch.room);
 	if (!tcp->tx.buf)
 		return -ENOMEM;
-
-	if (!queued && !tcp->answer_size) {
-		if (!end->closed || end->closed == NPAMP_R_TLS_REKEY)
-			add_frame(&batch, NPAMP_FRAME_CLOSE, NPAMP_CHANNEL_CONTROL, 0);
-		WRITE_ONCE(tcp->output, NPAMP_OUTPUT_CLOSE_STAGED);
-		return 0;
-	}
-	left = update_if_due(tcp, &batch, NPAMP_CHANNEL_BRIDGE);
-	if (tcp->answer_size)
-		left = min(left, update_if_due(tcp, &batch, NPAMP_CHANNEL_CONTROL));
-	batch.frames = left;
-	add_answers(tcp, &batch);
-	if (queued)
-		add_messages(end, &batch, &msg);
+	add_answers(&batch);
+	if (len)
+		add_messages(&batch, &msg);
+	if (last)
+		add_farewell(&batch);
+	else if (!tcp->tx.end)
+		npamp_staged_free(&tcp->tx);
 	return 0;
+}
+
+/* Only now is its epoch known, since a frame before it may have advanced the root. */
+static int seal_key_update(struct npamp_tcp *tcp, u8 *header, struct npamp_frame *frame)
+{
+	struct npamp_cipher *cipher = &tcp->tx_cipher;
+
+	npamp_marker_put(header + NPAMP_FRAME_HEADER, NPAMP_TLV_KEY_UPDATE,
+			 npamp_cipher_key(cipher, frame->channel)->epoch + 1);
+	npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_KEY_UPDATES, 1);
+	return npamp_cipher_seal(cipher, header, frame) ?: npamp_cipher_update(cipher, frame->channel);
 }
 
 static int seal(struct npamp_tcp *tcp)
@@ -188,16 +232,17 @@ static int seal(struct npamp_tcp *tcp)
 		u8 *header = tcp->tx.buf->data + at;
 
 		memcpy(&frame, header, sizeof(frame));
-		err = npamp_cipher_seal(&tcp->tx_cipher, header, &frame);
-		if (!err && frame.type == NPAMP_FRAME_KEY_UPDATE) {
-			npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_KEY_UPDATES, 1);
-			err = npamp_cipher_update(&tcp->tx_cipher, frame.channel);
-		}
+		if (frame.type == NPAMP_FRAME_KEY_UPDATE)
+			err = seal_key_update(tcp, header, &frame);
+		else
+			err = npamp_cipher_seal(&tcp->tx_cipher, header, &frame);
+		if (!err && frame.channel == NPAMP_CHANNEL_CONTROL)
+			err = npamp_ratchet_sealed(tcp, frame.type);
 	}
 	return err;
 }
 
-/* Returns -ENODATA if there is nothing to send. */
+/* Returns -ENODATA if there is nothing to send, and -EINTR for the worker to try. */
 static int prepare_batch(struct npamp_tcp *tcp)
 {
 	struct npamp_end *end = tcp->end;
@@ -212,7 +257,14 @@ static int prepare_batch(struct npamp_tcp *tcp)
 	/* We come back until the queue is empty, so nobody need be told. */
 	end->wake = false;
 	npamp_assoc_unlock(end->assoc);
-	return err ?: tcp->tx.buf ? seal(tcp) : -ENODATA;
+	if (npamp_tcp_leave_to_worker(tcp, err))
+		return -EINTR;
+	if (!err && !tcp->tx.buf)
+		return -ENODATA;
+	err = err ?: seal(tcp);
+	if (err)
+		npamp_tcp_end(tcp, npamp_tcp_reason(err));
+	return err ? -ENODATA : 0;
 }
 
 static int send_staged(struct npamp_tcp *tcp)
@@ -252,42 +304,54 @@ static int finish_output(struct npamp_tcp *tcp)
 
 /*
  * After an error from TCP the input that had arrived is still wanted.  So the
- * receiving side, which comes to the same error, is the one to report it.
+ * receiving side, which comes to the same error, is the one to report it.  That
+ * may wait for a reader, and senders must not.
  */
+static void fail_output(struct npamp_tcp *tcp)
+{
+	struct npamp_end *end = tcp->end;
+
+	WRITE_ONCE(tcp->output_failed, true);
+	npamp_assoc_lock(end->assoc);
+	WRITE_ONCE(end->shutdown, end->shutdown | RCV_SHUTDOWN);
+	end->peer->changed = true;
+	npamp_assoc_unlock(end->assoc);
+	npamp_tcp_input(tcp);
+}
+
+/* Returns 0 when there is no more to do, -EINTR at the end of its turn, or TCP's errno. */
+static int send_batches(struct npamp_tcp *tcp)
+{
+	for (unsigned int batches = 0; batches < MAX_BATCHES; batches++) {
+		int err;
+
+		if (!tcp->tx.buf && tcp->output != NPAMP_OUTPUT_OPEN)
+			return finish_output(tcp);
+		err = (tcp->tx.buf ? 0 : prepare_batch(tcp)) ?: send_staged(tcp);
+		if (err)
+			return err == -ENODATA ? 0 : err;
+		/* Whoever queues more calls us or the worker afterwards. */
+		if (!READ_ONCE(tcp->end->queue.head) && !data_race(tcp->answer_size) &&
+		    !READ_ONCE(tcp->closing))
+			return 0;
+	}
+	return -EINTR;
+}
+
 static void transmit(struct npamp_tcp *tcp)
 {
-	int err = 0;
-
-	for (unsigned int batches = 0; !err; batches++) {
-		if (!tcp->tx.buf && tcp->output != NPAMP_OUTPUT_OPEN) {
-			err = finish_output(tcp);
-			break;
-		}
-		if (batches == MAX_BATCHES) {
-			npamp_tcp_kick(tcp);
-			return;
-		}
-		if (!tcp->tx.buf) {
-			err = prepare_batch(tcp);
-			if (err && err != -ENODATA)
-				npamp_tcp_end(tcp, npamp_tcp_reason(err));
-			if (err)
-				return;
-		}
-		err = send_staged(tcp);
-		/* Whoever queues more calls us or the worker afterwards. */
-		if (!err && !READ_ONCE(tcp->end->queue.head) && !data_race(tcp->answer_size) &&
-		    !READ_ONCE(tcp->closing))
-			return;
-	}
+	int err = send_batches(tcp);
 
 	if (err == -EINTR || err == -ERESTARTSYS) {
 		npamp_tcp_kick(tcp);
+	} else if (err == -EAGAIN) {
+		/* Short of memory and not of room, kTLS will give no wake-up. */
+		if (sk_stream_is_writeable(tcp->sock->sk))
+			queue_delayed_work(npamp_wq, &tcp->work, RETRY_DELAY);
 	} else if (err == -ENOMEM) {
 		npamp_tcp_end(tcp, NPAMP_R_NO_MEMORY);
-	} else if (err && err != -EAGAIN) {
-		WRITE_ONCE(tcp->output_failed, true);
-		npamp_tcp_input(tcp);
+	} else if (err) {
+		fail_output(tcp);
 	}
 }
 

@@ -5,10 +5,11 @@
 
 #define TLV_ENVELOPE		0x0010
 #define TLV_STREAM_CONTROL	0x0011
+#define TLV_MEDIA_TYPE		0x0012
 #define TLV_SAFETY_LABEL	0x0013
 #define TLV_CRITICAL		0x8000
 
-#define ENVELOPE_FIXED		6	/* all but the id and the method */
+#define ENVELOPE_FIXED		5	/* all but the protocol, the id and the method */
 #define CONTROL_LEN		11
 #define CONTROL_VERSION		1
 #define CONTROL_RESUMABLE	0x01
@@ -37,7 +38,7 @@ bool npamp_tlv_take(struct npamp_span *input, struct npamp_tlv *tlv)
 	return true;
 }
 
-static u8 *put_tlv_header(u8 *out, u16 type, u16 len)
+u8 *npamp_tlv_put_header(u8 *out, u16 type, u16 len)
 {
 	put_unaligned_be16(type, out);
 	put_unaligned_be16(len, out + 2);
@@ -59,7 +60,23 @@ static u8 *put_counted(u8 *out, const u8 *value, u8 len)
 
 u8 *npamp_tlv_put(u8 *out, u16 type, const void *value, u16 len)
 {
-	return put_octets(put_tlv_header(out, type, len), value, len);
+	return put_octets(npamp_tlv_put_header(out, type, len), value, len);
+}
+
+bool npamp_marker_read(struct npamp_span input, u16 type, u64 *value)
+{
+	struct npamp_tlv tlv;
+
+	if (input.len != NPAMP_MARKER_LEN || !npamp_tlv_take(&input, &tlv) || tlv.type != type ||
+	    input.len)
+		return false;
+	*value = get_unaligned_be64(tlv.value.data);
+	return true;
+}
+
+void npamp_marker_put(u8 *out, u16 type, u64 value)
+{
+	put_unaligned_be64(value, npamp_tlv_put_header(out, type, sizeof(value)));
 }
 
 static bool payload_begins(const struct npamp_msg *msg, u16 tlv_type)
@@ -75,8 +92,10 @@ static bool payload_is_transport_error(const struct npamp_msg *msg)
 }
 
 /* BRIDGE, sections 4 and 5.  The rest of the input is left as the payload. */
-bool npamp_wire_read_envelope(u16 frame_type, struct npamp_span input, struct npamp_msg *msg)
+bool npamp_wire_read_envelope(u16 frame_type, struct npamp_span input, struct npamp_msg *msg,
+			      const struct npamp_generation *generation)
 {
+	u32 fixed = generation->id_size + ENVELOPE_FIXED;
 	struct npamp_tlv tlv;
 	const u8 *value;
 	u8 kind;
@@ -88,17 +107,19 @@ bool npamp_wire_read_envelope(u16 frame_type, struct npamp_span input, struct np
 	if (!msg->kind || !npamp_tlv_take(&input, &tlv) || tlv.type != TLV_ENVELOPE)
 		return false;
 
-	value = tlv.value.data;
-	if (tlv.value.len < ENVELOPE_FIXED - 1 || tlv.value.len < ENVELOPE_FIXED - 1U + value[4])
+	if (tlv.value.len < fixed - 1)
 		return false;
-	msg->protocol = value[0];
-	kind = value[1];
-	msg->content = value[2];
-	msg->envelope_flags = value[3];
-	msg->id_len = value[4];
-	msg->id = value + 5;
-	if (tlv.value.len < (u32)ENVELOPE_FIXED + msg->id_len ||
-	    tlv.value.len != (u32)ENVELOPE_FIXED + msg->id_len + msg->id[msg->id_len])
+	value = tlv.value.data + generation->id_size;
+	if (tlv.value.len < fixed - 1 + value[3])
+		return false;
+	msg->protocol = generation->id_size > 1 ? get_unaligned_be16(value - 2) : value[-1];
+	kind = value[0];
+	msg->content = value[1];
+	msg->envelope_flags = value[2];
+	msg->id_len = value[3];
+	msg->id = value + 4;
+	if (tlv.value.len < fixed + msg->id_len ||
+	    tlv.value.len != fixed + msg->id_len + msg->id[msg->id_len])
 		return false;
 	msg->method_len = msg->id[msg->id_len];
 	msg->method = msg->id + msg->id_len + 1;
@@ -106,7 +127,8 @@ bool npamp_wire_read_envelope(u16 frame_type, struct npamp_span input, struct np
 	msg->payload_len = input.len;
 
 	return kind == msg->kind && msg->protocol && !msg->id_len == (kind == NPAMP_NOTIFY) &&
-	       msg->content >= NPAMP_CONTENT_JSON && msg->content <= NPAMP_CONTENT_GRPC;
+	       msg->content >= NPAMP_CONTENT_JSON &&
+	       msg->content <= (generation->media_types ? NPAMP_CONTENT_MEDIA : NPAMP_CONTENT_GRPC);
 }
 
 /* BRIDGE, section 7 */
@@ -148,20 +170,50 @@ static bool read_control(struct npamp_span value, struct npamp_msg *msg)
 	return true;
 }
 
+/* CC-OPAQUE, section 4.3 */
+static bool read_media(struct npamp_span value, struct npamp_msg *msg)
+{
+	if (!value.len || value.len > U8_MAX)
+		return false;
+	msg->media = value.data;
+	msg->media_len = value.len;
+	return true;
+}
+
+static bool lacks_media(const struct npamp_msg *msg)
+{
+	return msg->content == NPAMP_CONTENT_MEDIA && !msg->media_len;
+}
+
+static bool tlv_follows(const struct npamp_msg *msg, bool stream)
+{
+	return (!msg->label && payload_begins(msg, TLV_SAFETY_LABEL)) ||
+	       (stream && !msg->has_control && payload_begins(msg, TLV_STREAM_CONTROL)) ||
+	       (lacks_media(msg) && payload_begins(msg, TLV_MEDIA_TYPE));
+}
+
+static bool read_tlv(const struct npamp_tlv *tlv, struct npamp_msg *msg)
+{
+	if (tlv->type == TLV_SAFETY_LABEL)
+		return read_label(tlv->value, msg);
+	return tlv->type == TLV_MEDIA_TYPE ? read_media(tlv->value, msg) :
+					     read_control(tlv->value, msg);
+}
+
 bool npamp_wire_read_rest(struct npamp_msg *msg, bool stream)
 {
-	while ((!msg->label && payload_begins(msg, TLV_SAFETY_LABEL)) ||
-	       (stream && !msg->has_control && payload_begins(msg, TLV_STREAM_CONTROL))) {
+	while (tlv_follows(msg, stream)) {
 		struct npamp_span input = { msg->payload, msg->payload_len };
 		struct npamp_tlv tlv;
 
-		if (!npamp_tlv_take(&input, &tlv) ||
-		    !(tlv.type == TLV_SAFETY_LABEL ? read_label : read_control)(tlv.value, msg))
+		if (!npamp_tlv_take(&input, &tlv) || !read_tlv(&tlv, msg))
 			return false;
 		msg->payload = input.data;
 		msg->payload_len = input.len;
 	}
 
+	if (lacks_media(msg))
+		return false;
 	if (payload_is_transport_error(msg)) {
 		msg->error = msg->payload[0];
 		msg->payload += 2;
@@ -198,7 +250,7 @@ static u8 wire_label(const struct npamp_msg *msg)
 
 static u8 *write_control(u8 *out, const struct npamp_msg *msg)
 {
-	out = put_tlv_header(out, TLV_STREAM_CONTROL, CONTROL_LEN);
+	out = npamp_tlv_put_header(out, TLV_STREAM_CONTROL, CONTROL_LEN);
 	out[0] = CONTROL_VERSION;
 	out[1] = msg->kind == NPAMP_RESUME ? CONTROL_RESUME :
 		 msg->kind == NPAMP_CANCEL ? CONTROL_CANCEL : CONTROL_DATA;
@@ -208,12 +260,20 @@ static u8 *write_control(u8 *out, const struct npamp_msg *msg)
 	return out + CONTROL_LEN;
 }
 
+static u32 envelope_len(const struct npamp_msg *msg, const struct npamp_generation *generation)
+{
+	return generation->id_size + ENVELOPE_FIXED + msg->id_len + msg->method_len;
+}
+
 /* Write all that goes before the payload, and return its end. */
-u8 *npamp_wire_write_head(u8 *out, const struct npamp_msg *msg)
+u8 *npamp_wire_write_head(u8 *out, const struct npamp_msg *msg,
+			  const struct npamp_generation *generation)
 {
 	u8 label = wire_label(msg);
 
-	out = put_tlv_header(out, TLV_ENVELOPE, ENVELOPE_FIXED + msg->id_len + msg->method_len);
+	out = npamp_tlv_put_header(out, TLV_ENVELOPE, envelope_len(msg, generation));
+	if (generation->id_size > 1)
+		*out++ = msg->protocol >> 8;
 	*out++ = msg->protocol;
 	*out++ = wire_kind(msg);
 	*out++ = msg->error ? NPAMP_CONTENT_CBOR : msg->content;
@@ -222,10 +282,12 @@ u8 *npamp_wire_write_head(u8 *out, const struct npamp_msg *msg)
 	out = put_counted(out, msg->method, msg->method_len);
 
 	if (label) {
-		out = put_tlv_header(out, TLV_SAFETY_LABEL, 2 + msg->scope_len);
+		out = npamp_tlv_put_header(out, TLV_SAFETY_LABEL, 2 + msg->scope_len);
 		*out++ = label - 1;
 		out = put_counted(out, msg->scope, msg->scope_len);
 	}
+	if (msg->media_len)
+		out = npamp_tlv_put(out, TLV_MEDIA_TYPE, msg->media, msg->media_len);
 	if (msg->has_control)
 		out = write_control(out, msg);
 	if (msg->error) {
@@ -235,9 +297,10 @@ u8 *npamp_wire_write_head(u8 *out, const struct npamp_msg *msg)
 	return out;
 }
 
-u32 npamp_wire_head_len(const struct npamp_msg *msg)
+u32 npamp_wire_head_len(const struct npamp_msg *msg, const struct npamp_generation *generation)
 {
-	return NPAMP_TLV_HEADER + ENVELOPE_FIXED + msg->id_len + msg->method_len +
+	return NPAMP_TLV_HEADER + envelope_len(msg, generation) +
+	       (msg->media_len ? NPAMP_TLV_HEADER + msg->media_len : 0) +
 	       (wire_label(msg) ? NPAMP_TLV_HEADER + 2 + msg->scope_len : 0) +
 	       (msg->has_control ? NPAMP_TLV_HEADER + CONTROL_LEN : 0) + (msg->error ? 2 : 0);
 }

@@ -3,14 +3,18 @@
 #ifndef _NPAMP_WIRE_H
 #define _NPAMP_WIRE_H
 
-#include "npamp_msg.h"
+#include "npamp_generation.h"
 
 #define NPAMP_TLV_HEADER	4
 #define NPAMP_TLV_KEY_UPDATE	0x0017
+/* A TLV that holds one u64, and is a frame's last. */
+#define NPAMP_MARKER_LEN	(NPAMP_TLV_HEADER + 8)
 #define NPAMP_ENVELOPE_FINAL	0x01
 
 /* The most that npamp_wire_write_head() writes. */
-#define NPAMP_WIRE_HEAD_MAX	(3 * NPAMP_TLV_HEADER + 7 + 2 + 11 + 2 + 3 * U8_MAX)
+#define NPAMP_WIRE_HEAD_MAX	(4 * NPAMP_TLV_HEADER + 7 + 2 + 11 + 2 + 4 * U8_MAX)
+/* The same for a transport error that has only an id. */
+#define NPAMP_WIRE_ERROR_MAX	(NPAMP_TLV_HEADER + 7 + 2 + U8_MAX)
 
 struct npamp_tlv {
 	u16 type;
@@ -18,19 +22,24 @@ struct npamp_tlv {
 };
 
 bool npamp_tlv_take(struct npamp_span *input, struct npamp_tlv *tlv);
+u8 *npamp_tlv_put_header(u8 *out, u16 type, u16 len);
 u8 *npamp_tlv_put(u8 *out, u16 type, const void *value, u16 len);
+bool npamp_marker_read(struct npamp_span input, u16 type, u64 *value);
+void npamp_marker_put(u8 *out, u16 type, u64 value);
 
 /*
  * Reading takes two steps, because the envelope's protocol decides whether a
  * StreamControl can follow it.  Both return false for a malformed payload.
  * msg->id is set by then, if the id could be read.
  */
-bool npamp_wire_read_envelope(u16 frame_type, struct npamp_span input, struct npamp_msg *msg);
+bool npamp_wire_read_envelope(u16 frame_type, struct npamp_span input, struct npamp_msg *msg,
+			      const struct npamp_generation *generation);
 bool npamp_wire_read_rest(struct npamp_msg *msg, bool stream);
 
 u16 npamp_wire_frame_type(const struct npamp_msg *msg);
-u8 *npamp_wire_write_head(u8 *out, const struct npamp_msg *msg);
-u32 npamp_wire_head_len(const struct npamp_msg *msg);
+u8 *npamp_wire_write_head(u8 *out, const struct npamp_msg *msg,
+			  const struct npamp_generation *generation);
+u32 npamp_wire_head_len(const struct npamp_msg *msg, const struct npamp_generation *generation);
 bool npamp_wire_is_ambiguous(const struct npamp_msg *msg, bool stream);
 
 #endif /* _NPAMP_WIRE_H */

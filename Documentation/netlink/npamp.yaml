@@ -120,7 +120,7 @@ attribute-sets:
       -
         name: send-epoch
         type: u64
-        doc: Key updates on the Bridge channel so far.
+        doc: Key updates on the Bridge channel under the present root.
       -
         name: recv-epoch
         type: u64
@@ -128,6 +128,17 @@ attribute-sets:
         name: cgroup
         type: string
         doc: The path that rules match.
+      -
+        name: generation
+        type: u8
+        doc: Between hosts, the last digit of the ALPN identifier.
+      -
+        name: send-ratchet
+        type: u64
+        doc: How often the sending root has advanced, by a step or a REKEM.
+      -
+        name: recv-ratchet
+        type: u64
   -
     name: refusals
     attributes:
@@ -207,7 +218,7 @@ attribute-sets:
       -
         name: frames-dropped
         type: u64
-        doc: Frames of a channel or type that is not carried.
+        doc: Frames of a channel or type that is not carried, and on n-pamp/3 those that did not open.
       -
         name: handshakes
         type: u64
@@ -217,7 +228,13 @@ attribute-sets:
       -
         name: key-updates
         type: u64
-        doc: Sent and received.
+        doc: This and the next two count both directions.
+      -
+        name: ratchet-steps
+        type: u64
+      -
+        name: rekems
+        type: u64
   -
     name: prefix
     attributes:
@@ -245,6 +262,14 @@ attribute-sets:
         nested-attributes: prefix
         multi-attr: true
         doc: Where this host may connect to the peer. Its own connections may come from anywhere.
+      -
+        name: generation
+        type: u8
+        doc: 2 or 3; new associations with the peer must speak it.
+      -
+        name: flow-control
+        type: flag
+        doc: On n-pamp/3, use FLOW_UPDATE without waiting for the peer to send one.
   -
     name: peers
     attributes:
@@ -286,6 +311,51 @@ attribute-sets:
         name: input
         type: binary
         doc: TLS plaintext that the daemon read beyond the last handshake frame.
+      -
+        name: generation
+        type: u8
+        doc: In handshake-accept, the one pinned for that address. In handshake-verify, the one agreed.
+  -
+    name: kem
+    doc: Values of X25519MLKEM768.
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: id
+        type: u64
+      -
+        name: share
+        type: binary
+        doc: 1216 octets.
+      -
+        name: ciphertext
+        type: binary
+        doc: 1120 octets.
+      -
+        name: private-key
+        type: binary
+        doc: 2432 octets, which only the daemon reads.
+      -
+        name: secret
+        type: binary
+        doc: 64 octets.
+  -
+    name: rekey
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: socket
+        type: u64
+      -
+        name: peer
+        type: string
+      -
+        name: count
+        type: u32
   -
     name: rule
     attributes:
@@ -597,6 +667,9 @@ operations:
             - send-epoch
             - recv-epoch
             - cgroup
+            - generation
+            - send-ratchet
+            - recv-ratchet
     -
       name: stats-get
       doc: Read the counters.
@@ -626,6 +699,8 @@ operations:
             - handshakes
             - handshake-failures
             - key-updates
+            - ratchet-steps
+            - rekems
     -
       name: peers-set
       doc: Replace the peer list. An association whose key has left its peer ends.
@@ -647,7 +722,7 @@ operations:
           attributes: []
     -
       name: handshake-ready
-      doc: Sent to the attached socket when handshake-accept has a connection.
+      doc: Sent to the attached socket when handshake-accept or kem-get has work.
       attribute-set: handshake
       event:
         attributes: []
@@ -662,6 +737,7 @@ operations:
             - id
             - fd
             - server
+            - generation
     -
       name: handshake-verify
       doc: |
@@ -674,6 +750,7 @@ operations:
           attributes:
             - id
             - key
+            - generation
     -
       name: handshake-done
       doc: |
@@ -936,3 +1013,46 @@ operations:
       attribute-set: config
       event:
         attributes: []
+    -
+      name: kem-get
+      doc: |
+        Give the oldest key exchange that a ratchet awaits, or EAGAIN. With no
+        value, make a key; with a share, encapsulate; with a ciphertext and a
+        private key, decapsulate. The job stays until kem-done names it.
+      attribute-set: kem
+      flags: [ admin-perm ]
+      do:
+        reply:
+          attributes:
+            - id
+            - share
+            - ciphertext
+            - private-key
+    -
+      name: kem-done
+      doc: |
+        Give a job's result: a share and a private key, a ciphertext and a secret,
+        or a secret. With less, the association ends. ENOENT if it has already.
+      attribute-set: kem
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - id
+            - share
+            - ciphertext
+            - private-key
+            - secret
+    -
+      name: rekey
+      doc: Start a round of the ratchet on each association between hosts that matches.
+      attribute-set: rekey
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - socket
+            - peer
+        reply:
+          attributes:
+            - count

@@ -16,13 +16,20 @@ static inline void check_same_octets(const struct npamp_msg *a, const struct npa
 	check(npamp_span_equal(npamp_msg_method(a), npamp_msg_method(b)));
 	check(npamp_span_equal((struct npamp_span){ a->scope, a->scope_len },
 			       (struct npamp_span){ b->scope, b->scope_len }));
+	check(npamp_span_equal((struct npamp_span){ a->media, a->media_len },
+			       (struct npamp_span){ b->media, b->media_len }));
 	check(a->payload_len == b->payload_len && !memcmp(a->payload, b->payload, a->payload_len));
 }
 
-/* The low bits of @choice pick a class, and the top one the sender. */
+/* The low bits of @choice pick a class, and the top two the sender and generation. */
 static inline enum npamp_class class_of(unsigned int choice)
 {
 	return NPAMP_CLASS_OPAQUE + (choice & 7) % NPAMP_CLASS_LMOS;
+}
+
+static inline const struct npamp_generation *generation_of(unsigned int choice)
+{
+	return npamp_generation(choice & 0x40 ? NPAMP_OLDEST_GENERATION : NPAMP_NEWEST_GENERATION);
 }
 
 /* Whether the class and safety checks pass @msg.  They complete it. */
@@ -50,17 +57,18 @@ static inline bool passes_checks(unsigned int choice, struct npamp_msg *msg,
 }
 
 /* Written as a frame's payload and read again, @sent is the same message. */
-static inline void check_crosses_wire(const struct npamp_msg *sent, bool stream)
+static inline void check_crosses_wire(const struct npamp_msg *sent, bool stream,
+				      const struct npamp_generation *generation)
 {
-	u32 head_len = npamp_wire_head_len(sent), len = head_len + sent->payload_len;
+	u32 head_len = npamp_wire_head_len(sent, generation), len = head_len + sent->payload_len;
 	u8 *wire = malloc(len);
 	struct npamp_msg got;
 
 	check(head_len <= NPAMP_WIRE_HEAD_MAX);
-	check(npamp_wire_write_head(wire, sent) == wire + head_len);
+	check(npamp_wire_write_head(wire, sent, generation) == wire + head_len);
 	memcpy(wire + head_len, sent->payload, sent->payload_len);
 	check(npamp_wire_read_envelope(npamp_wire_frame_type(sent),
-				       (struct npamp_span){ wire, len }, &got));
+				       (struct npamp_span){ wire, len }, &got, generation));
 	check(npamp_wire_read_rest(&got, stream));
 
 	check(got.kind == sent->kind && got.protocol == sent->protocol);

@@ -10,10 +10,11 @@ void fuzz(const unsigned char *data, size_t size)
 	struct npamp_carriage carriage;
 	struct npamp_msg msg;
 
-	if (!npamp_wire_read_envelope(frame_type, (struct npamp_span){ data, size }, &msg) ||
+	if (!npamp_wire_read_envelope(frame_type, (struct npamp_span){ data, size }, &msg,
+				      generation_of(choice)) ||
 	    !npamp_wire_read_rest(&msg, stream))
 		return;
 	check(msg.payload + msg.payload_len == data + size);
-	check_crosses_wire(&msg, stream);
+	check_crosses_wire(&msg, stream, generation_of(choice));
 	passes_checks(choice, &msg, &carriage);
 }

@@ -27,7 +27,7 @@ fuzz-programs: $(FUZZ_PROGRAMS)
 FUZZ_LIB := $(B)/obj/selftests/fuzz/parsers.a
 $(FUZZ_LIB): $(LIBNPAMP_OBJS) $(COMMON_OBJS) $(CONFIG_OBJS) $(HANDSHAKE_OBJS) \
 	     $(patsubst %,$(B)/obj/kmod/npamp_%.o,\
-	     carriage cbor frame http record safety stream text wire)
+	     carriage cbor frame generation http record safety stream text wire)
 	@mkdir -p $(@D)
 	rm -f $@
 	$(AR) rcsT $@ $^

@@ -85,11 +85,11 @@ static void start(unsigned int choice)
 	if (!identity) {
 		check(crypto_init());
 		identity = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
-		while (generations[count].alpn)
+		while (npamp_generations[count].alpn)
 			count++;
 	}
 	for (int server = 0; server < 2; server++)
-		handshake_start(&ends[server], &generations[choice % count], identity, server);
+		handshake_start(&ends[server], &npamp_generations[choice % count], identity, server);
 }
 
 void fuzz(const unsigned char *data, size_t size)

@@ -40,7 +40,7 @@ static void send_record(unsigned int choice, const struct npamp_record *rec)
 		msg.id = (const u8 *)"id";
 		msg.id_len = 2;
 	}
-	check_crosses_wire(&msg, stream);
+	check_crosses_wire(&msg, stream, msg.media_len ? npamp_generations : generation_of(choice));
 }
 
 void fuzz(const unsigned char *data, size_t size)

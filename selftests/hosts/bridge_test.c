@@ -69,7 +69,8 @@ TEST_F(host, malformed_request_is_answered_if_it_has_an_id)
 		ASSERT_TRUE(peer_read(peer));
 		/* By hand, since the answer may have to name protocol 0. */
 		payload = peer->wire + NPAMP_FRAME_HEADER;
-		EXPECT_TRUE(peer->frame.type == 0x0102 && !memcmp(payload + 8, "\1i", 2) &&
+		EXPECT_TRUE(peer->frame.type == 0x0102 &&
+			    !memcmp(payload + 7 + peers_generation->id_size, "\1i", 2) &&
 			    payload[4 + payload[3]] == NPAMP_E_ENVELOPE_MALFORMED)
 			TH_LOG("row %zu", i);
 	}

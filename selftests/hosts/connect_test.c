@@ -126,7 +126,7 @@ TEST_F(either, not_tls_13)
 
 TEST_F(either, false_proof)
 {
-	struct generation wrong = generations[0];
+	struct npamp_generation wrong = *peers_generation;
 
 	*(line.host_dials ? &wrong.server_context : &wrong.client_context) = "another context";
 	peer->generation = &wrong;
@@ -273,7 +273,7 @@ TEST_F(host, no_syn_without_an_entry_or_a_daemon)
 }
 
 /* Silent from the start, and silent half-way, in both roles and all at once. */
-TEST_F_TIMEOUT(host, stalled_handshakes_delay_no_other, 60)
+TEST_F(host, stalled_handshakes_delay_no_other)
 {
 	static struct link stalled[4];
 	double start = seconds_now();

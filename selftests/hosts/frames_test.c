@@ -2,6 +2,7 @@
 /* Frames, keys and the connection's end, as the other host sees them. */
 #include <linux/filter.h>
 #include <netinet/in.h>
+#include <sys/fsuid.h>
 
 #include "lib/fixture.h"
 
@@ -195,29 +196,32 @@ static void close_frame(void)
 }
 
 #define ENDING(act, reason)	{ #act, act, NPAMP_R_##reason }
+/* n-pamp/3 drops these. */
+#define FORGERY(act)		{ #act, act, NPAMP_R_FRAME, true }
 
 static const struct ending {
 	const char *name;
 	void (*act)(void);
 	int reason;
+	bool forged;
 } endings[] = {
 	ENDING(bad_magic, FRAME),
 	ENDING(bad_crc, FRAME),
 	ENDING(reserved_set, FRAME),
-	ENDING(tampered_payload, FRAME),
-	ENDING(tampered_type, FRAME),
-	ENDING(replayed, FRAME),
-	ENDING(skipped, FRAME),
-	ENDING(cleartext, FRAME),
+	FORGERY(tampered_payload),
+	FORGERY(tampered_type),
+	FORGERY(replayed),
+	FORGERY(skipped),
+	FORGERY(cleartext),
 	ENDING(compressed, FRAME),
 	ENDING(fragment, FRAME),
 	ENDING(oversized, FRAME),
 	ENDING(endless, FRAME),
-	ENDING(shorter_than_a_tag, FRAME),
+	FORGERY(shorter_than_a_tag),
 	ENDING(truncated, FRAME),
 	ENDING(truncated_header, FRAME),
-	ENDING(skipped_epoch, FRAME),
-	ENDING(old_key_after_an_update, FRAME),
+	ENDING(skipped_epoch, UNEXPECTED),
+	FORGERY(old_key_after_an_update),
 	ENDING(tampered_tls, LINK),
 	ENDING(tls_key_update, TLS_REKEY),
 	ENDING(reset, LINK),
@@ -233,6 +237,8 @@ TEST_F_TIMEOUT(host, each_ending_gives_one_outcome_per_exchange, 300)
 
 	ASSERT_TRUE(link_open(&bystander));
 	for (const struct ending *e = endings; e < endings + ARRAY_SIZE(endings); e++) {
+		if (e->forged && peers_generation->drops_forgeries)
+			continue;
 		line.host_dials = !line.host_dials;
 		CONNECT();
 		ASSERT_TRUE(link_open_exchanges(&line));
@@ -249,6 +255,29 @@ TEST_F_TIMEOUT(host, each_ending_gives_one_outcome_per_exchange, 300)
 	EXPECT_TRUE(link_works(&bystander));
 }
 
+TEST_F(newest, forgeries_are_dropped_and_counted)
+{
+	CONNECT();
+	for (const struct ending *e = endings; e < endings + ARRAY_SIZE(endings); e++) {
+		__s64 before = counter(NPAMP_A_STATS_FRAMES_DROPPED);
+		struct flow genuine;
+
+		if (!e->forged)
+			continue;
+		PEER_SENDS(NOTIFY, .data = "before");
+		genuine = peer->tx[BRIDGE];
+		e->act();
+		if (e->act == old_key_after_an_update)
+			genuine = (struct flow){ .epoch = genuine.epoch + 1 };
+		peer->tx[BRIDGE] = genuine;
+		PEER_SENDS(NOTIFY, .data = "after");
+		EXPECT_TRUE(app_gets(line.app, MSG(NOTIFY, .data = "before")) &&
+			    app_gets(line.app, MSG(NOTIFY, .data = "after")) &&
+			    counter(NPAMP_A_STATS_FRAMES_DROPPED) == before + 1)
+			TH_LOG("forgery: %s", e->name);
+	}
+}
+
 TEST_F(host, frames_split_at_every_octet)
 {
 	size_t len = 2;
@@ -263,9 +292,10 @@ TEST_F(host, frames_split_at_every_octet)
 	}
 }
 
-TEST_F_TIMEOUT(host, largest_frame, 120)
+TEST_F(host, largest_frame)
 {
-	size_t size = NPAMP_MAX_FRAME - NPAMP_FRAME_HEADER - NPAMP_FRAME_TAG - 10;
+	size_t size = NPAMP_MAX_FRAME - NPAMP_FRAME_HEADER - NPAMP_FRAME_TAG - 9 -
+		      peers_generation->id_size;
 	const struct msg *note = NUMBERED(1, size);
 
 	CONNECT();
@@ -297,8 +327,12 @@ TEST_F(host, other_channels_and_types_are_dropped_and_counted)
 	SETTLED();
 	EXPECT_EQ(before + 3, counter(NPAMP_A_STATS_FRAMES_DROPPED));
 	ASSERT_TRUE(peer_send_hex(peer, BRIDGE, 0x0777, NOTE));
-	ASSERT_TRUE(peer_send_hex(peer, CONTROL, 0x0777, NOTE));
-	ASSERT_TRUE(peer_send_hex(peer, CONTROL, NPAMP_FRAME_FLOW_UPDATE, "0000000000100000"));
+	if (!peers_generation->state_machine) {
+		ASSERT_TRUE(peer_send_hex(peer, CONTROL, 0x0777, NOTE));
+		ASSERT_TRUE(peer_send_hex(peer, CONTROL, NPAMP_FRAME_ERROR, "a2 0101 0240"));
+		ASSERT_TRUE(peer_send_hex(peer, CONTROL, NPAMP_FRAME_FLOW_UPDATE,
+					  "0000000000100000"));
+	}
 	SETTLED();
 	ASSERT_TRUE(link_works(&line));
 }
@@ -420,7 +454,7 @@ TEST_F(host, peer_that_reads_nothing_holds_up_only_sending)
 	EXPECT_TRUE(drain(peer, count, 30000));
 }
 
-TEST_F_TIMEOUT(host, peer_that_provokes_answers_and_reads_none, 120)
+TEST_F(host, peer_that_provokes_answers_and_reads_none)
 {
 	ASSERT_TRUE(small_tcp_buffers());
 	CONNECT();
@@ -433,6 +467,47 @@ TEST_F_TIMEOUT(host, peer_that_provokes_answers_and_reads_none, 120)
 	}
 	EXPECT_TRUE(link_exchanges_end(&line, NPAMP_R_PEER_DEAF));
 	STILL_SERVES();
+}
+
+/* Each pair of frames would hold a whole buffer. */
+TEST_F(host, control_frames_between_messages_multiply_no_memory)
+{
+	CONNECT();
+	peer->holding = true;
+	for (int i = 0; i < 500; i++)
+		ASSERT_TRUE(peer_send(peer, MSG(NOTIFY, .data = "x")) &&
+			    peer_send_hex(peer, CONTROL, NPAMP_FRAME_PONG, ""));
+	ASSERT_TRUE(peer_flush(peer, 0) && becomes(line.app, POLLIN, PATIENCE_MS));
+	nap_ms(1000);
+	EXPECT_GT(32, counter(NPAMP_A_STATS_BUFFERS));
+	for (int i = 0; i < 500; i++)
+		ASSERT_EQ(72, recv(line.app, (char [72]){}, 72, 0));
+}
+
+TEST_F(host, send_fails_after_a_reset_though_input_is_unread)
+{
+	const struct msg *note = NUMBERED(1, 10000);
+	long outcome;
+
+	CONNECT();
+	ASSERT_EQ(0, set_option(line.app, SOL_SOCKET, SO_RCVBUF, 1));
+	ASSERT_TRUE(peer_send(peer, note) && becomes(line.app, POLLIN, PATIENCE_MS));
+	reset();
+	while ((outcome = record_send(line.app, note, 0)) > 0)
+		;
+	EXPECT_EQ(-EPIPE, outcome);
+	EXPECT_TRUE(app_gets(line.app, note));
+}
+
+TEST_F(host, accepted_connection_belongs_to_the_listeners_user)
+{
+	int port;
+
+	setfsuid(4321);
+	line.listener = app_listen("127.0.0.1", &port);
+	setfsuid(0);
+	ASSERT_TRUE(peer_dial(peer, "127.0.0.1", port) && peer_shake(peer) && link_finish(&line));
+	EXPECT_TRUE(shell("ss -Htne state established sport = %d | grep -q uid:4321", port));
 }
 
 /* From now on nothing reaches the peer's TCP, not even a probe. */
@@ -460,7 +535,7 @@ static int flood(struct peer *sender, size_t size)
 	return BIO_pending(held) > 1000 ? count : 0;
 }
 
-static struct link idle, busy, slow_peer, slow_app;
+static struct link idle, busy, slow_peer, slow_app, closer;
 
 static long finish_flood(int fd)
 {
@@ -474,7 +549,7 @@ static long finish_flood(int fd)
  */
 TEST_F_TIMEOUT(host, cut_links_end_and_paused_readers_do_not, 800)
 {
-	int sent_count, flooded, arrived = 0;
+	int sent_count, last_count, flooded, arrived = 0;
 	struct sleeper flusher;
 	double start;
 
@@ -487,6 +562,9 @@ TEST_F_TIMEOUT(host, cut_links_end_and_paused_readers_do_not, 800)
 	ASSERT_TRUE(app_sends(busy.app, MSG(NOTIFY, .data = "lost")));
 	ASSERT_TRUE(link_open(&slow_peer) && link_open(&slow_app));
 	sent_count = fill_numbered(slow_peer.app, 30000);
+	ASSERT_TRUE(link_open(&closer));
+	last_count = fill_numbered(closer.app, 30000);
+	close(closer.app);
 	flooded = flood(&slow_app.peer, 30000);
 	ASSERT_LT(0, flooded);
 
@@ -499,6 +577,7 @@ TEST_F_TIMEOUT(host, cut_links_end_and_paused_readers_do_not, 800)
 
 	EXPECT_TRUE(drain(&slow_peer.peer, sent_count, 30000));
 	EXPECT_TRUE(link_works(&slow_peer));
+	EXPECT_TRUE(drain(&closer.peer, last_count, 30000) && peer_sees_end(&closer.peer));
 	sleeper_start(&flusher, finish_flood, -1);
 	while (arrived < flooded && app_gets(slow_app.app, NUMBERED(arrived, 30000)))
 		arrived++;

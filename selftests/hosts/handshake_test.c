@@ -25,8 +25,8 @@ static void start(void)
 {
 	handshake_end(&client);
 	handshake_end(&server);
-	handshake_start(&client, generations, client_key, false);
-	handshake_start(&server, generations, server_key, true);
+	handshake_start(&client, npamp_generations, client_key, false);
+	handshake_start(&server, npamp_generations, server_key, true);
 }
 
 /* Returns how many octets @to took. */
@@ -321,7 +321,7 @@ TEST_F(ends, auth_shorter_than_a_tag)
 
 TEST_F(ends, signature_of_the_other_role)
 {
-	struct generation swapped = generations[0];
+	struct npamp_generation swapped = npamp_generations[0];
 
 	swapped.client_context = swapped.server_context;
 	client.generation = &swapped;

@@ -35,7 +35,10 @@ save()
 # listed NAME KEYS ADDRESSES: it is the only peer.
 listed()
 {
-	assert_eq "[{\"name\":\"$1\",\"keys\":[$2],\"addresses\":[$3]}]" "$(ctl peer show --json)"
+	local settings='"generation":"any","flow_control":"auto"'
+
+	assert_eq "[{\"name\":\"$1\",\"keys\":[$2],\"addresses\":[$3],$settings}]" \
+		"$(ctl peer show --json)"
 }
 
 test_identity_is_made_once_even_in_a_race()
@@ -150,13 +153,15 @@ test_bad_file_names_line_and_cause()
 	version 1\n\npeer a key|:3: expected
 	version 1\npeer a key $one $two|:2: expected
 	version 1\npeer a key x|:2: a key is
+	version 1\npeer a generation 4|:2: a generation is
+	version 1\npeer a flow-control on\npeer a Flow-Control auto|:3: line 2 sets this already
 	version 1\npeer a address example.org|:2: an address is
 	version 1\npeer a key $one\npeer b key $one|:3: line 2 has this key already, for a
 	\xff\xfev\0e\0|:1: a NUL octet
 	version 1\n# a\rpeer a key $one|:2: a carriage return
 	version 1\npeer\xc2\xa0a key $one|:2: a character that is not ASCII
 	EOT
-	refused ':2: a carriage return' peer add b "$two"
+	refused ':2: a character that is not ASCII' peer add b "$two"
 }
 
 test_concurrent_edits_all_last()

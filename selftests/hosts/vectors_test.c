@@ -224,7 +224,8 @@ static bool derive_traffic(yajl_val in, yajl_val out)
 
 static bool read_payload(yajl_val in, const char *type, const char *payload, struct npamp_msg *msg)
 {
-	return npamp_wire_read_envelope(number(in, type), hex(in, payload), msg) &&
+	return npamp_wire_read_envelope(number(in, type), hex(in, payload), msg,
+					npamp_generation(2)) &&
 	       npamp_wire_read_rest(msg, false);
 }
 
@@ -269,7 +270,7 @@ static bool envelope_decode(yajl_val in, yajl_val out)
 static bool envelope_encode(yajl_val in, yajl_val out)
 {
 	struct npamp_msg msg = message_of(find(in, "fields"));
-	u8 wire[ROOM], *end = npamp_wire_write_head(wire, &msg);
+	u8 wire[ROOM], *end = npamp_wire_write_head(wire, &msg, npamp_generation(2));
 
 	end = mempcpy(end, msg.payload, msg.payload_len);
 	return npamp_wire_frame_type(&msg) == number(in, "fields.frameType") &&
@@ -414,9 +415,9 @@ TEST_F(vectors, handshake_flow)
 	fixed_x25519 = hex(root, "inputs.client_x25519_private");
 	fixed_ciphertext = hex(root, "expected.kem.kem_ciphertext");
 	fixed_secret = hex(root, "inputs.combined_secret");
-	handshake_start(&client, generation_find("n-pamp/2", 8),
+	handshake_start(&client, npamp_generation(2),
 			identity(root, "inputs.client_identity_ed25519_seed"), false);
-	handshake_start(&server, generation_find("n-pamp/2", 8),
+	handshake_start(&server, npamp_generation(2),
 			identity(root, "inputs.server_identity_ed25519_seed"), true);
 
 	ASSERT_TRUE(passes(&client, &server, root, "expected.frames.client_hello"));
@@ -461,7 +462,7 @@ TEST_F(vectors, cert_verify)
 {
 	yajl_val root = load("certverify-kat");
 	struct npamp_span input = hex(root, "expected.signing_input_server");
-	const struct generation *generation = generation_find("n-pamp/2", 8);
+	const struct npamp_generation *generation = npamp_generation(2);
 	u8 signature[SIGNATURE_SIZE];
 
 	EXPECT_STREQ(text(root, "contexts.client"), generation->client_context);

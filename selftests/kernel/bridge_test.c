@@ -359,4 +359,34 @@ TEST_F(pair, outcome_disarms_the_deadline)
 	QUIET(client);
 }
 
+#define MEDIA(type)	.content = NPAMP_CONTENT_MEDIA, .media = type
+
+TEST_F(pair, opaque_media_types)
+{
+	static const char *const bad[] = {
+		"png", "image/", "/png", "a/b/c", "a/b c", "a/b ", "a/b;\r\nx: y", "a/\xc3\xa9",
+	};
+	uint64_t handle;
+
+	for_each(type, bad)
+		REFUSED(client, CONTENT_TYPE, NOTIFY, MEDIA(*type));
+	REFUSED(client, CONTENT_TYPE, NOTIFY, .content = NPAMP_CONTENT_MEDIA);
+	REFUSED(client, CONTENT_TYPE, NOTIFY, .media = "a/b");
+	REFUSED(client, CONTENT_TYPE, NOTIFY, .protocol = STREAM, MEDIA("a/b"));
+	if (variant->transport == &tcp2_transport) {
+		REFUSED(client, CONTENT_TYPE, NOTIFY, MEDIA("a/b"));
+		return;
+	}
+
+	handle = OPEN(.cookie = 1, MEDIA("text/plain; charset=utf-8"), .method = "m", .data = "q");
+	SEND(server, EVENT, .handle = handle, MEDIA("image/png"), .data = "1");
+	REFUSED(server, CONTENT_TYPE, EVENT, .handle = handle, MEDIA("image/gif"), .data = "2");
+	REFUSED(server, CONTENT_TYPE, EVENT, .handle = handle, .data = "2");
+	SEND(server, EVENT, .handle = handle, MEDIA("image/png"), .data = "2");
+	SHUTDOWN(server, SHUT_WR);
+	RECV(client, EVENT, .cookie = 1, MEDIA("image/png"), .data = "1");
+	RECV(client, EVENT, .cookie = 1, MEDIA("image/png"), .data = "2");
+	RECV(client, END, .cookie = 1, .data = "");
+}
+
 TEST_HARNESS_MAIN

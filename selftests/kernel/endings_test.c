@@ -188,6 +188,7 @@ TEST_F(pair, shutdown_for_reading)
 	RECV(client, NOTIFY, .data = "arrived");
 	RECV(client, ERROR, .cookie = 1, ABORTED(SHUT_DOWN));
 	AT_END(client);
+	REFUSED(client, SHUT_DOWN, REQUEST, .cookie = 2);
 	if (variant->transport->remote)
 		return;
 	REFUSED(server, SHUT_DOWN, NOTIFY);

@@ -94,7 +94,7 @@ TEST_F(pair, oversized_message_is_refused_unread)
 	MUST(refusal_is(client, result(send(client, buffer, size, 0)), NPAMP_R_TOO_LARGE));
 }
 
-TEST_F_TIMEOUT(pair, exchanges, 120)
+TEST_F(pair, exchanges)
 {
 	MUST(open_many(65536));
 	REFUSED(client, TOO_MANY, REQUEST);

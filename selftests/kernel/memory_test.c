@@ -89,18 +89,18 @@ static long association_size(const char *cgroup, bool used)
 	EXPECT_GT(limit, size);						\
 } while (0)
 
-TEST_F_TIMEOUT(pair, new_association, 120)
+TEST_F(pair, new_association)
 {
 	EXPECT_SIZE("a new association", association_size("new", false), 2048, 8192);
 }
 
-TEST_F_TIMEOUT(pair, idle_association, 120)
+TEST_F(pair, idle_association)
 {
 	EXPECT_SIZE("an association after an exchange", association_size("idle", true),
 		    2048, 8192);
 }
 
-TEST_F_TIMEOUT(pair, open_exchange, 120)
+TEST_F(pair, open_exchange)
 {
 	long before;
 

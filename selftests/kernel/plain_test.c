@@ -233,6 +233,64 @@ TEST_F(pair, opaque_close_fails_the_open_request)
 	AT_END(client);
 }
 
+TEST_F(pair, pipelined_errors_come_in_order)
+{
+	if (variant->transport->remote)
+		SKIP(return, "a remote peer may be in record mode");
+	CONNECT(PLAIN("opaque"), PLAIN("opaque"));
+	for (int i = 0; i < 20; i++)
+		PUT(client, "q");
+	for (int i = 0; i < 7; i++)
+		GET(server, "q");
+	CLOSE(server);
+	for (int i = 0; i < 20; i++) {
+		GET_FAILS(client, ECONNRESET, PEER_CLOSED);
+		EXPECT_EQ(i < 7 ? 0 : NPAMP_F_RETRY_SAFE, refusal.flags);
+	}
+}
+
+TEST_F(pair, session_is_still_read_after_our_stream_has_ended)
+{
+	CONNECT(PLAIN("nlip"), PLAIN("nlip"));
+	PUT(client, "one");
+	SHUTDOWN(server, SHUT_WR);
+	PUT(client, "two");
+	CLOSE(client);
+	GET(server, "one");
+	GET(server, "two");
+	GET_FAILS(server, ECONNRESET, PEER_CLOSED);
+}
+
+TEST_F(pair, greeting_first_lifts_no_ceiling)
+{
+	CONNECT(PLAIN("nlip"), END(.plain = true, .only = "nlip", .ceiling = READ_ONLY));
+	PUT(server, "greeting");
+	GET(client, "greeting");
+	MUST(plain_peer_refuses(client, NPAMP_R_CEILING, "prompt"));
+	if (variant->transport->remote)
+		GET_FAILS(server, EACCES, CEILING);
+	else
+		QUIET(server);
+}
+
+static long await_end_of_input(int fd)
+{
+	return poll(&(struct pollfd){ fd, POLLRDHUP }, 1, -1);
+}
+
+TEST_F(pair, reading_the_end_wakes_other_threads)
+{
+	struct sleeper other;
+
+	CONNECT(PLAIN("nlip"), END());
+	PUT(client, "x");
+	RECV(server, REQUEST);
+	SEND(server, END, .handle = got->handle);
+	MUST(sleeps(&other, await_end_of_input, client));
+	AT_END(client);
+	EXPECT_EQ(1, sleeper_result(&other));
+}
+
 TEST_F(pair, opaque_answer_to_a_request_that_was_given_up)
 {
 	CONNECT(END(), PLAIN("opaque"));

@@ -145,6 +145,7 @@ enum npamp_content {
 	NPAMP_CONTENT_JSON,
 	NPAMP_CONTENT_CBOR,
 	NPAMP_CONTENT_GRPC,
+	NPAMP_CONTENT_MEDIA,	/* opaque carriage: the record has a media type */
 };
 
 /* N-PAMP transport errors: failures below the foreign protocol. */
@@ -204,8 +205,8 @@ enum npamp_kind {
 
 /**
  * struct npamp_record - the header of one message in record mode
- * @len: octets of header, id, method, scope and payload, which follow each
- *	other in that order.  The next record is at NPAMP_ALIGN(@len).
+ * @len: octets of header, id, method, scope, media type and payload, which follow
+ *	each other in that order.  The next record is at NPAMP_ALIGN(@len).
  * @header_len: octets before the id: a multiple of 8, at least the size of
  *	this structure.  A longer header's tail is zero on send; skip it on
  *	receive.
@@ -225,7 +226,9 @@ enum npamp_kind {
  * @error: enum npamp_error, in an NPAMP_ERROR or a received NPAMP_CANCEL
  * @reason: received: enum npamp_reason, if the kernel made the record.  0 on
  *	send.
+ * @media_len: media type, such as "image/png"; with NPAMP_CONTENT_MEDIA only
  * @reserved: 0
+ * @reserved1: 0
  * @cookie: the requester's name for its exchange: chosen in the request,
  *	returned in each record that it receives, and given in each that it
  *	sends.  It is taken until the exchange is over and read.  Cookie 0 may
@@ -253,7 +256,9 @@ struct npamp_record {
 	__u8	effect;
 	__u8	error;
 	__u16	reason;
-	__u32	reserved;
+	__u8	media_len;
+	__u8	reserved;
+	__u16	reserved1;
 	__aligned_u64 cookie;
 	__aligned_u64 handle;
 	__aligned_u64 event_id;
@@ -345,6 +350,10 @@ enum npamp_reason {
 	NPAMP_R_PEER_EXCLUDED,	  /* ENOPROTOOPT: the agreement is not for that peer */
 	NPAMP_R_ENVELOPE,	  /* EBADMSG: it sent a malformed envelope */
 	NPAMP_R_NO_MEMORY,	  /* ENOMEM: for input from another host, or output to it */
+	NPAMP_R_GENERATION,	  /* EPROTONOSUPPORT: its peer entry pins another one */
+	NPAMP_R_UNEXPECTED,	  /* EPROTO: it sent a bad control frame, or one out of turn */
+	NPAMP_R_PEER_ABORTED,	  /* ECONNABORTED: it sent a fatal ERROR frame */
+	NPAMP_R_REKEY_FLOOD,	  /* EPROTO: it asked for new keys too often */
 
 	/* The operator's policy */
 	NPAMP_R_RULE_CEILING,	  /* EACCES: the effect is over a rule's ceiling */

@@ -69,11 +69,66 @@ int entry_compare(const struct entry *a, const struct entry *b)
 	return (int)a->kind - (int)b->kind ?: memcmp(a->key, b->key, sizeof(a->key));
 }
 
-char *prefix_format(const struct prefix *prefix, char text[PREFIX_TEXT_SIZE])
+static const char *set_generation(struct entry *entry, const char *text)
 {
-	inet_ntop(prefix->size == 4 ? AF_INET : AF_INET6, prefix->address, text,
-		  PREFIX_TEXT_SIZE);
-	if (prefix->length != prefix->size * 8)
-		sprintf(text + strlen(text), "/%u", prefix->length);
+	entry->kind = ENTRY_GENERATION;
+	entry->setting = strcasecmp(text, "any") ? *text - '0' : 0;
+	if (strcasecmp(text, "any") && strcmp(text, "2") && strcmp(text, "3"))
+		return "a generation is 2, 3 or any";
+	return NULL;
+}
+
+static const char *set_flow_control(struct entry *entry, const char *text)
+{
+	entry->kind = ENTRY_FLOW_CONTROL;
+	entry->setting = !strcasecmp(text, "on");
+	return entry->setting || !strcasecmp(text, "auto") ? NULL : "flow-control is on or auto";
+}
+
+static const struct {
+	const char *word;
+	const char *(*set)(struct entry *entry, const char *text);
+} kinds[] = {
+	[ENTRY_KEY] = { "key", entry_set_key },
+	[ENTRY_ADDRESS] = { "address", entry_set_address },
+	[ENTRY_GENERATION] = { "generation", set_generation },
+	[ENTRY_FLOW_CONTROL] = { "flow-control", set_flow_control },
+};
+
+const char *entry_set(struct entry *entry, const char *kind, const char *text)
+{
+	for (int i = ENTRY_KEY; i <= ENTRY_FLOW_CONTROL; i++)
+		if (!strcasecmp(kind, kinds[i].word))
+			return kinds[i].set(entry, text);
+	return "a peer's line has a key, an address, a generation or flow-control";
+}
+
+const char *entry_value(const struct entry *entry, char text[ENTRY_TEXT_SIZE])
+{
+	const struct prefix *prefix = &entry->prefix;
+
+	switch (entry->kind) {
+	case ENTRY_KEY:
+		return key_format(entry->key, text);
+	case ENTRY_ADDRESS:
+		inet_ntop(prefix->size == 4 ? AF_INET : AF_INET6, prefix->address, text,
+			  ENTRY_TEXT_SIZE);
+		if (prefix->length != prefix->size * 8)
+			sprintf(text + strlen(text), "/%u", prefix->length);
+		return text;
+	case ENTRY_GENERATION:
+		sprintf(text, "%u", entry->setting);
+		return entry->setting ? text : "any";
+	default:
+		return entry->setting ? "on" : "auto";
+	}
+}
+
+char *entry_format(const struct entry *entry, char text[ENTRY_TEXT_SIZE])
+{
+	char value[ENTRY_TEXT_SIZE];
+
+	snprintf(text, ENTRY_TEXT_SIZE, "peer %s %s %.64s", entry->name, kinds[entry->kind].word,
+		 entry_value(entry, value));
 	return text;
 }

@@ -22,6 +22,8 @@ static const char * const preamble[] = {
 	"# The hosts that may use AF_NPAMP with this one; see \"npampctl peer\".",
 	"#   peer NAME key BASE64              a public key of the peer",
 	"#   peer NAME address IP[/LENGTH]     where this host may connect to it",
+	"#   peer NAME generation 2|3|any      the N-PAMP that it must speak",
+	"#   peer NAME flow-control on|auto    on: it expects FLOW_UPDATE",
 	"version 1",
 };
 
@@ -40,7 +42,7 @@ static void insert(struct peers *peers, size_t at, struct entry entry, const cha
 
 void peers_add(struct peers *peers, const struct entry *entry)
 {
-	char key[KEY_TEXT_SIZE], prefix[PREFIX_TEXT_SIZE], text[128];
+	char text[ENTRY_TEXT_SIZE];
 	size_t at = peers->count;
 
 	while (at && strcmp(peers->entries[at - 1].name, entry->name))
@@ -50,12 +52,7 @@ void peers_add(struct peers *peers, const struct entry *entry)
 	while (at && peers->entries[at - 1].kind > entry->kind &&
 	       !strcmp(peers->entries[at - 1].name, entry->name))
 		at--;
-	if (entry->kind == ENTRY_KEY)
-		sprintf(text, "peer %s key %s", entry->name, key_format(entry->key, key));
-	else
-		sprintf(text, "peer %s address %s", entry->name,
-			prefix_format(&entry->prefix, prefix));
-	insert(peers, at, *entry, text);
+	insert(peers, at, *entry, entry_format(entry, text));
 }
 
 void peers_remove(struct peers *peers, struct entry *entry)
@@ -147,6 +144,23 @@ static int check_keys_differ(const struct peers *peers, const char *path)
 	return ret;
 }
 
+static int check_settings(const struct peers *peers, const char *path)
+{
+	const struct entry **list = peers_sorted(peers), **at;
+	int ret = 0;
+
+	for (at = list; !ret && at[0] && at[1]; at++) {
+		if (at[0]->kind < ENTRY_GENERATION || at[0]->kind != at[1]->kind ||
+		    strcmp(at[0]->name, at[1]->name))
+			continue;
+		say("%s:%zu: line %zu sets this already", path, line_of(peers, at[1]),
+		    line_of(peers, at[0]));
+		ret = -1;
+	}
+	free(list);
+	return ret;
+}
+
 static int check_sizes(const struct peers *peers, const char *path)
 {
 	const struct entry **list = peers_sorted(peers), **at = list;
@@ -183,12 +197,8 @@ static const char *parse_line(char *line, struct entry *entry, bool *versioned)
 			return "the list must begin with \"version 1\"";
 		return strcmp(word[1], "1") ? "this program reads only version 1" : NULL;
 	}
-	if (count == MAX_WORDS && !strcasecmp(word[0], "peer")) {
-		if (!strcasecmp(word[2], "key"))
-			return entry_set_name(entry, word[1]) ?: entry_set_key(entry, word[3]);
-		if (!strcasecmp(word[2], "address"))
-			return entry_set_name(entry, word[1]) ?: entry_set_address(entry, word[3]);
-	}
+	if (count == MAX_WORDS && !strcasecmp(word[0], "peer"))
+		return entry_set_name(entry, word[1]) ?: entry_set(entry, word[2], word[3]);
 	return "expected \"peer NAME key BASE64\" or \"peer NAME address IP[/LENGTH]\"";
 }
 
@@ -218,7 +228,8 @@ static int parse(struct peers *peers, FILE *file, const char *path)
 	else if (!versioned)
 		say("%s: no \"version 1\" line; an empty list needs it too", path);
 	else
-		return check_keys_differ(peers, path) ?: check_sizes(peers, path);
+		return check_keys_differ(peers, path) ?: check_settings(peers, path) ?:
+		       check_sizes(peers, path);
 	return -1;
 }
 

@@ -8,7 +8,7 @@
 #include <linux/npamp.h>
 
 #define PEERS_FILE		"peers"
-#define PREFIX_TEXT_SIZE	(INET6_ADDRSTRLEN + 4)
+#define ENTRY_TEXT_SIZE		128
 
 struct prefix {
 	__u8 size;		/* of the address: 4 or 16 */
@@ -20,6 +20,9 @@ enum entry_kind {
 	ENTRY_TEXT,		/* a comment, a blank line or the version */
 	ENTRY_KEY,
 	ENTRY_ADDRESS,
+	/* A peer has at most one of each of these settings. */
+	ENTRY_GENERATION,
+	ENTRY_FLOW_CONTROL,
 };
 
 /* One line.  Its text is kept, so that an edit leaves the others as typed. */
@@ -30,6 +33,7 @@ struct entry {
 	union {			/* unused octets are zero */
 		__u8 key[NPAMP_KEY_SIZE];
 		struct prefix prefix;
+		__u8 setting;	/* 0 for the default */
 	};
 };
 
@@ -38,13 +42,18 @@ struct peers {
 	size_t count, room;
 };
 
-/* These three return NULL, or why the text is refused. */
+/* These return NULL, or why the text is refused. */
 const char *entry_set_name(struct entry *entry, const char *text);
 const char *entry_set_key(struct entry *entry, const char *text);
 const char *entry_set_address(struct entry *entry, const char *text);
+/* The @kind is the second word of a line, such as "key". */
+const char *entry_set(struct entry *entry, const char *kind, const char *text);
+/* The line for it. */
+char *entry_format(const struct entry *entry, char text[ENTRY_TEXT_SIZE]);
+/* The last word of that. */
+const char *entry_value(const struct entry *entry, char text[ENTRY_TEXT_SIZE]);
 /* Orders by kind and value, and ignores the name. */
 int entry_compare(const struct entry *a, const struct entry *b);
-char *prefix_format(const struct prefix *prefix, char text[PREFIX_TEXT_SIZE]);
 
 /*
  * Hold the lock from reading the file until the kernel has the list, so that
@@ -65,7 +74,7 @@ struct entry *peers_find(const struct peers *peers, const struct entry *like,
 void peers_add(struct peers *peers, const struct entry *entry);
 void peers_remove(struct peers *peers, struct entry *entry);
 
-/* The keys and addresses by name, kind and line, then NULL.  Free the array. */
+/* The peers' lines by name, kind and line, then NULL.  Free the array. */
 const struct entry **peers_sorted(const struct peers *peers);
 /* How many entries of such an array, from @first on, are of one peer. */
 size_t peers_run(const struct entry **first);

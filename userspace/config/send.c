@@ -9,19 +9,25 @@
 /* More than one line takes: a peer's nest and name, and a key or a prefix. */
 #define ENTRY_SPACE	96
 
+static void put_prefix(struct nl_msg *request, const struct prefix *prefix)
+{
+	struct nlattr *nest = nla_nest_start(request, NPAMP_A_PEER_PREFIX | NLA_F_NESTED);
+
+	nla_put(request, NPAMP_A_PREFIX_ADDRESS, prefix->size, prefix->address);
+	nla_put_u8(request, NPAMP_A_PREFIX_LENGTH, prefix->length);
+	nla_nest_end(request, nest);
+}
+
 static void put_entry(struct nl_msg *request, const struct entry *entry)
 {
-	struct nlattr *nest;
-
-	if (entry->kind == ENTRY_KEY) {
+	if (entry->kind == ENTRY_KEY)
 		nla_put(request, NPAMP_A_PEER_KEY, sizeof(entry->key), entry->key);
-		return;
-	}
-	nest = nla_nest_start(request, NPAMP_A_PEER_PREFIX | NLA_F_NESTED);
-	nla_put(request, NPAMP_A_PREFIX_ADDRESS, entry->prefix.size,
-		entry->prefix.address);
-	nla_put_u8(request, NPAMP_A_PREFIX_LENGTH, entry->prefix.length);
-	nla_nest_end(request, nest);
+	else if (entry->kind == ENTRY_ADDRESS)
+		put_prefix(request, &entry->prefix);
+	else if (entry->setting && entry->kind == ENTRY_GENERATION)
+		nla_put_u8(request, NPAMP_A_PEER_GENERATION, entry->setting);
+	else if (entry->setting)
+		nla_put_flag(request, NPAMP_A_PEER_FLOW_CONTROL);
 }
 
 static void put_peer(struct nl_msg *request, const struct entry **lines, size_t count)

@@ -176,7 +176,8 @@ static inline char *record_id(const struct npamp_record *rec)
 
 static inline struct npamp_span record_payload(const struct npamp_record *rec)
 {
-	size_t head = rec->header_len + rec->id_len + rec->method_len + rec->scope_len;
+	size_t head = rec->header_len + rec->id_len + rec->method_len + rec->scope_len +
+		      rec->media_len;
 
 	return span_of((char *)rec + head, rec->len - head);
 }

@@ -189,6 +189,18 @@ static const struct words reasons[] = {
 	[NPAMP_R_NO_MEMORY] = { "no_memory", ENOMEM,
 		"the kernel had no memory for the connection; check the cgroup's memory limit"
 	},
+	[NPAMP_R_GENERATION] = { "generation", EPROTONOSUPPORT,
+		"the peer's entry pins another generation of N-PAMP; pin the same on both hosts, or none"
+	},
+	[NPAMP_R_UNEXPECTED] = { "unexpected", EPROTO,
+		"the other host sent a bad control frame, or one out of turn; check its implementation"
+	},
+	[NPAMP_R_PEER_ABORTED] = { "peer_aborted", ECONNABORTED,
+		"the other host ended the association with an ERROR frame; see its log"
+	},
+	[NPAMP_R_REKEY_FLOOD] = { "rekey_flood", EPROTO,
+		"the other host asked for new keys over 100 times in 10 s; make it re-key less often"
+	},
 	[NPAMP_R_RULE_CEILING] = { "rule_ceiling", EACCES,
 		"the effect is over what the operator's policy allows; \"npampctl refusals\" names the rule"
 	},

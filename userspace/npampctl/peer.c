@@ -11,7 +11,7 @@
 #include "npampctl.h"
 #include "output.h"
 
-/* The keys and addresses that a command line names. */
+/* The lines that a command line names. */
 struct change {
 	struct entry *entries;
 	size_t count;
@@ -66,6 +66,8 @@ static const char *parse_change(struct change *change, int argc, char **argv, in
 	static const struct option options[] = {
 		{ "address", required_argument, NULL, 'a' },
 		{ "key", required_argument, NULL, 'k' },
+		{ "generation", required_argument, NULL, 'g' },
+		{ "flow-control", required_argument, NULL, 'f' },
 		{}
 	};
 	struct entry named;
@@ -73,10 +75,14 @@ static const char *parse_change(struct change *change, int argc, char **argv, in
 	int option;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
+		const struct option *given = options;
+
+		while (given->val != option)
+			given++;
 		if (option == 'a')
 			take_address(change, optarg);
 		else
-			check(optarg, entry_set_key(change_grow(change), optarg));
+			check(optarg, entry_set(change_grow(change), given->name, optarg));
 	}
 	word = operands(argc, argv, 1, words);
 	check(word[0], entry_set_name(&named, word[0]));
@@ -120,12 +126,23 @@ static int finish_edit(struct peers *peers, struct change *change)
 	return 0;
 }
 
-static bool has_key(const struct peers *peers, const char *name)
+static struct entry *first_of_kind(const struct peers *peers, const char *name,
+				   enum entry_kind kind)
 {
 	for (size_t i = 0; i < peers->count; i++)
-		if (peers->entries[i].kind == ENTRY_KEY && !strcmp(peers->entries[i].name, name))
-			return true;
-	return false;
+		if (peers->entries[i].kind == kind && !strcmp(peers->entries[i].name, name))
+			return &peers->entries[i];
+	return NULL;
+}
+
+static void replace_setting(struct peers *peers, const struct entry *entry)
+{
+	struct entry *old = first_of_kind(peers, entry->name, entry->kind);
+
+	if (old)
+		peers_remove(peers, old);
+	if (entry->setting)
+		peers_add(peers, entry);
 }
 
 static int peer_add(int argc, char **argv)
@@ -141,13 +158,17 @@ static int peer_add(int argc, char **argv)
 	begin_edit(&peers);
 	for (entry = change.entries; entry < change.entries + change.count; entry++) {
 		entry_set_name(entry, name);
+		if (entry->kind >= ENTRY_GENERATION) {
+			replace_setting(&peers, entry);
+			continue;
+		}
 		listed = peers_find(&peers, entry, entry->kind == ENTRY_KEY ? NULL : name);
 		if (!listed)
 			peers_add(&peers, entry);
 		else if (strcmp(listed->name, name))
 			die("that key belongs to the peer %s", listed->name);
 	}
-	if (!has_key(&peers, name))
+	if (!first_of_kind(&peers, name, ENTRY_KEY))
 		usage_error("%s is a new peer, and needs a key", name);
 	return finish_edit(&peers, &change);
 }
@@ -176,30 +197,42 @@ static int peer_del(int argc, char **argv)
 	for (size_t i = 0; i < change.count; i++)
 		if (!remove_lines(&peers, name, &change.entries[i]))
 			die("the peer %s has no such %s", name,
-			    change.entries[i].kind == ENTRY_KEY ? "key" : "address");
+			    change.entries[i].kind == ENTRY_KEY ? "key" :
+			    change.entries[i].kind == ENTRY_ADDRESS ? "address" : "setting");
 	return finish_edit(&peers, &change);
 }
 
 static void cell_entries(const struct entry **lines, size_t count, enum entry_kind kind)
 {
 	char **texts = must(calloc(count, sizeof(*texts)));
-	char key[KEY_TEXT_SIZE], prefix[PREFIX_TEXT_SIZE];
+	char text[ENTRY_TEXT_SIZE];
 	size_t found = 0;
 
 	for (; count--; lines++)
 		if (lines[0]->kind == kind)
-			texts[found++] = must(strdup(kind == ENTRY_KEY ?
-						     key_format(lines[0]->key, key) :
-						     prefix_format(&lines[0]->prefix, prefix)));
+			texts[found++] = must(strdup(entry_value(lines[0], text)));
 	cell_list((const char *const *)texts, found);
 	while (found)
 		free(texts[--found]);
 	free(texts);
 }
 
+static void cell_setting(const struct entry **lines, size_t count, enum entry_kind kind)
+{
+	struct entry setting = { .kind = kind };
+	char text[ENTRY_TEXT_SIZE];
+
+	for (; count--; lines++)
+		if (lines[0]->kind == kind)
+			setting = *lines[0];
+	cell_text(entry_value(&setting, text));
+}
+
 static int peer_show(int argc, char **argv)
 {
-	static const char *const columns[] = { "name", "keys", "addresses", NULL };
+	static const char *const columns[] = {
+		"name", "keys", "addresses", "generation", "flow_control", NULL
+	};
 	const struct entry **list, **at;
 	struct peers peers;
 	size_t count;
@@ -216,6 +249,8 @@ static int peer_show(int argc, char **argv)
 		cell_text(at[0]->name);
 		cell_entries(at, count, ENTRY_KEY);
 		cell_entries(at, count, ENTRY_ADDRESS);
+		cell_setting(at, count, ENTRY_GENERATION);
+		cell_setting(at, count, ENTRY_FLOW_CONTROL);
 	}
 	table_end();
 	free(list);
@@ -228,6 +263,7 @@ COMMAND(peer) = {
 	.summary = "add, delete and show the hosts that this one talks to",
 	.help =
 	"Usage: npampctl peer add NAME [KEY] [--address HOST[/PREFIX]]...\n"
+	"                         [--generation 2|3|any] [--flow-control on|auto]\n"
 	"       npampctl peer del NAME [--key KEY]... [--address HOST[/PREFIX]]...\n"
 	"       npampctl peer [show] [--json]\n"
 	"\n"
@@ -235,8 +271,10 @@ COMMAND(peer) = {
 	"peer gives it a further key or address.  del removes the keys and addresses\n"
 	"named, or else the whole peer; a key's associations end at once.\n"
 	"\n"
-	"  --address  where this host may connect to the peer.  A host name is looked\n"
-	"             up now.  The peer's own connections may come from anywhere.\n"
+	"  --address       where this host may connect to the peer.  A host name is\n"
+	"                  looked up now.  Its own connections may come from anywhere.\n"
+	"  --generation    n-pamp/2 or n-pamp/3 alone; any prefers n-pamp/3\n"
+	"  --flow-control  on n-pamp/3; auto waits until the peer sends FLOW_UPDATE\n"
 	"\n"
 	"The list is the file \"peers\" in $NPAMP_CONFIG (/etc/npamp).  Each change\n"
 	"makes it the list of this network namespace.\n"

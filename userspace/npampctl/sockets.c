@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* npampctl sockets */
 #include <netinet/tcp.h>
+#include <stdio.h>
 
 #include "npampctl.h"
 #include "output.h"
 
 static const char *const columns[] = {
-	"id", "state", "local", "remote", WIDE("peer_id"), "peer", "protocols",
+	"id", "state", "local", "remote", WIDE("peer_id"), "peer", "generation",
+	"key_epoch", "protocols",
 	WIDE("mode"), "max_effect", WIDE("draining"), WIDE("requests_out"),
 	WIDE("requests_in"), "recv_queue", WIDE("send_queue"), "uid", "pid",
-	WIDE("inode"), WIDE("send_epoch"), WIDE("recv_epoch"), WIDE("cgroup"), NULL
+	WIDE("inode"), WIDE("send_ratchet"), WIDE("recv_ratchet"), WIDE("send_epoch"),
+	WIDE("recv_epoch"), WIDE("cgroup"), NULL
 };
 
 static const char *state_name(unsigned int state)
@@ -29,6 +32,17 @@ static const char *state_name(unsigned int state)
 	return "unknown";
 }
 
+static void cell_key_epoch(struct nlattr **attrs)
+{
+	char text[96];
+
+	sprintf(text, "%llu.%llu/%llu.%llu", netlink_number(attrs[NPAMP_A_SOCKET_SEND_RATCHET]),
+		netlink_number(attrs[NPAMP_A_SOCKET_SEND_EPOCH]),
+		netlink_number(attrs[NPAMP_A_SOCKET_RECV_RATCHET]),
+		netlink_number(attrs[NPAMP_A_SOCKET_RECV_EPOCH]));
+	cell_text(attrs[NPAMP_A_SOCKET_SEND_EPOCH] ? text : NULL);
+}
+
 static int socket_row(struct nlmsghdr *reply, void *unused)
 {
 	struct nlattr *attrs[NPAMP_A_SOCKET_MAX + 1];
@@ -40,6 +54,8 @@ static int socket_row(struct nlmsghdr *reply, void *unused)
 	cell_attr_address(attrs[NPAMP_A_SOCKET_REMOTE]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_PEER_ID]);
 	cell_attr_text(attrs[NPAMP_A_SOCKET_PEER]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_GENERATION]);
+	cell_key_epoch(attrs);
 	cell_attr_list(reply, NPAMP_A_SOCKET_PROTOCOL);
 	cell_text(attrs[NPAMP_A_SOCKET_RECORD_MODE] ? "record" : "plain");
 	cell_attr_effect(attrs[NPAMP_A_SOCKET_MAX_EFFECT]);
@@ -51,6 +67,8 @@ static int socket_row(struct nlmsghdr *reply, void *unused)
 	cell_attr_number(attrs[NPAMP_A_SOCKET_UID]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_PID]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_INODE]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_SEND_RATCHET]);
+	cell_attr_number(attrs[NPAMP_A_SOCKET_RECV_RATCHET]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_SEND_EPOCH]);
 	cell_attr_number(attrs[NPAMP_A_SOCKET_RECV_EPOCH]);
 	cell_attr_text(attrs[NPAMP_A_SOCKET_CGROUP]);
@@ -69,11 +87,12 @@ COMMAND(sockets) = {
 	"Usage: npampctl sockets [--wide | --json]\n"
 	"\n"
 	"PEER-ID is the socket at the other end, if it is on this host, and\n"
-	"PEER the other host if it is not.\n"
+	"PEER the other host if it is not.  GENERATION is 2 for n-pamp/2 and 3 for\n"
+	"n-pamp/3.  KEY-EPOCH is ROOT.EPOCH for sending, then for receiving: how\n"
+	"often the ratchet has advanced, and the key updates since.\n"
 	"REQUESTS-OUT and REQUESTS-IN count open exchanges.  RECV-QUEUE counts\n"
 	"unread messages, or a listener's waiting connections.  SEND-QUEUE counts\n"
-	"octets charged against SO_SNDBUF.  The epochs count key updates between\n"
-	"hosts.  UID and CGROUP are what rules match.\n"
+	"octets charged against SO_SNDBUF.  UID and CGROUP are what rules match.\n"
 	"\n"
 	"Example:\n"
 	"  npampctl -n agents sockets --json\n",

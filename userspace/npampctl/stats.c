@@ -26,10 +26,12 @@ static const struct counter {
 	[NPAMP_A_STATS_DEADLINES] = { "deadlines", "Exchanges whose deadline passed." },
 	[NPAMP_A_STATS_ABORTS] = { "aborts", "Exchanges that the kernel ended." },
 	[NPAMP_A_STATS_DISCARDS] = { "discards", "Messages cancelled, withdrawn or unmatched." },
-	[NPAMP_A_STATS_FRAMES_DROPPED] = { "frames_dropped", "Frames of a kind not carried." },
+	[NPAMP_A_STATS_FRAMES_DROPPED] = { "frames_dropped", "Frames not carried, or forged." },
 	[NPAMP_A_STATS_HANDSHAKES] = { "handshakes", "Handshakes completed." },
 	[NPAMP_A_STATS_HANDSHAKE_FAILURES] = { "handshake_failures", "Failed handshakes." },
 	[NPAMP_A_STATS_KEY_UPDATES] = { "key_updates", "Key updates, sent and received." },
+	[NPAMP_A_STATS_RATCHET_STEPS] = { "ratchet_steps", "Ratchet steps, sent and received." },
+	[NPAMP_A_STATS_REKEMS] = { "rekems", "New key exchanges, asked for and answered." },
 };
 
 /* JSON shows a counter's @group by nesting, and the table by a prefix. */

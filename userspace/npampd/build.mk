@@ -5,10 +5,10 @@ HANDSHAKE_LIB := $(B)/obj/userspace/npampd/handshake.a
 HANDSHAKE_CFLAGS = -Iuserspace -Ikmod $(OPENSSL_CFLAGS)
 HANDSHAKE_LIBS = $(OPENSSL_LIBS) -lsodium
 HANDSHAKE_OBJS := $(patsubst %,$(B)/obj/userspace/npampd/%.o,\
-		  crypto generation handshake keys session tls)
-CODEC_OBJS := $(B)/obj/kmod/npamp_frame.o $(B)/obj/kmod/npamp_wire.o
+		  crypto handshake keys session tls)
+CODEC_OBJS := $(patsubst %,$(B)/obj/kmod/npamp_%.o,frame generation wire)
 NPAMPD_OBJS := $(patsubst %,$(B)/obj/userspace/npampd/%.o,\
-	       connection kernel main service settings)
+	       connection kernel main rekem service settings)
 
 products: $(B)/bin/npampd
 

@@ -73,7 +73,7 @@ static void report_refusal(struct daemon *daemon, struct connection *c, const ch
 static bool admit(struct daemon *daemon, struct connection *c)
 {
 	struct handshake *hs = &c->session.handshake;
-	int err = kernel_verify(&daemon->kernel, c->offer.id, hs->peer_key);
+	int err = kernel_verify(&daemon->kernel, c->offer.id, hs->peer_key, hs->generation->number);
 	char key[KEY_TEXT_SIZE], cause[80];
 
 	if (!err) {
@@ -156,7 +156,7 @@ static bool prepare(struct daemon *daemon, struct connection *c)
 	else if (tls_prepare_kernel(fd))
 		report_errno(daemon, c, "cannot attach kTLS (modprobe tls)");
 	else if (!session_start(&c->session, daemon->tls, daemon->identity, fd,
-				c->offer.server))
+				c->offer.server, c->offer.pinned))
 		report(daemon, c, NPAMP_R_HANDSHAKE, "out of memory", NULL);
 	else
 		return true;

@@ -160,6 +160,19 @@ EVP_PKEY *kem_generate(__u8 share[KEM_SHARE_SIZE])
 	return NULL;
 }
 
+bool kem_export(EVP_PKEY *key, __u8 private_key[KEM_PRIVATE_SIZE])
+{
+	size_t len = KEM_PRIVATE_SIZE;
+
+	return EVP_PKEY_get_raw_private_key(key, private_key, &len) && len == KEM_PRIVATE_SIZE;
+}
+
+EVP_PKEY *kem_import(const __u8 private_key[KEM_PRIVATE_SIZE])
+{
+	return EVP_PKEY_new_raw_private_key_ex(NULL, KEM_NAME, NULL, private_key,
+					       KEM_PRIVATE_SIZE);
+}
+
 bool kem_encapsulate(const __u8 share[KEM_SHARE_SIZE],
 		     __u8 ciphertext[KEM_CIPHERTEXT_SIZE],
 		     __u8 secret[KEM_SECRET_SIZE])

@@ -12,6 +12,7 @@
 #define SIGNATURE_SIZE		64	/* Ed25519 */
 #define KEM_SHARE_SIZE		1216	/* X25519MLKEM768, ML-KEM first */
 #define KEM_CIPHERTEXT_SIZE	1120
+#define KEM_PRIVATE_SIZE	2432
 #define KEM_SECRET_SIZE		64
 
 /* Call it before any other use of OpenSSL. */
@@ -40,6 +41,8 @@ bool signature_check(const __u8 *public_key, const void *data, size_t len,
 		     const __u8 signature[SIGNATURE_SIZE]);
 
 EVP_PKEY *kem_generate(__u8 share[KEM_SHARE_SIZE]);
+bool kem_export(EVP_PKEY *key, __u8 private_key[KEM_PRIVATE_SIZE]);
+EVP_PKEY *kem_import(const __u8 private_key[KEM_PRIVATE_SIZE]);
 bool kem_encapsulate(const __u8 share[KEM_SHARE_SIZE],
 		     __u8 ciphertext[KEM_CIPHERTEXT_SIZE],
 		     __u8 secret[KEM_SECRET_SIZE]);

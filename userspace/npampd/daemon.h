@@ -27,6 +27,9 @@ void connection_start(struct daemon *daemon, const struct offer *offer);
 void connection_step(struct daemon *daemon, struct connection *connection);
 void connections_drop(struct daemon *daemon);
 
+/* rekem.c: does one job; returns 0, -EAGAIN if there is none, or an errno */
+int rekem_serve(struct daemon *daemon);
+
 /* settings.c: the first dies on failure; the others keep what is in force */
 void settings_load(struct daemon *daemon);
 void settings_reload(struct daemon *daemon);

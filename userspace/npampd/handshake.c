@@ -79,7 +79,7 @@ static bool derive_handshake_secrets(struct handshake *hs, const u8 *kem_secret)
 /* Section 6.1.  Returns the length, or 0. */
 static size_t signed_input(struct handshake *hs, bool server, u8 input[SIGNED_MAX])
 {
-	const struct generation *generation = hs->generation;
+	const struct npamp_generation *generation = hs->generation;
 	const char *context = server ? generation->server_context : generation->client_context;
 	u8 *hash = mempcpy(input + SIGNED_PADDING, context, strlen(context) + 1);
 
@@ -390,7 +390,7 @@ static bool open_as_client(struct handshake *hs)
 	return hs->kem && send_hello(hs, share);
 }
 
-void handshake_start(struct handshake *hs, const struct generation *generation,
+void handshake_start(struct handshake *hs, const struct npamp_generation *generation,
 		     EVP_PKEY *identity, bool server)
 {
 	memset(hs, 0, sizeof(*hs));

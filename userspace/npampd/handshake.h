@@ -9,7 +9,7 @@
 #include <linux/npamp.h>
 
 #include "crypto.h"
-#include "generation.h"
+#include "npamp_generation.h"
 
 /* Over three times the largest frame, for offers and TLVs that we pass over. */
 #define HANDSHAKE_MAX_FRAME	4096
@@ -25,13 +25,13 @@ enum handshake_state {
 struct handshake {
 	enum handshake_state state;
 	const char *error;
+	const struct npamp_generation *generation;
 	__u8 peer_key[NPAMP_KEY_SIZE];
 	__u8 master[HASH_SIZE];
 	__u8 out[HANDSHAKE_MAX_FRAME];
 	size_t out_len;		/* the caller zeroes it when it has sent them */
 
 	/* Private */
-	const struct generation *generation;
 	bool server;
 	EVP_PKEY *identity, *kem;
 	EVP_MD_CTX *transcript;
@@ -42,7 +42,7 @@ struct handshake {
 };
 
 /* Takes a reference to @identity.  handshake_end() must follow. */
-void handshake_start(struct handshake *hs, const struct generation *generation,
+void handshake_start(struct handshake *hs, const struct npamp_generation *generation,
 		     EVP_PKEY *identity, bool server);
 void handshake_end(struct handshake *hs);
 

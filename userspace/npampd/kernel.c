@@ -3,40 +3,66 @@
 #include <string.h>
 #include <linux/npamp.h>
 
-#include "crypto.h"
 #include "kernel.h"
 
 /* Room for an event of every handshake, so that no reply is dropped. */
 #define RECEIVE_BUFFER	(4 << 20)
 
+#define KEM_FIELD(name, member) \
+	{ NPAMP_A_KEM_##name, offsetof(struct kem_values, member), \
+	  sizeof(((struct kem_values *)0)->member) }
+
+static const struct kem_field {
+	int attr;
+	size_t offset, size;
+} kem_fields[] = {
+	KEM_FIELD(SHARE, share),
+	KEM_FIELD(CIPHERTEXT, ciphertext),
+	KEM_FIELD(PRIVATE_KEY, private_key),
+	KEM_FIELD(SECRET, secret),
+	{}
+};
+
 struct call {
 	struct kernel *kernel;
-	struct offer *offer;
+	netlink_reply_fn *take;
+	void *into;
 };
 
 /* An event may come between any request and its reply. */
 static int on_message(struct nlmsghdr *message, void *arg)
 {
-	struct nlattr *attrs[NPAMP_A_HANDSHAKE_MAX + 1];
 	struct call *call = arg;
 
-	if (genlmsg_hdr(message)->cmd == NPAMP_CMD_HANDSHAKE_READY) {
-		call->kernel->ready = true;
-		return 0;
-	}
-	if (!call->offer || netlink_parse(message, attrs) || !attrs[NPAMP_A_HANDSHAKE_FD])
-		return -EPROTO;
-	call->offer->id = netlink_number(attrs[NPAMP_A_HANDSHAKE_ID]);
-	call->offer->fd = netlink_number(attrs[NPAMP_A_HANDSHAKE_FD]);
-	call->offer->server = attrs[NPAMP_A_HANDSHAKE_SERVER];
+	if (genlmsg_hdr(message)->cmd != NPAMP_CMD_HANDSHAKE_READY)
+		return call->take ? call->take(message, call->into) : -EPROTO;
+	call->kernel->ready = true;
 	return 0;
 }
 
-static int talk(struct kernel *kernel, struct nl_msg *request, struct offer *offer)
+static int ask(struct kernel *kernel, int cmd, netlink_reply_fn *take, void *into)
 {
-	struct call call = { kernel, offer };
+	struct call call = { kernel, take, into };
 
-	return netlink_talk(&kernel->nl, request, on_message, &call);
+	return netlink_talk(&kernel->nl, netlink_request(&kernel->nl, cmd, 0), on_message, &call);
+}
+
+static int tell(struct kernel *kernel, struct nl_msg *request)
+{
+	return netlink_talk(&kernel->nl, request, on_message, &(struct call){ .kernel = kernel });
+}
+
+static int tell_secret(struct kernel *kernel, struct nl_msg *request)
+{
+	struct nlmsghdr *header = nlmsg_hdr(request);
+	int err;
+
+	/* A second reference, so that it is erased before it is freed. */
+	nlmsg_get(request);
+	err = tell(kernel, request);
+	explicit_bzero(header, header->nlmsg_len);
+	nlmsg_free(request);
+	return err;
 }
 
 static struct nl_msg *request_about(struct kernel *kernel, int cmd, __u64 id)
@@ -56,7 +82,7 @@ int kernel_attach(struct kernel *kernel)
 	setsockopt(nl_socket_get_fd(kernel->nl.sock), SOL_SOCKET, SO_RCVBUFFORCE,
 		   &size, sizeof(size));
 	nl_socket_disable_msg_peek(kernel->nl.sock);
-	return talk(kernel, netlink_request(&kernel->nl, NPAMP_CMD_DAEMON_ATTACH, 0), NULL);
+	return ask(kernel, NPAMP_CMD_DAEMON_ATTACH, NULL, NULL);
 }
 
 /* Between requests the only messages are events, which have no content. */
@@ -67,23 +93,36 @@ void kernel_read_events(struct kernel *kernel)
 		kernel->ready = true;
 }
 
-int kernel_accept(struct kernel *kernel, struct offer *offer)
+static int take_offer(struct nlmsghdr *reply, void *into)
 {
-	int err;
+	struct nlattr *attrs[NPAMP_A_HANDSHAKE_MAX + 1];
+	struct offer *offer = into;
+	__u64 pinned;
 
-	kernel->ready = false;
-	err = talk(kernel, netlink_request(&kernel->nl, NPAMP_CMD_HANDSHAKE_ACCEPT, 0), offer);
-	if (!err)
-		kernel->ready = true;
-	return err;
+	if (netlink_parse(reply, attrs) || !attrs[NPAMP_A_HANDSHAKE_FD])
+		return -EPROTO;
+	offer->id = netlink_number(attrs[NPAMP_A_HANDSHAKE_ID]);
+	offer->fd = netlink_number(attrs[NPAMP_A_HANDSHAKE_FD]);
+	offer->server = attrs[NPAMP_A_HANDSHAKE_SERVER];
+	pinned = netlink_number(attrs[NPAMP_A_HANDSHAKE_GENERATION]);
+	offer->pinned = NULL;
+	if (pinned >= NPAMP_OLDEST_GENERATION && pinned <= NPAMP_NEWEST_GENERATION)
+		offer->pinned = npamp_generation(pinned);
+	return 0;
 }
 
-int kernel_verify(struct kernel *kernel, __u64 id, const __u8 *key)
+int kernel_accept(struct kernel *kernel, struct offer *offer)
+{
+	return ask(kernel, NPAMP_CMD_HANDSHAKE_ACCEPT, take_offer, offer);
+}
+
+int kernel_verify(struct kernel *kernel, __u64 id, const __u8 *key, int generation)
 {
 	struct nl_msg *request = request_about(kernel, NPAMP_CMD_HANDSHAKE_VERIFY, id);
 
 	nla_put(request, NPAMP_A_HANDSHAKE_KEY, NPAMP_KEY_SIZE, key);
-	return talk(kernel, request, NULL);
+	nla_put_u8(request, NPAMP_A_HANDSHAKE_GENERATION, generation);
+	return tell(kernel, request);
 }
 
 int kernel_fail(struct kernel *kernel, __u64 id, int reason)
@@ -91,23 +130,48 @@ int kernel_fail(struct kernel *kernel, __u64 id, int reason)
 	struct nl_msg *request = request_about(kernel, NPAMP_CMD_HANDSHAKE_DONE, id);
 
 	nla_put_u16(request, NPAMP_A_HANDSHAKE_REASON, reason);
-	return talk(kernel, request, NULL);
+	return tell(kernel, request);
 }
 
 int kernel_complete(struct kernel *kernel, __u64 id, const __u8 *master,
 		    const void *input, size_t input_len)
 {
 	struct nl_msg *request = request_about(kernel, NPAMP_CMD_HANDSHAKE_DONE, id);
-	struct nlmsghdr *header = nlmsg_hdr(request);
-	int err;
 
 	nla_put(request, NPAMP_A_HANDSHAKE_MASTER, HASH_SIZE, master);
 	if (input_len)
 		nla_put(request, NPAMP_A_HANDSHAKE_INPUT, input_len, input);
-	/* A second reference, so that it is erased before it is freed. */
-	nlmsg_get(request);
-	err = talk(kernel, request, NULL);
-	explicit_bzero(header, header->nlmsg_len);
-	nlmsg_free(request);
-	return err;
+	return tell_secret(kernel, request);
+}
+
+static int take_job(struct nlmsghdr *reply, void *into)
+{
+	struct nlattr *attrs[NPAMP_A_KEM_MAX + 1];
+	struct kem_values *job = into;
+
+	if (netlink_parse(reply, attrs))
+		return -EPROTO;
+	job->id = netlink_number(attrs[NPAMP_A_KEM_ID]);
+	for (const struct kem_field *field = kem_fields; field->attr; field++)
+		if (nla_memcpy(into + field->offset, attrs[field->attr], field->size))
+			job->present |= 1U << field->attr;
+	explicit_bzero(genlmsg_data(genlmsg_hdr(reply)), genlmsg_len(genlmsg_hdr(reply)));
+	return 0;
+}
+
+int kernel_kem_get(struct kernel *kernel, struct kem_values *job)
+{
+	return ask(kernel, NPAMP_CMD_KEM_GET, take_job, job);
+}
+
+int kernel_kem_done(struct kernel *kernel, const struct kem_values *result)
+{
+	struct nl_msg *request = netlink_request(&kernel->nl, NPAMP_CMD_KEM_DONE, 0);
+
+	nla_put_u64(request, NPAMP_A_KEM_ID, result->id);
+	for (const struct kem_field *field = kem_fields; field->attr; field++)
+		if (result->present & 1U << field->attr)
+			nla_put(request, field->attr, field->size,
+				(const char *)result + field->offset);
+	return tell_secret(kernel, request);
 }

@@ -6,16 +6,31 @@
 #include <stdbool.h>
 
 #include "common/netlink.h"
+#include "crypto.h"
+#include "npamp_generation.h"
 
 struct kernel {
 	struct netlink nl;	/* nl.error has the latest failure in words */
-	bool ready;		/* kernel_accept() may have a connection */
+	bool ready;		/* there may be a connection or a job */
 };
 
 struct offer {
 	__u64 id;
 	int fd;
 	bool server;
+	const struct npamp_generation *pinned;	/* for that address, or NULL */
+};
+
+#define KEM_HAS(name)	(1U << NPAMP_A_KEM_##name)
+
+/* A job of a ratchet, or its result. */
+struct kem_values {
+	__u64 id;
+	unsigned int present;	/* KEM_HAS() of each of these that counts */
+	__u8 share[KEM_SHARE_SIZE];
+	__u8 ciphertext[KEM_CIPHERTEXT_SIZE];
+	__u8 private_key[KEM_PRIVATE_SIZE];
+	__u8 secret[KEM_SECRET_SIZE];
 };
 
 int kernel_attach(struct kernel *kernel);
@@ -23,9 +38,12 @@ int kernel_attach(struct kernel *kernel);
 void kernel_read_events(struct kernel *kernel);
 
 int kernel_accept(struct kernel *kernel, struct offer *offer);
-int kernel_verify(struct kernel *kernel, __u64 id, const __u8 *key);
+int kernel_verify(struct kernel *kernel, __u64 id, const __u8 *key, int generation);
 int kernel_fail(struct kernel *kernel, __u64 id, int reason);
 int kernel_complete(struct kernel *kernel, __u64 id, const __u8 *master,
 		    const void *input, size_t input_len);
+
+int kernel_kem_get(struct kernel *kernel, struct kem_values *job);
+int kernel_kem_done(struct kernel *kernel, const struct kem_values *result);
 
 #endif

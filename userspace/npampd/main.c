@@ -82,26 +82,43 @@ static void watch(struct daemon *daemon, int fd, void *source)
 		die("cannot wait for events: %m");
 }
 
-/* Returns false after a failure that may pass, such as too many open files. */
-static bool accept_some(struct daemon *daemon)
+static int accept_one(struct daemon *daemon)
 {
 	struct offer offer;
-	int err;
+	int err = kernel_accept(&daemon->kernel, &offer);
 
-	for (int i = 0; i < BATCH && daemon->kernel.ready; i++) {
-		err = kernel_accept(&daemon->kernel, &offer);
-		if (err == -EAGAIN)
-			break;
-		if (err) {
-			service_complain("cannot take a connection: %s", daemon->kernel.nl.error);
-			daemon->kernel.ready = true;
-			return false;
-		}
-		/* A connection made after a rotation must get the new identity. */
-		settings_poll(daemon);
-		connection_start(daemon, &offer);
-	}
-	return true;
+	if (err)
+		return err;
+	/* A connection made after a rotation must get the new identity. */
+	settings_poll(daemon);
+	connection_start(daemon, &offer);
+	return 0;
+}
+
+/* Returns false after a failure that may pass, such as too many open files. */
+static bool take_some(struct daemon *daemon, int (*take)(struct daemon *daemon))
+{
+	int err = 0;
+
+	for (int i = 0; i < BATCH && !err; i++)
+		err = take(daemon);
+	if (err == -EAGAIN)
+		return true;
+	if (err)
+		service_complain("cannot take work from the kernel: %s", daemon->kernel.nl.error);
+	daemon->kernel.ready = true;
+	return !err;
+}
+
+static bool take_work(struct daemon *daemon)
+{
+	bool accepted;
+
+	if (!daemon->kernel.ready)
+		return true;
+	daemon->kernel.ready = false;
+	accepted = take_some(daemon, accept_one);
+	return take_some(daemon, rekem_serve) && accepted;
 }
 
 static int next_timeout(const struct daemon *daemon, bool stuck)
@@ -117,7 +134,7 @@ static void run(struct daemon *daemon, int *signals)
 	bool running = true;
 
 	while (running) {
-		bool stuck = !accept_some(daemon);
+		bool stuck = !take_work(daemon);
 		int count = epoll_wait(daemon->epoll, events, BATCH, next_timeout(daemon, stuck));
 
 		if (count < 0 && errno != EINTR)

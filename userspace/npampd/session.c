@@ -8,13 +8,13 @@
 #define NO_ALPN	"the other host does not speak N-PAMP: no ALPN protocol in common"
 
 bool session_start(struct session *session, SSL_CTX *context, EVP_PKEY *identity,
-		   int fd, bool server)
+		   int fd, bool server, const struct npamp_generation *pinned)
 {
 	memset(session, 0, sizeof(*session));
 	if (!EVP_PKEY_up_ref(identity))
 		return false;
 	session->identity = identity;
-	return tls_start(&session->tls, context, fd, server);
+	return tls_start(&session->tls, context, fd, server, pinned);
 }
 
 void session_end(struct session *session)
@@ -69,17 +69,12 @@ static enum session_status tls_status(struct session *session, int ret)
 
 static bool start_inner(struct session *session)
 {
-	const struct generation *generation;
-	SSL *ssl = session->tls.ssl;
-	const __u8 *alpn;
-	unsigned int len;
+	const struct npamp_generation *generation = tls_generation(&session->tls);
 
-	SSL_get0_alpn_selected(ssl, &alpn, &len);
-	generation = generation_find(alpn, len);
 	if (!generation)
 		return false;
 	handshake_start(&session->handshake, generation, session->identity,
-			SSL_is_server(ssl));
+			SSL_is_server(session->tls.ssl));
 	session->tls_done = true;
 	return true;
 }

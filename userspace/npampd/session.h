@@ -25,7 +25,7 @@ struct session {
 
 /* Takes a reference to @identity.  session_end() must follow, and erases it. */
 bool session_start(struct session *session, SSL_CTX *context, EVP_PKEY *identity,
-		   int fd, bool server);
+		   int fd, bool server, const struct npamp_generation *pinned);
 void session_end(struct session *session);
 
 /* Goes as far as the socket allows, with a bounded amount of work. */

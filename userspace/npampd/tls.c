@@ -7,7 +7,6 @@
 #include <linux/tls.h>
 #include <openssl/x509.h>
 
-#include "generation.h"
 #include "tls.h"
 
 /*
@@ -42,29 +41,71 @@ static bool add_certificate(SSL_CTX *context)
 	return ok;
 }
 
-/* The generations as an ALPN list; made once, by tls_context_new(). */
-static __u8 protocols[64];
-static unsigned int protocols_len;
+struct alpn_list {
+	__u8 data[64];
+	unsigned int len;
+};
 
-static void list_protocols(void)
+/* Every generation, or @only that one. */
+static struct alpn_list list_protocols(const struct npamp_generation *only)
 {
-	const struct generation *generation;
-	__u8 *at = protocols;
+	const struct npamp_generation *generation;
+	struct alpn_list list;
+	__u8 *at = list.data;
 
-	for (generation = generations; generation->alpn; generation++) {
+	for (generation = npamp_generations; generation->alpn; generation++) {
+		if (only && generation != only)
+			continue;
 		*at++ = strlen(generation->alpn);
 		at = mempcpy(at, generation->alpn, strlen(generation->alpn));
 	}
-	protocols_len = at - protocols;
+	list.len = at - list.data;
+	return list;
+}
+
+static const struct npamp_generation *generation_named(const __u8 *alpn, size_t len)
+{
+	const struct npamp_generation *generation;
+
+	for (generation = npamp_generations; generation->alpn; generation++)
+		if (strlen(generation->alpn) == len && !memcmp(generation->alpn, alpn, len))
+			return generation;
+	return NULL;
+}
+
+static const struct npamp_generation *first_offered(struct alpn_list ours, const __u8 *offer,
+						    unsigned int offer_len)
+{
+	__u8 *name, len;
+
+	if (SSL_select_next_proto(&name, &len, ours.data, ours.len, offer, offer_len) !=
+	    OPENSSL_NPN_NEGOTIATED)
+		return NULL;
+	return generation_named(name, len);
 }
 
 static int select_protocol(SSL *ssl, const __u8 **out, __u8 *out_len,
 			   const __u8 *offer, unsigned int offer_len, void *arg)
 {
-	if (SSL_select_next_proto((__u8 **)out, out_len, protocols, protocols_len,
-				  offer, offer_len) != OPENSSL_NPN_NEGOTIATED)
+	const struct tls *tls = SSL_get_app_data(ssl);
+	const struct npamp_generation *chosen;
+
+	chosen = first_offered(list_protocols(tls->pinned), offer, offer_len) ?:
+		 first_offered(list_protocols(NULL), offer, offer_len);
+	if (!chosen)
 		return SSL_TLSEXT_ERR_ALERT_FATAL;
+	*out = (const __u8 *)chosen->alpn;
+	*out_len = strlen(chosen->alpn);
 	return SSL_TLSEXT_ERR_OK;
+}
+
+const struct npamp_generation *tls_generation(const struct tls *tls)
+{
+	const __u8 *alpn;
+	unsigned int len;
+
+	SSL_get0_alpn_selected(tls->ssl, &alpn, &len);
+	return generation_named(alpn, len);
 }
 
 static int accept_any_certificate(X509_STORE_CTX *store, void *arg)
@@ -109,10 +150,10 @@ static void count_records(int sent, int version, int type, const void *message,
 SSL_CTX *tls_context_new(void)
 {
 	SSL_CTX *context = SSL_CTX_new(TLS_method());
+	struct alpn_list protocols = list_protocols(NULL);
 
 	if (!context)
 		return NULL;
-	list_protocols();
 	SSL_CTX_set_alpn_select_cb(context, select_protocol, NULL);
 	SSL_CTX_set_cert_verify_callback(context, accept_any_certificate, NULL);
 	SSL_CTX_set_max_cert_list(context, MAX_CERTIFICATES);
@@ -133,23 +174,26 @@ SSL_CTX *tls_context_new(void)
 	    SSL_CTX_set_ciphersuites(context, SUITE) &&
 	    SSL_CTX_set1_groups_list(context, GROUPS) &&
 	    SSL_CTX_set_num_tickets(context, 0) &&
-	    !SSL_CTX_set_alpn_protos(context, protocols, protocols_len) &&
+	    !SSL_CTX_set_alpn_protos(context, protocols.data, protocols.len) &&
 	    add_certificate(context))
 		return context;
 	SSL_CTX_free(context);
 	return NULL;
 }
 
-bool tls_start(struct tls *tls, SSL_CTX *context, int fd, bool server)
+bool tls_start(struct tls *tls, SSL_CTX *context, int fd, bool server,
+	       const struct npamp_generation *pinned)
 {
-	*tls = (struct tls){ .ssl = SSL_new(context) };
+	struct alpn_list protocols = list_protocols(pinned);
+
+	*tls = (struct tls){ .ssl = SSL_new(context), .pinned = pinned };
 	if (!tls->ssl || !SSL_set_app_data(tls->ssl, tls) || !SSL_set_fd(tls->ssl, fd))
 		return false;
 	if (server)
 		SSL_set_accept_state(tls->ssl);
 	else
 		SSL_set_connect_state(tls->ssl);
-	return true;
+	return !pinned || !SSL_set_alpn_protos(tls->ssl, protocols.data, protocols.len);
 }
 
 void tls_end(struct tls *tls)

@@ -9,6 +9,7 @@
 #include <openssl/ssl.h>
 
 #include "crypto.h"
+#include "npamp_generation.h"
 
 /* What kTLS needs to go on where OpenSSL stops. */
 struct tls_direction {
@@ -21,14 +22,21 @@ struct tls_direction {
 struct tls {
 	SSL *ssl;
 	struct tls_direction rx, tx;
+	const struct npamp_generation *pinned;
 	bool key_updated;
 };
 
 /* For both roles, with a fresh certificate. */
 SSL_CTX *tls_context_new(void);
 
-/* @fd stays the caller's. */
-bool tls_start(struct tls *tls, SSL_CTX *context, int fd, bool server);
+/*
+ * @fd stays the caller's.  A client offers only a @pinned generation.  A server
+ * merely prefers it, since the address that it goes by does not prove a peer.
+ */
+bool tls_start(struct tls *tls, SSL_CTX *context, int fd, bool server,
+	       const struct npamp_generation *pinned);
+/* After the handshake; NULL if ALPN chose none. */
+const struct npamp_generation *tls_generation(const struct tls *tls);
 void tls_end(struct tls *tls);
 
 /*

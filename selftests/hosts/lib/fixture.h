@@ -2,7 +2,8 @@
 /*
  * The fixture "host": a new network namespace with agreements and a daemon.
  * Afterwards no object may be left.  The host is the TCP server; "either" runs
- * a test a second time, with the host as the client.
+ * a test with the host as the client too.  Both run it in each generation, and
+ * "newest" in n-pamp/3 alone.
  */
 #ifndef SELFTESTS_HOSTS_FIXTURE_H
 #define SELFTESTS_HOSTS_FIXTURE_H
@@ -10,9 +11,8 @@
 #include <poll.h>
 #include <signal.h>
 
-#include <kselftest_harness.h>
-
 #include "kernel/lib/control.h"
+#include "kernel/lib/harness.h"
 #include "link.h"
 
 /* The test's usual association.  CONNECT() opens it. */
@@ -28,8 +28,9 @@ static struct peer *const peer = &line.peer;
 #define SETTLED()		ASSERT_TRUE(peer_settles(peer) && app_is_idle(line.app))
 #define STILL_SERVES()		ASSERT_TRUE(host_serves(line.host_dials))
 
-static inline bool begin_test(bool host_dials)
+static inline bool begin_test(int generation, bool host_dials)
 {
+	peers_generation = npamp_generation(generation);
 	line.host_dials = host_dials;
 	return enter_namespace(&local_transport) && host_create();
 }
@@ -43,40 +44,29 @@ static inline bool end_test(bool failed)
 	return no_objects();
 }
 
-FIXTURE(host)
-{
-};
+#define HOST_FIXTURE(name)							\
+	FIXTURE(name) {};							\
+	FIXTURE_VARIANT(name) { int generation; bool host_dials; };		\
+	FIXTURE_SETUP(name)							\
+	{									\
+		ASSERT_TRUE(begin_test(variant->generation, variant->host_dials)); \
+	}									\
+	FIXTURE_TEARDOWN(name)							\
+	{									\
+		EXPECT_TRUE(end_test(_metadata->exit_code));			\
+	}
 
-FIXTURE_SETUP(host)
-{
-	ASSERT_TRUE(begin_test(false));
-}
+HOST_FIXTURE(host)
+FIXTURE_VARIANT_ADD(host, v2) { 2 };
+FIXTURE_VARIANT_ADD(host, v3) { 3 };
 
-FIXTURE_TEARDOWN(host)
-{
-	EXPECT_TRUE(end_test(_metadata->exit_code));
-}
+HOST_FIXTURE(either)
+FIXTURE_VARIANT_ADD(either, server2) { 2 };
+FIXTURE_VARIANT_ADD(either, client2) { 2, true };
+FIXTURE_VARIANT_ADD(either, server3) { 3 };
+FIXTURE_VARIANT_ADD(either, client3) { 3, true };
 
-FIXTURE(either)
-{
-};
-
-FIXTURE_VARIANT(either)
-{
-	bool host_dials;
-};
-
-FIXTURE_VARIANT_ADD(either, server) { false };
-FIXTURE_VARIANT_ADD(either, client) { true };
-
-FIXTURE_SETUP(either)
-{
-	ASSERT_TRUE(begin_test(variant->host_dials));
-}
-
-FIXTURE_TEARDOWN(either)
-{
-	EXPECT_TRUE(end_test(_metadata->exit_code));
-}
+HOST_FIXTURE(newest)
+FIXTURE_VARIANT_ADD(newest, v3) { 3 };
 
 #endif

@@ -1,14 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include <arpa/inet.h>
-#include <fcntl.h>
-#include <net/if.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/un.h>
-#include <sys/wait.h>
+#include <string.h>
 #include <unistd.h>
 #include <openssl/evp.h>
 
@@ -16,12 +9,6 @@
 #include "config/identity.h"
 #include "host.h"
 #include "npampd/crypto.h"
-
-#define NOTIFY_NAME	"@npampd-ready"
-
-pid_t daemon_pid;
-
-static char *folder;
 
 EVP_PKEY *identity_of(enum who who)
 {
@@ -40,99 +27,12 @@ const char *key_of(enum who who)
 	return identity_format(identity_of(who), texts[who]);
 }
 
-bool shell(const char *format, ...)
-{
-	char command[1024];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(command, sizeof(command), format, args);
-	va_end(args);
-	return !system(command) || complain("failed: %s", command);
-}
-
-static const char *log_path(void)
-{
-	static char path[64];
-
-	snprintf(path, sizeof(path), "%s/log", folder);
-	return path;
-}
-
-int log_count(const char *words)
-{
-	FILE *log = fopen(log_path(), "re");
-	char line[1024];
-	int count = 0;
-
-	while (fgets(line, sizeof(line), log))
-		count += !!strstr(line, words);
-	fclose(log);
-	return count;
-}
-
-bool logged(const char *words)
-{
-	if (eventually(log_count(words)))
-		return true;
-	shell("sed 's/^/# /' %s >&2", log_path());
-	return complain("the log has no \"%s\"", words);
-}
-
-static void become_daemon(void)
-{
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	dup2(open(log_path(), O_WRONLY | O_CREAT | O_APPEND, 0600), STDERR_FILENO);
-	close_range(3, ~0U, 0);
-	setenv("NOTIFY_SOCKET", NOTIFY_NAME, 1);
-	execlp("npampd", "npampd", NULL);
-	_exit(127);
-}
-
-bool daemon_start(void)
-{
-	struct sockaddr_un name = { AF_UNIX, NOTIFY_NAME };
-	int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
-	char message[16] = "";
-
-	name.sun_path[0] = '\0';
-	if (set_timeout(fd, SO_RCVTIMEO, PATIENCE_MS) ||
-	    bind(fd, (void *)&name, offsetof(struct sockaddr_un, sun_path) + strlen(NOTIFY_NAME)))
-		return complain("NOTIFY_SOCKET: %m");
-	daemon_pid = fork();
-	if (!daemon_pid)
-		become_daemon();
-	recv(fd, message, sizeof(message) - 1, 0);
-	close(fd);
-	return !strcmp(message, "READY=1") || (logged("ready") && complain("no notification"));
-}
-
-int daemon_stop(int signal)
-{
-	int status = -1;
-
-	if (daemon_pid > 0 && !kill(daemon_pid, signal))
-		waitpid(daemon_pid, &status, 0);
-	daemon_pid = 0;
-	return status;
-}
-
-static bool loopback_up(void)
-{
-	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-	int fd = socket(AF_INET, SOCK_DGRAM, 0), ret = ioctl(fd, SIOCSIFFLAGS, &request);
-
-	close(fd);
-	return !ret;
-}
-
 bool host_create(void)
 {
-	char list[512];
+	char list[512], folder[] = "/tmp/host-XXXXXX";
 
-	folder = strdup("/tmp/host-XXXXXX");
 	signal(SIGPIPE, SIG_IGN);
-	if (!crypto_init() || !loopback_up() || !mkdtemp(folder))
+	if (!crypto_init() || !mkdtemp(folder))
 		return complain("cannot make the host: %m");
 	setenv("NPAMP_CONFIG", folder, 1);
 	sprintf(list, "version 1\npeer good key %s\npeer other key %s\n%s", key_of(GOOD),
@@ -160,19 +60,6 @@ void host_destroy(void)
 	if (lowered)
 		set_limit(lowered, usual_limit);
 	daemon_stop(SIGKILL);
-}
-
-struct sockaddr_npamp inet_address(const char *ip, int port)
-{
-	bool six = strchr(ip, ':');
-	struct sockaddr_npamp address = {
-		.snp_family = AF_NPAMP,
-		.snp_type = six ? NPAMP_ADDR_INET6 : NPAMP_ADDR_INET,
-		.snp_port = htons(port),
-	};
-
-	inet_pton(six ? AF_INET6 : AF_INET, ip, address.snp_inet6);
-	return address;
 }
 
 int app_listen(const char *ip, int *port)

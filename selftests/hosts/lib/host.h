@@ -5,7 +5,7 @@
 
 #include <openssl/types.h>
 
-#include "kernel/lib/pair.h"
+#include "kernel/lib/daemon.h"
 #include "kernel/lib/util.h"
 
 /*
@@ -17,25 +17,12 @@ enum who { GOOD, OTHER, STRANGER };
 EVP_PKEY *identity_of(enum who who);
 const char *key_of(enum who who);
 
-extern pid_t daemon_pid;
-
 /* In the caller's network namespace: loopback, that list, and the daemon. */
 bool host_create(void);
 void host_destroy(void);
-bool daemon_start(void);
-/* Returns its wait status. */
-int daemon_stop(int signal);
 
 /* Sets one sysctl until host_destroy(), and returns its usual value. */
 long lower_limit(const char *name, long value);
-
-/* A shell command that must succeed; $NPAMP_CONFIG is the host's. */
-[[gnu::format(printf, 1, 2)]] bool shell(const char *format, ...);
-/* How many lines of the daemon's log hold @words; and waiting for one. */
-int log_count(const char *words);
-bool logged(const char *words);
-
-struct sockaddr_npamp inet_address(const char *ip, int port);
 
 /* Sockets with the options of ANY.  This one listens on a port of its own. */
 int app_listen(const char *ip, int *port);

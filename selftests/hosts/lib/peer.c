@@ -12,6 +12,8 @@
 
 #define TLV_KEY_UPDATE	0x0017
 
+const struct npamp_generation *peers_generation;
+
 static int tcp_socket(const char *ip, int port, typeof(bind) *attach)
 {
 	struct addrinfo hints = { .ai_flags = AI_NUMERICHOST }, *found;
@@ -52,11 +54,13 @@ static bool attach(struct peer *peer, int fd, bool is_server)
 		usual = tls_context_new();
 	peer->fd = fd;
 	peer->updates = 0;
+	peer->tx_root.steps = 0;
+	peer->rx_root.steps = 0;
 	memset(peer->tx, 0, sizeof(peer->tx));
 	memset(peer->rx, 0, sizeof(peer->rx));
 	if (fcntl(fd, F_SETFL, O_NONBLOCK) || set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) ||
 	    !session_start(&peer->session, peer->tls ?: usual, identity_of(peer->who), fd,
-			   is_server))
+			   is_server, peer->tls ? NULL : peers_generation))
 		return complain("the peer has no connection: %m");
 	SSL_set0_wbio(peer->session.tls.ssl, BIO_new(BIO_s_mem()));
 	return true;
@@ -185,10 +189,13 @@ static bool read_exactly(struct peer *peer, u8 *to, size_t len)
 static struct flow *flow_of(struct peer *peer, bool sending, u16 channel)
 {
 	struct flow *flow = &(sending ? peer->tx : peer->rx)[channel % PEER_CHANNELS];
+	struct root *root = sending ? &peer->tx_root : &peer->rx_root;
 	struct handshake *hs = &peer->session.handshake;
 
+	if (!root->steps)
+		memcpy(root->secret, hs->master, HASH_SIZE);
 	if (!flow->keyed)
-		flow->keyed = keys_traffic(hs->master, hs->server == sending, flow->epoch,
+		flow->keyed = keys_traffic(root->secret, hs->server == sending, flow->epoch,
 					   channel, &flow->key);
 	return flow;
 }
@@ -222,18 +229,44 @@ size_t peer_seal(struct peer *peer, u16 channel, u16 type, const void *payload, 
 	return peer_reseal(peer, payload, len);
 }
 
-static bool send_frame(struct peer *peer, u16 channel, u16 type, const void *payload, size_t len)
+bool peer_send_frame(struct peer *peer, u16 channel, u16 type, const void *payload, size_t len)
 {
 	size_t size = peer_seal(peer, channel, type, payload, len);
 
 	return peer_write(peer, peer->wire, size);
 }
 
+static const struct npamp_generation *generation_of(const struct peer *peer)
+{
+	return peer->session.handshake.generation;
+}
+
+/* Also the other way round. */
+static u16 wire_id(const struct peer *peer, u16 id)
+{
+	u16 nlip = generation_of(peer)->nlip_id ?: NLIP;
+
+	return id == NLIP ? nlip : id == nlip ? NLIP : id;
+}
+
+static size_t build_payload(const struct peer *peer, u8 *out, const char *hex)
+{
+	size_t len = cbor_build(out, hex);
+
+	if (peer->literal || generation_of(peer)->id_size == 1 || len < 5 ||
+	    get_unaligned_be16(out) != 0x0010)
+		return len;
+	memmove(out + 5, out + 4, len - 4);
+	put_unaligned_be16(get_unaligned_be16(out + 2) + 1, out + 2);
+	put_unaligned_be16(wire_id(peer, out[5]), out + 4);
+	return len + 1;
+}
+
 bool peer_send_hex(struct peer *peer, u16 channel, u16 type, const char *hex)
 {
 	u8 payload[1024];
 
-	return send_frame(peer, channel, type, payload, cbor_build(payload, hex));
+	return peer_send_frame(peer, channel, type, payload, build_payload(peer, payload, hex));
 }
 
 bool peer_update_key(struct peer *peer, u16 channel)
@@ -244,7 +277,7 @@ bool peer_update_key(struct peer *peer, u16 channel)
 
 	put_unaligned_be64(flow->epoch + 1, epoch);
 	npamp_tlv_put(tlv, TLV_KEY_UPDATE, epoch, sizeof(epoch));
-	ok = send_frame(peer, channel, NPAMP_FRAME_KEY_UPDATE, tlv, sizeof(tlv));
+	ok = peer_send_frame(peer, channel, NPAMP_FRAME_KEY_UPDATE, tlv, sizeof(tlv));
 	next_epoch(flow);
 	return ok;
 }
@@ -288,7 +321,9 @@ size_t peer_seal_msg(struct peer *peer, const struct msg *msg)
 
 	record_build(record, msg);
 	out = message_of((void *)record);
-	end = mempcpy(npamp_wire_write_head(payload, &out), out.payload, out.payload_len);
+	out.protocol = wire_id(peer, out.protocol);
+	end = mempcpy(npamp_wire_write_head(payload, &out, generation_of(peer)), out.payload,
+		      out.payload_len);
 	size = peer_seal(peer, BRIDGE, npamp_wire_frame_type(&out), payload, end - payload);
 	free(payload);
 	free(record);
@@ -302,7 +337,7 @@ bool peer_send(struct peer *peer, const struct msg *msg)
 	return peer_write(peer, peer->wire, size);
 }
 
-static struct npamp_span payload_read(const struct peer *peer)
+struct npamp_span peer_payload(const struct peer *peer)
 {
 	return (struct npamp_span){
 		peer->wire + NPAMP_FRAME_HEADER, peer->frame.len - NPAMP_FRAME_TAG
@@ -337,9 +372,15 @@ bool peer_read(struct peer *peer)
 {
 	while (read_frame(peer)) {
 		struct flow *flow = flow_of(peer, false, peer->frame.channel);
-		struct npamp_span payload = payload_read(peer);
+		struct npamp_span payload = peer_payload(peer);
 		struct npamp_tlv tlv;
 
+		if (peer->ratchets && peer->frame.channel == CONTROL &&
+		    peer->frame.type >= NPAMP_FRAME_RATCHET) {
+			if (!peer_follow_ratchet(peer))
+				return false;
+			continue;
+		}
 		if (peer->frame.type != NPAMP_FRAME_KEY_UPDATE)
 			return true;
 		if (!npamp_tlv_take(&payload, &tlv) || payload.len || tlv.type != TLV_KEY_UPDATE ||
@@ -353,7 +394,7 @@ bool peer_read(struct peer *peer)
 
 static bool unexpected(const struct peer *peer)
 {
-	struct npamp_span payload = payload_read(peer);
+	struct npamp_span payload = peer_payload(peer);
 	char hex[2 * 80 + 1] = "";
 
 	for (size_t i = 0; i < payload.len && i < sizeof(hex) / 2; i++)
@@ -365,12 +406,12 @@ static bool unexpected(const struct peer *peer)
 bool peer_gets_hex(struct peer *peer, u16 channel, u16 type, const char *hex)
 {
 	u8 octets[1024];
-	struct npamp_span want = { octets, cbor_build(octets, hex) };
+	struct npamp_span want = { octets, build_payload(peer, octets, hex) };
 
 	if (!peer_read(peer))
 		return false;
 	return (peer->frame.channel == channel && peer->frame.type == type &&
-		npamp_span_equal(payload_read(peer), want)) || unexpected(peer);
+		npamp_span_equal(peer_payload(peer), want)) || unexpected(peer);
 }
 
 static bool same_text(const u8 *data, u8 len, const char *want)
@@ -398,8 +439,11 @@ bool peer_gets(struct peer *peer, const struct msg *want)
 	if (!peer_read(peer))
 		return false;
 	if (peer->frame.channel != BRIDGE ||
-	    !npamp_wire_read_envelope(peer->frame.type, payload_read(peer), &in) ||
-	    !npamp_wire_read_rest(&in, is_stream(in.protocol)))
+	    !npamp_wire_read_envelope(peer->frame.type, peer_payload(peer), &in,
+				      generation_of(peer)))
+		return unexpected(peer);
+	in.protocol = wire_id(peer, in.protocol);
+	if (!npamp_wire_read_rest(&in, is_stream(in.protocol)))
 		return unexpected(peer);
 	if (in.kind == NPAMP_RESPONSE && in.protocol == HTTP &&
 	    !(in.envelope_flags & NPAMP_ENVELOPE_FINAL))

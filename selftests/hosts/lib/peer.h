@@ -21,6 +21,15 @@ struct flow {
 	bool keyed;
 };
 
+/* One direction's root, once the ratchet has moved it from the master secret. */
+struct root {
+	u64 steps;
+	u8 secret[HASH_SIZE];
+};
+
+/* What a peer offers or prefers, unless it has TLS settings of its own. */
+extern const struct npamp_generation *peers_generation;
+
 /**
  * struct peer - one end of a TCP connection
  * @who: its identity
@@ -29,6 +38,8 @@ struct flow {
  * @segment: if set, it writes so many octets to TCP at a time
  * @record: if set, it puts so many octets in each TLS record
  * @holding: what it sends is kept back until peer_flush()
+ * @literal: its hex is not rewritten for the generation
+ * @ratchets: peer_read() does not return the ratchet's frames, but follows them
  * @frame: the header of the frame that it read or sealed last
  * @wire: that frame, whose payload is in the clear if it was read
  * @updates: how many KEY_UPDATE frames it has followed
@@ -36,13 +47,16 @@ struct flow {
 struct peer {
 	enum who who;
 	SSL_CTX *tls;
-	const struct generation *generation;
+	const struct npamp_generation *generation;
 	size_t segment, record;
-	bool holding;
+	bool holding, literal, ratchets;
 
 	int fd;
 	struct session session;
 	struct flow tx[PEER_CHANNELS], rx[PEER_CHANNELS];
+	struct root tx_root, rx_root;
+	EVP_PKEY *kem;
+	u8 rekem[2048];
 	struct npamp_frame frame;
 	u8 *wire;
 	unsigned int updates;
@@ -72,7 +86,11 @@ size_t peer_seal_msg(struct peer *peer, const struct msg *msg);
 /* Seals @wire's payload again, under a header that the test has changed in @frame. */
 size_t peer_reseal(struct peer *peer, const void *payload, size_t len);
 
-/* A payload in the notation of cbor_build(). */
+bool peer_send_frame(struct peer *peer, u16 channel, u16 type, const void *payload, size_t len);
+/*
+ * A payload in the notation of cbor_build().  An envelope is written as on
+ * n-pamp/2, and its protocol id is rewritten for the generation in use.
+ */
 bool peer_send_hex(struct peer *peer, u16 channel, u16 type, const char *hex);
 /*
  * A Bridge message.  The protocol is OPAQUE and the content JSON unless they
@@ -81,6 +99,13 @@ bool peer_send_hex(struct peer *peer, u16 channel, u16 type, const char *hex);
 bool peer_send(struct peer *peer, const struct msg *msg);
 bool peer_update_key(struct peer *peer, u16 channel);
 
+/* ratchet.c.  Each sends a frame; @skew is added to the generation that it names. */
+bool peer_step(struct peer *peer, int skew);
+bool peer_ask_rekem(struct peer *peer, int skew);
+/* Does what the ratchet's frame that it has just read calls for. */
+bool peer_follow_ratchet(struct peer *peer);
+
+struct npamp_span peer_payload(const struct peer *peer);
 /* The next frame.  It follows a KEY_UPDATE, which it does not return. */
 bool peer_read(struct peer *peer);
 bool peer_gets_hex(struct peer *peer, u16 channel, u16 type, const char *hex);

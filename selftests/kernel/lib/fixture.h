@@ -14,10 +14,9 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
-#include <kselftest_harness.h>
-
 #include "control.h"
-#include "pair.h"
+#include "daemon.h"
+#include "harness.h"
 #include "util.h"
 
 #define for_each(row, table) \
@@ -67,7 +66,8 @@ FIXTURE_VARIANT(pair)
 FIXTURE_VARIANT_ADD(pair, local) { &local_transport };
 
 #ifndef LOCAL_ONLY
-/* A transport between hosts adds its variant here. */
+FIXTURE_VARIANT_ADD(pair, tcp2) { &tcp2_transport };
+FIXTURE_VARIANT_ADD(pair, tcp3) { &tcp3_transport };
 #endif
 
 FIXTURE_SETUP(pair)

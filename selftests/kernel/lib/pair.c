@@ -150,7 +150,7 @@ bool enter_namespace(const struct transport *transport)
 	for (const struct agreement *a = agreements; a->name; a++)
 		if (agreement_add(a->name, a->id, a->carriage))
 			return complain("cannot add the agreement %s", a->name);
-	return true;
+	return !transport->start || transport->start();
 }
 
 bool configure(int fd, struct end end)

@@ -21,6 +21,7 @@ enum {
 
 /**
  * struct transport - a way to connect two sockets
+ * @start: readies a new namespace, or is NULL
  * @connect: sets client and server, in a namespace that has the agreements
  * @settle: waits until each kernel has handled all that the other has sent,
  *	and the answers that it made itself.  Every step ends with it, so that
@@ -30,6 +31,7 @@ enum {
  *	are unknown, and so is whether it delivered a request
  */
 struct transport {
+	bool (*start)(void);
 	bool (*connect)(void);
 	bool (*settle)(void);
 	bool remote;

@@ -66,7 +66,7 @@ const char *record_id(const struct npamp_record *record)
 const char *record_payload(const struct npamp_record *record)
 {
 	return record_id(record) + record->id_len + record->method_len +
-	       record->scope_len;
+	       record->scope_len + record->media_len;
 }
 
 size_t record_payload_size(const struct npamp_record *record)
@@ -114,6 +114,7 @@ size_t record_build(void *out, const struct msg *msg)
 		.id_len = length(msg->id),
 		.method_len = length(msg->method),
 		.scope_len = length(msg->scope),
+		.media_len = length(msg->media),
 		.label = msg->label,
 		.effect = msg->effect,
 		.error = msg->error,
@@ -128,6 +129,7 @@ size_t record_build(void *out, const struct msg *msg)
 	at = mempcpy(at, msg->id ?: "", header.id_len);
 	at = mempcpy(at, msg->method ?: "", header.method_len);
 	at = mempcpy(at, msg->scope ?: "", header.scope_len);
+	at = mempcpy(at, msg->media ?: "", header.media_len);
 	if (msg->cbor)
 		at += cbor_build(at, msg->cbor);
 	else if (msg->data)
@@ -143,7 +145,7 @@ static bool well_formed(const struct npamp_record *record)
 	if (record->header_len < sizeof(*record) || record->header_len % 8 ||
 	    record_payload(record) > (const char *)record + record->len)
 		return complain("the record's lengths disagree");
-	if (record->reserved || record->reserved2 || record->timeout_ns)
+	if (record->reserved || record->reserved1 || record->reserved2 || record->timeout_ns)
 		return complain("a field that is not for the receiver is set");
 	if (record->cookie && record->handle)
 		return complain("the record has a cookie and a handle");
@@ -193,6 +195,8 @@ static bool same_body(const struct npamp_record *record, const struct msg *want)
 			   length(want->method)) &&
 	       same_octets("scope", scope, record->scope_len, want->scope,
 			   length(want->scope)) &&
+	       same_octets("media", scope + record->scope_len, record->media_len, want->media,
+			   length(want->media)) &&
 	       same_octets("payload", record_payload(record),
 			   record_payload_size(record), data, size);
 }

@@ -28,7 +28,7 @@ struct msg {
 	uint8_t kind, content, label, effect, error;
 	uint16_t flags, protocol, reason;
 	uint64_t cookie, handle, event_id, timeout_ns;
-	const char *id, *method, *scope, *cbor;
+	const char *id, *method, *scope, *media, *cbor;
 	const void *data;
 	size_t size;
 };

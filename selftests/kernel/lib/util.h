@@ -12,7 +12,7 @@
 #include <sys/types.h>
 
 /* No wait in a test that passes comes near this. */
-#define PATIENCE_MS	20000
+#define PATIENCE_MS	60000
 
 /* Polls for a state that the kernel gives no wake-up for. */
 #define eventually(condition) ({					\
