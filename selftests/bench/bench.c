@@ -17,7 +17,7 @@
 
 static pid_t partner;
 
-static double now(void)
+double bench_now(void)
 {
 	struct timespec time;
 
@@ -30,6 +30,12 @@ static int by_value(const void *a, const void *b)
 	double difference = *(const double *)a - *(const double *)b;
 
 	return (difference > 0) - (difference < 0);
+}
+
+double bench_percentile(double *values, long count, int percent)
+{
+	qsort(values, count, sizeof(*values), by_value);
+	return values[count * percent / 100];
 }
 
 static void on_child(int number, siginfo_t *info, void *context)
@@ -80,17 +86,16 @@ double bench_time(bench_fn *here, bench_fn *there, void *state, long count)
 	pid_t child = start_child(there, state, count, &control);
 
 	for (int round = 0; round <= ROUNDS; round++) {
-		double start = now();
+		double start = bench_now();
 
 		require(write(control, &token, 1) == 1);
 		here(state, count);
 		require(read(control, &token, 1) == 1);
-		times[round] = (now() - start) / count;
+		times[round] = (bench_now() - start) / count;
 	}
 	close(control);
 	require(child_passed(child));
-	qsort(times + 1, ROUNDS, sizeof(*times), by_value);
-	return times[1 + ROUNDS / 2];
+	return bench_percentile(times + 1, ROUNDS, 50);
 }
 
 static double measure(double (*run)(const void *arg), const void *arg)
@@ -125,7 +130,9 @@ int main(int argc, char **argv)
 		if (!chosen(c->name, argv + 1))
 			continue;
 		ours = measure(c->ours, c->arg);
-		baseline = c->baseline ? measure(c->baseline, c->arg) : c->stated;
+		baseline = *(getenv("NPAMP_ICOUNT") ?: "") ? c->stated : 0;
+		if (c->baseline)
+			baseline = measure(c->baseline, c->arg);
 		printf("%s\t%.0f\t%.0f\n", c->name, ours, baseline);
 		fflush(stdout);
 	}

@@ -13,7 +13,8 @@
  * @name: NULL ends the list
  * @ours: returns the nanoseconds for one operation
  * @baseline: the same for what it is compared with
- * @stated: the baseline's instructions, when it cannot be run here
+ * @stated: the baseline's instructions, when it cannot be run here; it is left
+ *	out when the figures are times
  * @arg: passed to both functions
  *
  * Each function runs in a process of its own, in a new network namespace with
@@ -38,6 +39,10 @@ typedef void bench_fn(void *state, long count);
  * until both have returned, and the first is not counted.
  */
 double bench_time(bench_fn *here, bench_fn *there, void *state, long count);
+
+double bench_now(void);
+/* It sorts @values. */
+double bench_percentile(double *values, long count, int percent);
 
 #define require(condition) do {						\
 	if (!(condition))						\

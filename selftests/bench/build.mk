@@ -12,11 +12,18 @@ $(BENCH_PROGRAMS): $(B)/%: $(B)/obj/%.o $(B)/obj/selftests/bench/bench.o \
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) $(GENL_LIBS) $(TEST_LIBS)
 
-# CASES picks cases by name or pattern.  WALL=1 times two CPUs by the clock.
+TRAFFIC_BENCHES := $(B)/selftests/bench/local_bench $(B)/selftests/bench/hosts_bench
+$(TRAFFIC_BENCHES): $(B)/obj/selftests/bench/traffic.o
+$(TRAFFIC_BENCHES): private TEST_LIBS += -luring
+
+# CASES picks cases by name or pattern.  A guest counts instructions, or with
+# WALL=1 times two CPUs by the clock.  A machine that has the module is timed.
 BENCH_TABLE = $(B)/bench$(if $(WALL),-wall).tsv
-bench:
+BENCH_HERE := $(wildcard /sys/module/npamp)
+BENCH_GUEST = scripts/vm --kernel $(KERNEL) $(if $(WALL),,--icount) --timeout 3600 --
+bench: $(if $(BENCH_HERE),$(addprefix $(B)/bin/,npampctl npampd) test-programs)
 	@mkdir -p $(B)
-	@scripts/vm --kernel $(KERNEL) $(if $(WALL),,--icount) --timeout 3600 -- \
+	@$(if $(BENCH_HERE),,$(BENCH_GUEST)) \
 		selftests/bench/run $(foreach case,$(CASES),'$(case)') >$(BENCH_TABLE).new
 	@mv $(BENCH_TABLE).new $(BENCH_TABLE)
 	@expand -t 28,40,52 $(BENCH_TABLE)
