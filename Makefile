@@ -27,6 +27,7 @@ $(B)/obj/%.o: %.c
 	$(CC) $(ALL_CFLAGS) -c -o $@ $<
 
 include kmod/build.mk $(sort $(wildcard userspace/*/build.mk)) selftests/build.mk
+include scripts/install.mk
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
 
 lint:
