@@ -238,7 +238,6 @@ void out_expire(struct npamp_conn *conn, __u64 now);
 ssize_t in_fill(struct npamp_conn *conn, int flags);
 bool in_next(struct npamp_conn *conn);
 void in_discard_stream(struct npamp_conn *conn, const struct exchange *x);
-void in_shrink(struct npamp_conn *conn);
 
 /* replay.c */
 bool replay_learn_id(struct exchange *x, struct npamp_span id);

@@ -19,7 +19,7 @@ static int in_resize(struct npamp_conn *conn, size_t size)
 }
 
 /* An idle connection does not hold on to the room for its largest message. */
-void in_shrink(struct npamp_conn *conn)
+void npamp_trim(struct npamp_conn *conn)
 {
 	if (conn->in_size <= FIRST_SIZE || conn->in_at < conn->in_len)
 		return;

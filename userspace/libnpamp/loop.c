@@ -224,7 +224,7 @@ int npamp_next(struct npamp_conn *conn, const struct npamp_message **msg,
 		if (!err)
 			continue;
 		if (TAILQ_EMPTY(&conn->open))
-			in_shrink(conn);
+			npamp_trim(conn);
 		left = time_left(timeout_ms, &deadline);
 		if (err == -EINTR || !left)
 			return fail_errno(why, err);

@@ -317,6 +317,8 @@ int npamp_flush(struct npamp_conn *conn, int timeout_ms, struct npamp_failure *w
 bool npamp_congested(const struct npamp_conn *conn);
 /* While it is paused, npamp_next() sends but does not read. */
 void npamp_pause(struct npamp_conn *conn, bool paused);
+/* Frees the room that a large message took.  The latest message becomes invalid. */
+void npamp_trim(struct npamp_conn *conn);
 
 /* False once this end has sent its ending, or the exchange has been given up. */
 bool npamp_may_send(const struct npamp_conn *conn, __s64 exchange);
