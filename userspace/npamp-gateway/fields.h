@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Header fields: which cross the gateway, and how they are written. */
+#ifndef GATEWAY_FIELDS_H
+#define GATEWAY_FIELDS_H
+
+#include "link.h"
+
+/* Without the blanks at its ends. */
+struct npamp_span trim(struct npamp_span text);
+/* Whether it can stand in a head without ending a line. */
+bool is_field_text(struct npamp_span text);
+/* Whether it is all printable ASCII, with no space. */
+bool is_visible(struct npamp_span text);
+/* If *@text begins with @prefix, in any letter case, skips it. */
+bool skip_prefix(struct npamp_span *text, struct npamp_span prefix);
+
+size_t count_headers(const struct npamp_http *http, const char *name);
+/* The value of the first of that name; empty if there is none. */
+struct npamp_span header_value(const struct npamp_http *http, const char *name);
+/* Whether a header of that name lists @token between commas. */
+bool header_lists(const struct npamp_http *http, const char *name, struct npamp_span token);
+
+/* Whether every header and trailer passes is_field_text(). */
+bool fields_are_text(const struct npamp_http *http);
+
+/*
+ * Leaves out of @http the fields that concern one hop only, by copying the
+ * others.  The copies, which it returns, last until its next call.
+ */
+struct npamp_field *keep_end_to_end(struct npamp_http *http);
+
+static inline bool status_has_body(unsigned int status)
+{
+	return status >= 200 && status != 204 && status != 304;
+}
+
+#define put_literal(link, text)	link_add(link, span_of("" text, sizeof(text) - 1))
+
+void put_number(struct link *link, __u64 number, unsigned int base);
+void put_field(struct link *link, struct npamp_span name, struct npamp_span value);
+void put_length(struct link *link, __u64 length);
+
+#define LENGTH_NONE	(-1)
+
+/* Carried fields never frame a body: @length takes the place of their Content-Length. */
+void put_fields(struct link *link, const struct npamp_field *fields, size_t count, __s64 length);
+/* A @reason that is not fit for a head is left out. */
+void put_status(struct link *link, unsigned int status, struct npamp_span reason);
+
+#endif

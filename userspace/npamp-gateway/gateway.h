@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The settings, which every part reads.
+ *
+ * The gateway is one thread.  Each client is a task of loop.h that owns its
+ * sockets, and only that task's function frees them.
+ */
+#ifndef GATEWAY_H
+#define GATEWAY_H
+
+#include <errno.h>
+#include <npamp.h>
+#include <stdlib.h>
+
+#include "common/parse.h"
+#include "common/payload.h"
+#include "common/service.h"
+#include "common/text.h"
+#include "libnpamp/span.h"
+
+/* What always fits in a frame: a WebSocket message, or a whole HTTP request. */
+#define MAX_MESSAGE	(NPAMP_MAX_FRAME - 1024)
+
+/* How long output is still offered after the one who sent it has left. */
+#define ORPHAN_MS	30000
+
+#define NLIP_WS_PATH		"/nlip/ws"
+#define NLIP_WS_TEXT_PATH	"/nlip/ws/text"
+#define LMOS_SUBPROTOCOL	"lmosprotocol"
+
+/* The values of an option that may be repeated. */
+struct list {
+	const char **at;
+	size_t count;
+};
+
+struct settings {
+	struct npamp_options options;
+	bool lmos;
+	const char *listen, *to;
+	__u64 drain_ms;
+	__u64 timeout_ns;	/* of the requests that the gateway sends, or 0 */
+
+	/* Ingress */
+	struct list uids, hosts, origins;
+	bool allow_remote;
+	__u64 read_ms;
+
+	/* Egress */
+	struct list paths, peers;
+	const char *ca_file;
+	__u64 keep_alive_ms;
+};
+
+extern struct settings settings;
+
+/* Each begins to listen, or dies. */
+void ingress_start(void);
+void egress_start(void);
+
+#endif

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+/* npamp-gateway ingress|egress: the command line. */
+#include <getopt.h>
+#include <malloc.h>
+#include <stdarg.h>
+
+#include "gateway.h"
+#include "loop.h"
+
+#define EXIT_USAGE	2
+#define DRAIN_MS	30000
+#define READ_MS		30000
+/* Less than any common server waits before it closes an idle connection. */
+#define KEEP_ALIVE_MS	1000
+/* Buffers are freed whenever they are empty; this much stays for the next. */
+#define HEAP_RESERVE	(8 << 20)
+
+struct settings settings = {
+	.drain_ms = DRAIN_MS, .read_ms = READ_MS, .keep_alive_ms = KEEP_ALIVE_MS
+};
+
+static const char help[] =
+	"Usage: npamp-gateway ingress --proto nlip|lmos --listen HOST:PORT --to ADDRESS\n"
+	"       npamp-gateway egress  --proto nlip|lmos --listen ADDRESS --to URL\n"
+	"\n"
+	"Ingress takes HTTP and WebSocket clients to an AF_NPAMP service.  Egress is\n"
+	"such a service, and delivers to an HTTP or WebSocket server.  An ADDRESS is\n"
+	"@name or npamp://host:port.  Ingress can also listen on unix:PATH.\n"
+	"\n"
+	"  --td FILE             label and check LMOS actions by this description\n"
+	"  --max-effect EFFECT   the most that is accepted (non_idempotent_write)\n"
+	"  --timeout S           the deadline of each request (none)\n"
+	"  --drain-timeout S     how long SIGTERM waits for open work (30)\n"
+	"Ingress:\n"
+	"  --allow-uid USER      also admit this user, or \"any\"\n"
+	"  --allow-host NAME     also admit this Host, or \"any\"\n"
+	"  --allow-origin URL    also admit this Origin, or \"any\"\n"
+	"  --allow-remote        listen beyond loopback, and admit other hosts\n"
+	"  --read-timeout S      the time for a head, and for a pause in a body (30)\n"
+	"Egress:\n"
+	"  --allow-path PATH     also deliver to this path and those below it\n"
+	"  --allow-peer NAME     admit only the peers so named\n"
+	"  --ca-file FILE        trust these certificates, not the system's\n"
+	"  --keep-alive S        how long an idle connection to the server is kept (1)\n"
+	"\n"
+	"Example:\n"
+	"  npamp-gateway egress --proto nlip --listen @agent --to http://127.0.0.1:8010 &\n"
+	"  npamp-gateway ingress --proto nlip --listen 127.0.0.1:8080 --to @agent &\n"
+	"  curl -L --json @message.json http://127.0.0.1:8080/nlip\n";
+
+#define INGRESS_OPTIONS	"UHORI"
+#define EGRESS_OPTIONS	"PECK"
+
+static const struct option options[] = {
+	{ "proto", required_argument, NULL, 'p' },
+	{ "listen", required_argument, NULL, 'l' },
+	{ "to", required_argument, NULL, 't' },
+	{ "td", required_argument, NULL, 'd' },
+	{ "max-effect", required_argument, NULL, 'm' },
+	{ "timeout", required_argument, NULL, 'T' },
+	{ "drain-timeout", required_argument, NULL, 'w' },
+	{ "allow-uid", required_argument, NULL, 'U' },
+	{ "allow-host", required_argument, NULL, 'H' },
+	{ "allow-origin", required_argument, NULL, 'O' },
+	{ "allow-remote", no_argument, NULL, 'R' },
+	{ "allow-path", required_argument, NULL, 'P' },
+	{ "allow-peer", required_argument, NULL, 'E' },
+	{ "ca-file", required_argument, NULL, 'C' },
+	{ "read-timeout", required_argument, NULL, 'I' },
+	{ "keep-alive", required_argument, NULL, 'K' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
+	{}
+};
+
+void usage_error(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	say("%s", vasprintf(&text, format, args) < 0 ? format : text);
+	va_end(args);
+	fputs("Try \"npamp-gateway --help\".\n", stderr);
+	exit(EXIT_USAGE);
+}
+
+static void list_add(struct list *list, const char *value)
+{
+	list->at = must(reallocarray(list->at, list->count + 1, sizeof(*list->at)));
+	list->at[list->count++] = value;
+}
+
+static __u64 parse_ms(const char *what)
+{
+	return parse_seconds(what, optarg) / 1000000;
+}
+
+static void take_option(int option, char **argv)
+{
+	static struct npamp_things *things;
+
+	switch (option) {
+	case 'p':
+		settings.options.protocol = optarg;
+		break;
+	case 'l':
+		settings.listen = optarg;
+		break;
+	case 't':
+		settings.to = optarg;
+		break;
+	case 'd':
+		load_description(&things, optarg);
+		settings.options.things = things;
+		break;
+	case 'm':
+		settings.options.max_effect = parse_effect("--max-effect", optarg,
+							   NPAMP_EFFECT_READ_ONLY);
+		break;
+	case 'T':
+		settings.timeout_ns = parse_seconds("--timeout", optarg);
+		break;
+	case 'w':
+		settings.drain_ms = parse_ms("--drain-timeout");
+		break;
+	case 'I':
+		settings.read_ms = parse_ms("--read-timeout");
+		break;
+	case 'K':
+		settings.keep_alive_ms = parse_ms("--keep-alive");
+		break;
+	case 'U':
+		list_add(&settings.uids, optarg);
+		break;
+	case 'H':
+		list_add(&settings.hosts, optarg);
+		break;
+	case 'O':
+		list_add(&settings.origins, optarg);
+		break;
+	case 'R':
+		settings.allow_remote = true;
+		break;
+	case 'P':
+		if (*optarg != '/')
+			usage_error("--allow-path takes a path that begins with \"/\"");
+		list_add(&settings.paths, optarg);
+		break;
+	case 'E':
+		list_add(&settings.peers, optarg);
+		break;
+	case 'C':
+		settings.ca_file = optarg;
+		break;
+	case 'h':
+		fputs(help, stdout);
+		exit(EXIT_SUCCESS);
+	case 'V':
+		puts("npamp-gateway " NPAMP_VERSION);
+		exit(EXIT_SUCCESS);
+	case ':':
+		usage_error("%s needs a value", argv[optind - 1]);
+	default:
+		usage_error("unknown option %s", argv[optind - 1]);
+	}
+}
+
+/* Returns true for ingress. */
+static bool parse_arguments(int argc, char **argv)
+{
+	const char *role, *for_ingress = NULL, *for_egress = NULL;
+	int option, index;
+	bool ingress;
+
+	while ((option = getopt_long(argc, argv, ":h", options, &index)) != -1) {
+		take_option(option, argv);
+		if (strchr(INGRESS_OPTIONS, option))
+			for_ingress = options[index].name;
+		if (strchr(EGRESS_OPTIONS, option))
+			for_egress = options[index].name;
+	}
+	role = optind == argc - 1 ? argv[optind] : "";
+	ingress = !strcmp(role, "ingress");
+	if (!ingress && strcmp(role, "egress"))
+		usage_error("say either ingress or egress, and nothing else but options");
+	if (!settings.options.protocol || !settings.listen || !settings.to)
+		usage_error("%s needs --proto, --listen and --to", role);
+	if (ingress ? for_egress : for_ingress)
+		usage_error("--%s is not for %s", ingress ? for_egress : for_ingress, role);
+	return ingress;
+}
+
+static void check_protocol(void)
+{
+	const char *name = settings.options.protocol;
+	struct npamp_failure why;
+	int carriage = npamp_carriage(name, &why);
+
+	if (carriage < 0)
+		die("%s: %s", name, why.text);
+	settings.lmos = carriage == NPAMP_CLASS_LMOS;
+	if (!settings.lmos && carriage != NPAMP_CLASS_NLIP)
+		usage_error("--proto takes nlip or lmos, not \"%s\"", name);
+	if (!settings.lmos && settings.options.things)
+		usage_error("--td is for LMOS");
+	if (settings.lmos && settings.paths.count)
+		usage_error("--allow-path is for NLIP");
+}
+
+int main(int argc, char **argv)
+{
+	bool ingress = parse_arguments(argc, argv);
+
+	check_protocol();
+	mallopt(M_MMAP_THRESHOLD, HEAP_RESERVE / 2);
+	mallopt(M_TRIM_THRESHOLD, HEAP_RESERVE);
+	allow_descriptors();
+	loop_init();
+	if (ingress)
+		ingress_start();
+	else
+		egress_start();
+	service_ready();
+	return loop_run();
+}
