@@ -183,6 +183,23 @@ TEST_F(host, nlip_session_is_resumed_and_keeps_its_order)
 	PEER_GETS(ERROR, ON_SESSION, .error = NPAMP_E_ENVELOPE_MALFORMED);
 }
 
+TEST_F(host, nlip_session_with_a_bad_stream_control)
+{
+	static const char *const controls[] = {
+		"0011 000b 02 00 00 0000000000000001",		/* version */
+		"0011 000b 01 03 00 0000000000000001",		/* control */
+		"0011 000c 01 00 00 0000000000000001 00",	/* length */
+		"0011 000b 01 00 00 00000000000000",		/* cut short */
+	};
+
+	ASSERT_TRUE(lib_connects("nlip", NULL));
+	for (int i = 0; i < ARRAY_SIZE(controls); i++) {
+		PEER_SENDS(REQUEST, ON_SESSION, .label = NON_IDEMPOTENT, .cbor = controls[i]);
+		PEER_GETS(ERROR, ON_SESSION, .error = NPAMP_E_ENVELOPE_MALFORMED);
+	}
+	NO_MORE();
+}
+
 TEST_F(host, nlip_unsolicited_status)
 {
 	ASSERT_TRUE(lib_connects("nlip", NULL));
