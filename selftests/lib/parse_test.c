@@ -44,6 +44,7 @@ TEST(json_as_people_save_it)
 TEST(json_refusals_name_the_cause)
 {
 	EXPECT_TRUE(refused(OCTETS(""), "not valid JSON"));
+	EXPECT_TRUE(refused(OCTETS("{\r\n \"a\": NaN,\r\n}"), "line 2, column 7, at \"NaN,\":"));
 	EXPECT_TRUE(refused(OCTETS("[]"), "not a JSON object"));
 	EXPECT_TRUE(refused(OCTETS("\xff\xfe{\0}\0"), "UTF-16"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD), "not valid JSON"));

@@ -5,6 +5,8 @@
 
 #include "json.h"
 
+#define SHOWN		12	/* octets of the text at a fault */
+
 /* yajl allocates five small blocks for each document.  They come from the stack. */
 #define BLOCKS		8
 #define BLOCK_SIZE	128
@@ -52,14 +54,21 @@ static void explain(yajl_handle parser, struct npamp_span text, size_t at,
 		    char cause[JSON_CAUSE_SIZE])
 {
 	char *error = (char *)yajl_get_error(parser, 0, NULL, 0);
-	size_t line = 1;
+	size_t line = 1, column = 1, shown = 0;
 
-	for (size_t i = 0; i + 1 < at; i++)
+	/* yajl has taken the octet that is wrong. */
+	at -= !!at;
+	for (size_t i = 0; i < at; i++) {
 		line += text.ptr[i] == '\n';
+		column = text.ptr[i] == '\n' ? 1 : column + 1;
+	}
+	while (shown < SHOWN && at + shown < text.len && (__u8)text.ptr[at + shown] >= ' ')
+		shown++;
 	if (memchr(text.ptr, 0, text.len < 4 ? text.len : 4))
 		snprintf(cause, JSON_CAUSE_SIZE, "it looks like UTF-16; save it as UTF-8");
 	else
-		snprintf(cause, JSON_CAUSE_SIZE, "line %zu: %.*s", line,
+		snprintf(cause, JSON_CAUSE_SIZE, "line %zu, column %zu, at \"%.*s\": %.*s", line,
+			 column, (int)shown, text.ptr + at,
 			 error ? (int)strcspn(error, "\n") : 0, error ?: "");
 	yajl_free_error(parser, (unsigned char *)error);
 }
