@@ -2,7 +2,7 @@
 # Builds with sanitizers.  Each is a second make of the same rules, with other
 # flags and a folder of its own.
 
-.PHONY: fuzz fuzz-programs test-asan
+.PHONY: fuzz fuzz-programs test-asan asan-programs
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -46,3 +46,18 @@ $(B)/selftests/fuzz/config_fuzz: private TEST_LIBS += \
 	-Wl,--wrap=exit,--wrap=getpwnam,--wrap=getaddrinfo
 $(B)/selftests/fuzz/config_fuzz: $(patsubst %,$(B)/obj/userspace/npampctl/%.o,\
 				 agreement kernel main output quoting reserve rule)
+
+# The tests of userspace, in the guest.  The module is the usual one.
+USERSPACE_TESTS := $(filter-out kernel,$(sort \
+		   $(patsubst selftests/%/,%,$(dir $(wildcard selftests/*/*_test.*)))))
+ASAN_PROGRAMS := $(filter-out $(B)/selftests/kernel/% $(B)/selftests/bench/%,$(TEST_PROGRAMS))
+
+test-asan:
+	@scripts/deps build vm test
+	@$(MAKE) --no-print-directory B=$(B)/asan KMOD_DIR=$(KMOD_DIR) \
+		LIBNPAMP_OPTIMIZE=-fPIC CFLAGS='-O1 -g $(SANITIZE)' LDFLAGS='$(SANITIZE)' \
+		asan-programs
+	@scripts/vm --kernel $(KERNEL) --timeout 7200 -- \
+		selftests/fuzz/sanitized $(B)/asan $(or $(TESTS),$(USERSPACE_TESTS))
+
+asan-programs: products $(ASAN_PROGRAMS) $(B)/selftests/kernel/no_objects

@@ -8,6 +8,7 @@ import errno
 import json
 import os
 import subprocess
+import sys
 import unittest
 from pathlib import Path
 
@@ -263,4 +264,9 @@ class Lmos(unittest.TestCase):
 
 
 if __name__ == "__main__":
+    # ASan sees the heap only if it is loaded first.  Python frees little at exit.
+    if runtime := os.environ.pop("NPAMP_ASAN_RUNTIME", None):
+        os.environ["LD_PRELOAD"] = runtime
+        os.environ["ASAN_OPTIONS"] += ":detect_leaks=0"
+        os.execv(sys.executable, [sys.executable, *sys.argv])
     tap.main()
