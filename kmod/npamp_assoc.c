@@ -54,6 +54,7 @@ static void run_timers(struct work_struct *work)
 	}
 	while ((ex = first_due(&assoc->remembered, now)))
 		npamp_exchange_forget(assoc, ex);
+	npamp_exchange_free_spares(assoc);
 
 	assoc->timer_expires = KTIME_MAX;
 	rearm(assoc, &assoc->deadlines);
@@ -71,6 +72,7 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 	mutex_init(&assoc->lock);
 	refcount_set(&assoc->refs, ARRAY_SIZE(assoc->end));
 	assoc->nn = nn;
+	npamp_pool_init(&assoc->scratch, nn);
 	assoc->next_id = get_random_u64();
 	timerqueue_init_head(&assoc->deadlines);
 	timerqueue_init_head(&assoc->remembered);
@@ -110,8 +112,10 @@ void npamp_assoc_free(struct npamp_assoc *assoc)
 	struct npamp_end *end;
 
 	cancel_delayed_work_sync(&assoc->timer);
+	npamp_exchange_free_spares(assoc);
 	if (assoc->tcp)
 		npamp_tcp_free(assoc->tcp);
+	npamp_pool_destroy(&assoc->scratch);
 	npamp_count(assoc->nn, NPAMP_A_STATS_ASSOCIATIONS, -1);
 	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
 		npamp_pool_destroy(&end->pool);
@@ -155,7 +159,7 @@ bool npamp_end_await_room(struct npamp_end *end, bool ample)
 	return has_room(end, ample);
 }
 
-static void wake(struct npamp_end *end, bool input, bool changed)
+static void wake(struct npamp_end *end, u8 news)
 {
 	bool room = test_bit(NPAMP_END_WANTS_ROOM, &end->flags) && has_room(end, true) &&
 		    test_and_clear_bit(NPAMP_END_WANTS_ROOM, &end->flags);
@@ -165,16 +169,16 @@ static void wake(struct npamp_end *end, bool input, bool changed)
 	if (!npamp_end_is_local(end)) {
 		if (room)
 			npamp_tcp_input(tcp);
-		if (input || changed)
+		if (news)
 			npamp_tcp_kick(tcp);
 		return;
 	}
 	/* npamp_assoc_unlock() has the barrier. */
-	if (tcp && (input || changed) && waitqueue_active(&tcp->readers))
+	if (tcp && news && waitqueue_active(&tcp->readers))
 		wake_up_interruptible(&tcp->readers);
-	if (changed)
+	if (news & NPAMP_NEWS_STATE)
 		sk->sk_state_change(sk);
-	if (input)
+	if (news & NPAMP_NEWS_INPUT)
 		sk->sk_data_ready(sk);
 	if (room)
 		sk->sk_write_space(sk);
@@ -185,7 +189,21 @@ static void begin_closing(struct npamp_tcp *tcp)
 	WRITE_ONCE(tcp->progress, jiffies);
 	/* Pairs with the worker, which then measures from that time. */
 	smp_store_release(&tcp->closing, true);
-	tcp->end->changed = true;
+	tcp->end->news |= NPAMP_NEWS_STATE;
+}
+
+static noinline void forget_oldest(struct npamp_assoc *assoc)
+{
+	while (assoc->remembered_count > READ_ONCE(npamp_limits.resume_streams))
+		npamp_exchange_forget(assoc, first_due(&assoc->remembered, KTIME_MAX));
+}
+
+static inline u8 take_news(struct npamp_end *end)
+{
+	u8 news = end->news;
+
+	end->news = 0;
+	return news;
 }
 
 /*
@@ -194,43 +212,36 @@ static void begin_closing(struct npamp_tcp *tcp)
  */
 void npamp_assoc_unlock(struct npamp_assoc *assoc)
 {
-	bool input[2], changed[2];
-	unsigned int side;
+	struct npamp_end *first = &assoc->end[0], *second = &assoc->end[1];
+	u8 first_news, second_news;
 
 	/* Left until now, because a walk of the id table cannot lose other entries. */
-	while (assoc->remembered_count > READ_ONCE(npamp_limits.resume_streams))
-		npamp_exchange_forget(assoc, first_due(&assoc->remembered, KTIME_MAX));
-
-	for (side = 0; side < ARRAY_SIZE(assoc->end); side++)
-		if (assoc->end[side].queue.head)
-			npamp_queue_trim(&assoc->end[side]);
+	if (assoc->remembered_count)
+		forget_oldest(assoc);
+	npamp_queue_trim(first);
+	npamp_queue_trim(second);
 	if (assoc->tcp && !assoc->tcp->closing && npamp_remote_is_finished(assoc->tcp->end))
 		begin_closing(assoc->tcp);
-
-	for (side = 0; side < ARRAY_SIZE(assoc->end); side++) {
-		struct npamp_end *end = &assoc->end[side];
-
-		input[side] = end->wake;
-		changed[side] = end->changed;
-		end->wake = false;
-		end->changed = false;
-	}
+	first_news = take_news(first);
+	second_news = take_news(second);
 	mutex_unlock(&assoc->lock);
 
 	/* Pairs with npamp_end_await_room(). */
 	smp_mb();
-	for (side = 0; side < ARRAY_SIZE(assoc->end); side++)
-		wake(&assoc->end[side], input[side], changed[side]);
+	if (first_news || test_bit(NPAMP_END_WANTS_ROOM, &first->flags))
+		wake(first, first_news);
+	if (second_news || test_bit(NPAMP_END_WANTS_ROOM, &second->flags))
+		wake(second, second_news);
 }
 
 /* For a sender, who holds no other lock, and so can do a remote end's worker's job. */
 void npamp_assoc_unlock_and_send(struct npamp_end *from)
 {
 	struct npamp_assoc *assoc = from->assoc;
-	bool transmit = assoc->tcp && from->peer->wake;
+	bool transmit = assoc->tcp && (from->peer->news & NPAMP_NEWS_INPUT);
 
 	if (transmit)
-		from->peer->wake = false;
+		from->peer->news &= ~NPAMP_NEWS_INPUT;
 	npamp_assoc_unlock(assoc);
 	if (transmit)
 		npamp_tcp_transmit(assoc->tcp);

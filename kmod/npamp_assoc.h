@@ -29,16 +29,20 @@ struct npamp_end {
 	struct npamp_table handles;		/* the other end's requests */
 	u64 last_handle;
 	u32 open;				/* its requests that count */
+	u32 spare_count;
+	struct npamp_link *spares;		/* exchanges to use again, until the timer runs */
 	struct npamp_plain plain;
 	struct npamp_verdicts verdicts;
 
 	u8 shutdown;	/* RCV_SHUTDOWN and SEND_SHUTDOWN; also read unlocked */
 	u8 closed;	/* the reason, once it has gone; likewise */
-	bool wake;	/* it has news, for npamp_assoc_unlock() to tell */
-	bool changed;	/* the news is more than input */
+	u8 news;	/* for npamp_assoc_unlock() to tell it */
 	unsigned long flags;
 	struct mutex read_lock;			/* held while its queue is claimed */
 };
+
+#define NPAMP_NEWS_INPUT	BIT(0)
+#define NPAMP_NEWS_STATE	BIT(1)
 
 /* In npamp_end.flags: a sender or a poller waits for room. */
 #define NPAMP_END_WANTS_ROOM	0
@@ -52,12 +56,14 @@ struct npamp_assoc {
 	struct mutex lock;			/* see above */
 	refcount_t refs;
 	bool used;				/* a message has passed */
+	bool has_spares;			/* and the timer is set for them */
 	struct npamp_net *nn;
 	struct npamp_end end[2];		/* the one that connected is first */
 	struct npamp_tcp *tcp;			/* if one end is remote; never changes */
 	const struct npamp_generation *generation;	/* likewise */
 	u16 nlip_id;				/* ours, where the wire has its own; or 0 */
 	u64 next_id;
+	struct npamp_pool scratch;		/* buffers that only one task at a time uses */
 
 	struct timerqueue_head deadlines;
 	struct timerqueue_head remembered;	/* ended streams that can be resumed */
@@ -118,6 +124,13 @@ static inline bool npamp_end_is_readable(const struct npamp_end *end)
 static inline void npamp_assoc_lock(struct npamp_assoc *assoc)
 {
 	mutex_lock(&assoc->lock);
+}
+
+/* Keep a stale node from being first, where it would hold memory and mislead poll. */
+static inline void npamp_queue_trim(struct npamp_end *end)
+{
+	if (end->queue.head)
+		npamp_queue_drop_stale(end);
 }
 
 struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn);

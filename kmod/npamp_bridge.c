@@ -143,8 +143,8 @@ static bool refuses_opener(const struct npamp_exchange *ex, const struct npamp_m
 }
 
 /* What a requester sends on its own stream, which may not have begun. */
-static int check_requester(struct npamp_end *from, struct npamp_exchange *ex,
-			   struct npamp_msg *msg)
+static noinline int check_requester(struct npamp_end *from, struct npamp_exchange *ex,
+				    struct npamp_msg *msg)
 {
 	if (ex->party[NPAMP_REQUESTER].stream.state == NPAMP_STREAM_IDLE) {
 		if (npamp_exchange_is_over(ex))
@@ -219,7 +219,7 @@ static int produce(struct npamp_end *from, struct npamp_party *sender, struct np
 }
 
 /* CC-STREAM, section 7.  The kernel answers for a local producer. */
-static void cancel(struct npamp_end *from, struct npamp_party *consumer)
+static noinline void cancel(struct npamp_end *from, struct npamp_party *consumer)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(consumer);
 	struct npamp_party *producer = npamp_party_other(consumer);
@@ -246,7 +246,8 @@ static void cancel(struct npamp_end *from, struct npamp_party *consumer)
 }
 
 /* CC-STREAM, section 6.  The kernel keeps ids, and the producer keeps payloads. */
-static int resume(struct npamp_end *from, struct npamp_party *consumer, struct npamp_parcel *parcel)
+static noinline int resume(struct npamp_end *from, struct npamp_party *consumer,
+			   struct npamp_parcel *parcel)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(consumer);
 	struct npamp_party *producer = npamp_party_other(consumer);

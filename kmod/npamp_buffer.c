@@ -7,15 +7,25 @@
 #include "npamp_buffer.h"
 #include "npamp_net.h"
 
-#define SPARE_ABOVE	SZ_4K		/* the slab allocator is quick enough below */
+#define SMALL		SZ_4K
 #define SPARE_TOTAL	SZ_512K		/* or one buffer of any size */
 #define SPARE_LIFETIME	(HZ / 10)
-#define CONTIGUOUS_MAX	SZ_32K
+#define SLAB_MAX	SZ_32K
+#define CONTIGUOUS_MAX	SZ_256K
+
+static void release(struct npamp_buffer *buf)
+{
+	if (buf->size > SLAB_MAX && !is_vmalloc_addr(buf))
+		free_pages_exact(buf, buf->size);
+	else
+		kvfree(buf);
+}
 
 static void free_spares(struct npamp_pool *pool)
 {
 	struct npamp_buffer *buf, *next;
 
+	kfree(xchg(&pool->small_spare, NULL));
 	spin_lock(&pool->spare_lock);
 	buf = pool->spares;
 	pool->spares = NULL;
@@ -24,7 +34,7 @@ static void free_spares(struct npamp_pool *pool)
 
 	for (; buf; buf = next) {
 		next = buf->next_spare;
-		kvfree(buf);
+		release(buf);
 	}
 }
 
@@ -46,10 +56,18 @@ void npamp_pool_destroy(struct npamp_pool *pool)
 	free_spares(pool);
 }
 
-/* A spare that is much too large would use up the sender's budget for nothing. */
+/* A large spare that is much too large would use up the sender's budget for nothing. */
 static struct npamp_buffer *take_spare(struct npamp_pool *pool, size_t size)
 {
 	struct npamp_buffer **at, *buf;
+
+	if (size <= SMALL) {
+		buf = xchg(&pool->small_spare, NULL);
+		if (!buf || buf->size >= size)
+			return buf;
+		kfree(buf);
+		return NULL;
+	}
 
 	spin_lock(&pool->spare_lock);
 	for (at = &pool->spares; (buf = *at); at = &buf->next_spare) {
@@ -67,6 +85,9 @@ static bool keep_spare(struct npamp_pool *pool, struct npamp_buffer *buf)
 {
 	bool keep;
 
+	if (buf->size <= SMALL)
+		return !cmpxchg(&pool->small_spare, NULL, buf);
+
 	spin_lock(&pool->spare_lock);
 	keep = !pool->spares || pool->spare_size + buf->size <= SPARE_TOTAL;
 	if (keep) {
@@ -75,9 +96,6 @@ static bool keep_spare(struct npamp_pool *pool, struct npamp_buffer *buf)
 		pool->spare_size += buf->size;
 	}
 	spin_unlock(&pool->spare_lock);
-
-	if (keep && !delayed_work_pending(&pool->reaper))
-		schedule_delayed_work(&pool->reaper, SPARE_LIFETIME);
 	return keep;
 }
 
@@ -87,12 +105,14 @@ static struct npamp_buffer *allocate(size_t size)
 	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
 	struct npamp_buffer *buf;
 
-	if (size <= CONTIGUOUS_MAX) {
+	if (size <= SLAB_MAX) {
 		size = kmalloc_size_roundup(size);
 		buf = kvmalloc(size, gfp);
 	} else {
 		size = PAGE_ALIGN(size);
-		buf = __vmalloc(size, gfp);
+		/* The cipher is quicker on contiguous pages, if they are there for the asking. */
+		buf = size <= CONTIGUOUS_MAX ? alloc_pages_exact(size, gfp | __GFP_NORETRY) : NULL;
+		buf = buf ?: __vmalloc(size, gfp);
 	}
 	if (buf)
 		buf->size = size;
@@ -103,7 +123,7 @@ static struct npamp_buffer *allocate(size_t size)
 struct npamp_buffer *npamp_buffer_alloc(struct npamp_pool *pool, size_t len)
 {
 	size_t size = sizeof(struct npamp_buffer) + len;
-	struct npamp_buffer *buf = size > SPARE_ABOVE ? take_spare(pool, size) : NULL;
+	struct npamp_buffer *buf = take_spare(pool, size);
 
 	if (!buf)
 		buf = allocate(size);
@@ -123,6 +143,8 @@ void npamp_buffer_free(struct npamp_buffer *buf)
 
 	atomic_long_sub(buf->size, &pool->charged);
 	npamp_count(pool->nn, NPAMP_A_STATS_BUFFERS, -1);
-	if (buf->size <= SPARE_ABOVE || !keep_spare(pool, buf))
-		kvfree(buf);
+	if (IS_ENABLED(CONFIG_KASAN) || !keep_spare(pool, buf))
+		release(buf);
+	else if (!delayed_work_pending(&pool->reaper))
+		schedule_delayed_work(&pool->reaper, SPARE_LIFETIME);
 }

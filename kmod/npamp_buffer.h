@@ -15,9 +15,10 @@ struct npamp_pool {
 	struct npamp_net *nn;
 
 	/*
-	 * Getting large buffers from the page allocator, cleared, costs more
-	 * than filling them.  So a few are kept, until @reaper runs.
+	 * Getting a buffer, cleared and charged, costs more than filling it.  So
+	 * a few are kept, until @reaper runs.  A small one needs no lock.
 	 */
+	struct npamp_buffer *small_spare;
 	spinlock_t spare_lock;
 	struct npamp_buffer *spares;
 	size_t spare_size;

@@ -16,7 +16,7 @@ u8 npamp_carriage_content(struct npamp_carriage carriage)
 	return carriage.class == NPAMP_CLASS_HTTP ? NPAMP_CONTENT_CBOR : NPAMP_CONTENT_JSON;
 }
 
-static bool content_is_allowed(struct npamp_carriage carriage, const struct npamp_msg *msg)
+static inline bool content_is_allowed(struct npamp_carriage carriage, const struct npamp_msg *msg)
 {
 	if (msg->media_len)
 		return carriage.class == NPAMP_CLASS_OPAQUE && msg->content == NPAMP_CONTENT_MEDIA &&
@@ -32,40 +32,42 @@ static bool content_is_allowed(struct npamp_carriage carriage, const struct npam
 	return msg->content <= NPAMP_CONTENT_GRPC;
 }
 
-/*
- * A local message must be one that the wire could carry, so that a program
- * works the same near and far.  The id and the label may be added later, and
- * the newest generation has the longest head.
- */
-static int check_fits_wire(struct npamp_carriage carriage, const struct npamp_msg *msg)
+/* The id and the label may be added later, and the newest generation has the longest head. */
+static noinline_for_stack u32 longest_head(const struct npamp_msg *msg, bool stream)
+{
+	struct npamp_msg framed = *msg;
+
+	if (!msg->id_len && msg->kind == NPAMP_REQUEST)
+		framed.id_len = NPAMP_MADE_ID_LEN;
+	framed.effect = NPAMP_EFFECT_DESTRUCTIVE;
+	framed.has_control = stream && msg->kind >= NPAMP_EVENT;
+	return npamp_wire_head_len(&framed, npamp_generations);
+}
+
+/* A local message must fit the wire too, so that a program works the same near and far. */
+static __always_inline int check_fits_wire(struct npamp_carriage carriage,
+					   const struct npamp_msg *msg)
 {
 	u32 room = READ_ONCE(npamp_limits.max_frame) - FRAME_OVERHEAD;
 	bool stream = npamp_carriage_is_stream(carriage);
 
-	if (msg->payload_len > room - NPAMP_WIRE_HEAD_MAX) {
-		struct npamp_msg framed = *msg;
-
-		if (!msg->id_len && msg->kind == NPAMP_REQUEST)
-			framed.id_len = NPAMP_MADE_ID_LEN;
-		framed.effect = NPAMP_EFFECT_DESTRUCTIVE;
-		framed.has_control = stream && msg->kind >= NPAMP_EVENT;
-		if (msg->payload_len + npamp_wire_head_len(&framed, npamp_generations) > room)
-			return NPAMP_R_TOO_LARGE;
-	}
-	if (msg->error && msg->payload_len > U8_MAX)
-		return NPAMP_R_RECORD_FIELD;
+	if (msg->payload_len > room - NPAMP_WIRE_HEAD_MAX &&
+	    msg->payload_len + longest_head(msg, stream) > room)
+		return NPAMP_R_TOO_LARGE;
+	if (msg->error)
+		return msg->payload_len > U8_MAX ? NPAMP_R_RECORD_FIELD : 0;
 	return npamp_wire_is_ambiguous(msg, stream) ? NPAMP_R_AMBIGUOUS : 0;
 }
 
-static int check_common(struct npamp_carriage carriage, struct npamp_msg *msg)
+static __always_inline int check_common(struct npamp_carriage carriage, struct npamp_msg *msg)
 {
+	struct npamp_span scope = { msg->scope, msg->scope_len };
+
 	if (!msg->content || msg->error)
 		msg->content = msg->error ? NPAMP_CONTENT_CBOR : npamp_carriage_content(carriage);
 	if (!content_is_allowed(carriage, msg))
 		return NPAMP_R_CONTENT_TYPE;
-	if ((msg->method_len && !npamp_text_is_utf8(npamp_msg_method(msg))) ||
-	    (msg->scope_len && !npamp_text_is_utf8((struct npamp_span){ msg->scope,
-									msg->scope_len })))
+	if (!npamp_text_is_utf8(npamp_msg_method(msg)) || (scope.len && !npamp_text_decodes(scope)))
 		return NPAMP_R_TEXT;
 	return msg->from_wire ? 0 : check_fits_wire(carriage, msg);
 }
@@ -77,14 +79,24 @@ static bool looks_like_routing_key(const struct npamp_msg *msg)
 	return space && space != msg->method && space[1] == '/';
 }
 
+static noinline_for_stack int open_http(const struct npamp_msg *msg,
+					struct npamp_carriage *carriage, struct npamp_work *work)
+{
+	static const struct npamp_span head = NPAMP_SPAN("HEAD");
+	struct npamp_http http;
+	int reason = npamp_http_read(msg, &http);
+
+	carriage->answers_head = npamp_span_equal(http.method, head);
+	work->method = http.method;
+	work->nlip_message &= http.body.len > 0;
+	return reason;
+}
+
 /* Check a request or a notification, and decide how it is carried. */
 int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
 			struct npamp_carriage *carriage, struct npamp_work *work)
 {
-	static const struct npamp_span head = NPAMP_SPAN("HEAD");
 	bool nlip = class == NPAMP_CLASS_NLIP;
-	struct npamp_http http;
-	int reason;
 
 	if (nlip && msg->method_len)
 		class = NPAMP_CLASS_HTTP;
@@ -95,15 +107,8 @@ int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
 	    (class == NPAMP_CLASS_NLIP && msg->kind == NPAMP_NOTIFY) ||
 	    (class == NPAMP_CLASS_LMOS && !msg->method_len))
 		return NPAMP_R_METHOD;
-	reason = check_common(*carriage, msg);
-	if (reason || class != NPAMP_CLASS_HTTP)
-		return reason;
-
-	reason = npamp_http_read(msg, &http);
-	carriage->answers_head = npamp_span_equal(http.method, head);
-	work->method = http.method;
-	work->nlip_message = nlip && http.body.len;
-	return reason;
+	return check_common(*carriage, msg) ?:
+	       (class == NPAMP_CLASS_HTTP ? open_http(msg, carriage, work) : 0);
 }
 
 /* Nothing else on the wire tells a head from a complete response with no body. */
@@ -113,7 +118,7 @@ static bool can_be_head(struct npamp_carriage carriage, const struct npamp_http 
 	       http->status != 204 && http->status != 304;
 }
 
-static int follow_http(struct npamp_carriage carriage, struct npamp_msg *msg)
+static noinline_for_stack int follow_http(struct npamp_carriage carriage, struct npamp_msg *msg)
 {
 	struct npamp_http http;
 	int reason;

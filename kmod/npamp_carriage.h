@@ -5,9 +5,6 @@
 
 #include "npamp_msg.h"
 
-/* The length of a correlation id that the kernel makes. */
-#define NPAMP_MADE_ID_LEN	8
-
 /*
  * How one exchange is carried.  An NLIP agreement has two ways: with a method
  * its class here is NPAMP_CLASS_HTTP, and NPAMP_CLASS_NLIP means a session.

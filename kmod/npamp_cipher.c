@@ -143,10 +143,12 @@ static unsigned int segments(const u8 *data, size_t len)
 	return is_vmalloc_addr(data) ? PFN_UP(offset_in_page(data) + len) : 1;
 }
 
-static void map(struct scatterlist *sg, unsigned int count, u8 *data, size_t len)
+static inline void map(struct scatterlist *sg, unsigned int count, u8 *data, size_t len)
 {
 	if (!is_vmalloc_addr(data)) {
-		sg_init_one(sg, data, len);
+		*sg = (struct scatterlist){};
+		sg_mark_end(sg);
+		sg_set_buf(sg, data, len);
 		return;
 	}
 	sg_init_table(sg, count);
@@ -168,7 +170,8 @@ static int crypt(struct npamp_key *key, u8 *in, u8 *out, size_t len)
 	size_t in_len = NPAMP_FRAME_AAD + len, out_len = in_len - NPAMP_FRAME_TAG;
 	unsigned int in_count = segments(in, in_len);
 	unsigned int out_count = in == out ? 0 : segments(out, out_len);
-	struct scatterlist on_stack[SG_ON_STACK], *sg = on_stack;
+	struct scatterlist on_stack[SG_ON_STACK] __uninitialized;
+	struct scatterlist *sg = on_stack;
 	u8 nonce[NPAMP_NONCE_SIZE];
 	DECLARE_CRYPTO_WAIT(wait);
 	int err;

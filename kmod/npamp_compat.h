@@ -37,6 +37,14 @@
 #define NPAMP_SYSCTL_END	{}
 #endif
 
+#ifndef __flatten
+#define __flatten	__attribute((flatten))
+#endif
+
+#ifndef __uninitialized
+#define __uninitialized
+#endif
+
 /* Before this flag, splice and sendfile came through ->sendpage(). */
 #ifndef MSG_SPLICE_PAGES
 #define MSG_SPLICE_PAGES	0

@@ -130,7 +130,7 @@ static int take_flow_update(struct npamp_tcp *tcp, struct npamp_span text)
 		return out_of_place(tcp);
 	control->flow_control = true;
 	control->send_limit = max(control->send_limit, get_unaligned_be64(text.data));
-	tcp->end->wake = true;
+	tcp->end->news |= NPAMP_NEWS_INPUT;
 	return 0;
 }
 

@@ -173,8 +173,8 @@ static void shut_party(struct npamp_end *end, struct npamp_party *party, unsigne
 static void announce(struct npamp_end *end, u8 how)
 {
 	WRITE_ONCE(end->shutdown, end->shutdown | how);
-	end->changed = true;
-	end->peer->changed = true;
+	end->news |= NPAMP_NEWS_STATE;
+	end->peer->news |= NPAMP_NEWS_STATE;
 }
 
 /* @how has RCV_SHUTDOWN, SEND_SHUTDOWN or both. */

@@ -7,8 +7,20 @@
 #include "npamp_limits.h"
 #include "npamp_trace.h"
 
-static struct npamp_exchange *find_hashed(const struct npamp_end *requester, struct npamp_span id,
-					  u64 hash)
+/* An exchange of up to this size is kept for the next, unless KASAN is to watch it go. */
+#define SPARE_SIZE	192
+#define MAX_SPARES	(IS_ENABLED(CONFIG_KASAN) ? 0 : 256)
+#define SPARE_LIFETIME	(100 * NSEC_PER_MSEC)
+
+static inline u64 hash_id(const struct npamp_end *requester, struct npamp_span id)
+{
+	if (id.len == sizeof(u64) && npamp_end_is_local(requester))
+		return npamp_table_scramble(get_unaligned_le64(id.data));
+	return npamp_table_hash(id.data, id.len);
+}
+
+static inline struct npamp_exchange *find_hashed(const struct npamp_end *requester,
+						 struct npamp_span id, u64 hash)
 {
 	struct npamp_link *link;
 
@@ -26,7 +38,7 @@ struct npamp_exchange *npamp_exchange_find(const struct npamp_end *requester, st
 {
 	if (!requester->ids.count)
 		return NULL;
-	return find_hashed(requester, id, npamp_table_hash(id.data, id.len));
+	return find_hashed(requester, id, hash_id(requester, id));
 }
 
 /* The part of the local @end in the exchange that its record names. */
@@ -67,16 +79,14 @@ struct npamp_exchange *npamp_exchange_find_twin(struct npamp_end *requester, str
 	       twin : NULL;
 }
 
-static struct npamp_table *name_table(struct npamp_end *end, const struct npamp_party *party)
+static inline struct npamp_table *name_table(struct npamp_end *end, const struct npamp_party *party)
 {
 	return party->role == NPAMP_REQUESTER ? &end->cookies : &end->handles;
 }
 
 /* A remote party goes by the id alone. */
-static void name_party(struct npamp_assoc *assoc, struct npamp_party *party, u64 name)
+static __always_inline void name_party(struct npamp_end *end, struct npamp_party *party, u64 name)
 {
-	struct npamp_end *end = npamp_party_end(assoc, party);
-
 	if (!npamp_end_is_local(end))
 		return;
 	party->name.key = name;
@@ -85,10 +95,10 @@ static void name_party(struct npamp_assoc *assoc, struct npamp_party *party, u64
 		npamp_table_add(name_table(end, party), &party->name);
 }
 
-static void unname_party(struct npamp_assoc *assoc, struct npamp_party *party)
+static __always_inline void unname_party(struct npamp_end *end, struct npamp_party *party)
 {
 	if (party->named)
-		npamp_table_del(name_table(npamp_party_end(assoc, party), party), &party->name);
+		npamp_table_del(name_table(end, party), &party->name);
 	party->named = false;
 }
 
@@ -104,8 +114,8 @@ void npamp_exchange_clear_timer(struct npamp_assoc *assoc, struct npamp_exchange
 	ex->remembered = false;
 }
 
-static void set_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex,
-		      struct timerqueue_head *queue, u64 ns)
+static noinline void set_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex,
+			       struct timerqueue_head *queue, u64 ns)
 {
 	npamp_exchange_clear_timer(assoc, ex);
 	timerqueue_init(&ex->timer);
@@ -139,19 +149,32 @@ static u64 make_id(struct npamp_end *from, u8 *id)
 
 	do {
 		put_unaligned_be64(side << 63 | (from->assoc->next_id++ & S64_MAX), id);
-		hash = npamp_table_hash(id, span.len);
-	} while (find_hashed(from, span, hash) || find_hashed(from->peer, span, hash));
+		hash = hash_id(from, span);
+	} while (find_hashed(from, span, hash) ||
+		 (from->peer->ids.count && npamp_exchange_find(from->peer, span)));
 	return hash;
 }
 
-static struct npamp_exchange *allocate(struct npamp_span id, struct npamp_span method)
+static size_t size_of(size_t id_len, size_t method_len)
 {
-	size_t size = offsetof(struct npamp_exchange, text) + id.len + method.len;
+	return max_t(size_t, offsetof(struct npamp_exchange, text) + id_len + method_len, SPARE_SIZE);
+}
+
+static struct npamp_exchange *allocate(struct npamp_end *from, struct npamp_span id,
+				       struct npamp_span method)
+{
+	size_t size = size_of(id.len, method.len);
 	struct npamp_exchange *ex;
 
-	ex = kmalloc(max(size, sizeof(*ex)), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!ex)
-		return NULL;
+	if (size == SPARE_SIZE && from->spares) {
+		ex = container_of(from->spares, struct npamp_exchange, by_id);
+		from->spares = from->spares->next;
+		from->spare_count--;
+	} else {
+		ex = kmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (!ex)
+			return NULL;
+	}
 	*ex = (struct npamp_exchange){
 		.party[NPAMP_REQUESTER].node.party = &ex->party[NPAMP_REQUESTER],
 		.party[NPAMP_RESPONDER].node.party = &ex->party[NPAMP_RESPONDER],
@@ -159,10 +182,38 @@ static struct npamp_exchange *allocate(struct npamp_span id, struct npamp_span m
 		.id_len = id.len,
 		.method_len = method.len,
 	};
-	memcpy(ex->text, id.data, id.len);
-	if (method.len)
-		memcpy(ex->text + id.len, method.data, method.len);
+	npamp_copy_short(ex->text, id);
+	npamp_copy_short(ex->text + id.len, method);
 	return ex;
+}
+
+static void release(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	struct npamp_end *end = &assoc->end[ex->side];
+
+	if (end->spare_count >= MAX_SPARES || size_of(ex->id_len, ex->method_len) > SPARE_SIZE) {
+		kfree(ex);
+		return;
+	}
+	ex->by_id.next = end->spares;
+	end->spares = &ex->by_id;
+	end->spare_count++;
+	if (!assoc->has_spares)
+		npamp_assoc_wake_at(assoc, ktime_get() + SPARE_LIFETIME);
+	assoc->has_spares = true;
+}
+
+void npamp_exchange_free_spares(struct npamp_assoc *assoc)
+{
+	for (struct npamp_end *end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
+		for (; end->spare_count; end->spare_count--) {
+			struct npamp_link *link = end->spares;
+
+			end->spares = link->next;
+			kfree(container_of(link, struct npamp_exchange, by_id));
+		}
+	}
+	assoc->has_spares = false;
 }
 
 /* Returns 0, a reason or -ENOMEM.  Nothing fails after this, so call it last. */
@@ -177,7 +228,7 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	u64 hash;
 
 	if (id.len) {
-		hash = npamp_table_hash(id.data, id.len);
+		hash = hash_id(from, id);
 		old = find_hashed(from, id, hash);
 		if ((old && !old->remembered) || npamp_exchange_find_twin(from, id, session))
 			return NPAMP_R_DUPLICATE_ID;
@@ -192,7 +243,7 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 
 	if (npamp_carriage_is_stream(carriage))
 		method = npamp_msg_method(msg);
-	ex = allocate(id, method);
+	ex = allocate(from, id, method);
 	if (!ex)
 		return -ENOMEM;
 	if (old)
@@ -210,8 +261,8 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	ex->by_id.key = hash;
 	ex->listed = true;
 	npamp_table_add(&from->ids, &ex->by_id);
-	name_party(assoc, &ex->party[NPAMP_REQUESTER], msg->cookie);
-	name_party(assoc, &ex->party[NPAMP_RESPONDER], ++from->peer->last_handle);
+	name_party(from, &ex->party[NPAMP_REQUESTER], msg->cookie);
+	name_party(from->peer, &ex->party[NPAMP_RESPONDER], ++from->peer->last_handle);
 	activate(from, ex, msg->timeout_ns);
 	npamp_count(assoc->nn, NPAMP_A_STATS_EXCHANGES, 1);
 	trace_npamp_open(assoc, ex);
@@ -237,11 +288,11 @@ int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
 	if (!requester->named || (msg->cookie && msg->cookie != requester->name.key)) {
 		if (msg->cookie && npamp_table_find(&from->cookies, msg->cookie))
 			return NPAMP_R_DUPLICATE_COOKIE;
-		unname_party(assoc, requester);
-		name_party(assoc, requester, msg->cookie);
+		unname_party(from, requester);
+		name_party(from, requester, msg->cookie);
 	}
 	if (!responder->named)
-		name_party(assoc, responder, responder->name.key);
+		name_party(from->peer, responder, responder->name.key);
 	if (ex->remembered)
 		npamp_exchange_clear_timer(assoc, ex);
 	activate(from, ex, msg->timeout_ns);
@@ -269,7 +320,8 @@ static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 		return;
 	}
 
-	npamp_exchange_clear_timer(assoc, ex);
+	if (ex->timed || ex->remembered)
+		npamp_exchange_clear_timer(assoc, ex);
 	if (!id_is_busy(assoc, ex)) {
 		npamp_table_del(&assoc->end[ex->side].ids, &ex->by_id);
 		ex->listed = false;
@@ -287,9 +339,9 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	if (ex->listed)
 		release_id(assoc, ex);
 	if (!requester->queued)
-		unname_party(assoc, requester);
+		unname_party(&assoc->end[ex->side], requester);
 	if (!responder->queued)
-		unname_party(assoc, responder);
+		unname_party(&assoc->end[!ex->side], responder);
 	if (requester->queued || responder->queued || responder->lingering)
 		return;
 
@@ -299,12 +351,12 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	if (!ex->listed) {
 		npamp_count(assoc->nn, NPAMP_A_STATS_EXCHANGES, -1);
 		trace_npamp_close(assoc, ex);
-		kfree(ex);
+		release(assoc, ex);
 	}
 }
 
 /* @ex can no longer be resumed.  It may be freed. */
-void npamp_exchange_forget(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+noinline void npamp_exchange_forget(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
 	ex->party[NPAMP_RESPONDER].stream.resumable = false;
 	npamp_exchange_settle(assoc, ex);

@@ -72,7 +72,8 @@ struct npamp_exchange {
 
 static inline struct npamp_exchange *npamp_party_exchange(struct npamp_party *party)
 {
-	return container_of(party - party->role, struct npamp_exchange, party[0]);
+	return container_of(party->role == NPAMP_REQUESTER ? party : party - 1,
+			    struct npamp_exchange, party[0]);
 }
 
 static inline struct npamp_party *npamp_party_other(struct npamp_party *party)
@@ -107,6 +108,7 @@ int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
 			  const struct npamp_msg *msg);
 void npamp_exchange_clear_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex);
+void npamp_exchange_free_spares(struct npamp_assoc *assoc);
 void npamp_exchange_forget(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 
 #endif /* _NPAMP_EXCHANGE_H */

@@ -102,6 +102,7 @@ void npamp_plain_open_silent(struct npamp_end *from)
 	if (!parcel.buf)
 		return;
 	parcel.slot = parcel.buf->data;
+	npamp_msg_set_body(&parcel.msg, parcel.buf->data + NPAMP_SLOT_SIZE);
 	npamp_plain_send(from, &parcel);
 	npamp_buffer_put(parcel.buf);
 }
@@ -133,7 +134,7 @@ void npamp_plain_consume(struct npamp_end *end, const struct npamp_msg *msg)
 		if (msg->kind == NPAMP_ERROR)
 			plain->ending = npamp_reason_of_error(msg);
 		WRITE_ONCE(plain->finished, true);
-		end->changed = true;
+		end->news |= NPAMP_NEWS_STATE;
 	} else if (msg->kind == NPAMP_REQUEST && !plain->opened) {
 		WRITE_ONCE(plain->read, msg->handle);
 	}

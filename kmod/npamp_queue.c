@@ -6,21 +6,11 @@
 /* A queued message, in its slot.  It holds a reference on @buf. */
 struct npamp_item {
 	struct npamp_node node;
+	struct npamp_fields fields;
 	struct npamp_buffer *buf;
-	const u8 *body;
 	u64 event_id;
-	u32 payload_len;
+	u32 body_at;	/* from the item */
 	u32 epoch;
-	u16 protocol;
-	u16 flags;
-	u8 kind;
-	u8 content;
-	u8 label;
-	u8 effect;
-	u8 error;
-	u8 method_len;
-	u8 scope_len;
-	u8 media_len;
 };
 
 static_assert(sizeof(struct npamp_item) <= NPAMP_SLOT_SIZE);
@@ -38,7 +28,7 @@ static const struct npamp_stream *stream_of(struct npamp_party *reader, u8 kind)
 	return kind == NPAMP_RESUME ? &reader->stream : &npamp_party_other(reader)->stream;
 }
 
-static void append(struct npamp_end *to, struct npamp_node *node)
+static inline void append(struct npamp_end *to, struct npamp_node *node)
 {
 	node->next = NULL;
 	WRITE_ONCE(*to->queue.tail, node);
@@ -46,7 +36,7 @@ static void append(struct npamp_end *to, struct npamp_node *node)
 	WRITE_ONCE(to->queue.count, to->queue.count + 1);
 	if (node->party)
 		node->party->queued++;
-	to->wake = true;
+	to->news |= NPAMP_NEWS_INPUT;
 }
 
 /* Call it after the message has had its effect on the stream. */
@@ -56,24 +46,12 @@ void npamp_queue_push(struct npamp_end *to, struct npamp_party *party,
 	const struct npamp_msg *msg = &parcel->msg;
 	struct npamp_item *item = parcel->slot;
 
-	*item = (struct npamp_item){
-		.node.party = party,
-		.buf = parcel->buf,
-		.body = msg->method,
-		.event_id = msg->event_id,
-		.payload_len = msg->payload_len,
-		.epoch = party ? stream_of(party, msg->kind)->epoch : 0,
-		.protocol = msg->protocol,
-		.flags = msg->flags,
-		.kind = msg->kind,
-		.content = msg->content,
-		.label = msg->label,
-		.effect = msg->effect,
-		.error = msg->error,
-		.method_len = msg->method_len,
-		.scope_len = msg->scope_len,
-		.media_len = msg->media_len,
-	};
+	item->node.party = party;
+	item->fields = msg->fields;
+	item->buf = parcel->buf;
+	item->event_id = msg->event_id;
+	item->body_at = msg->method - (u8 *)item;
+	item->epoch = party ? stream_of(party, msg->kind)->epoch : 0;
 	parcel->buf->refs++;
 	append(to, &item->node);
 }
@@ -86,7 +64,7 @@ static void queue_next_notice(struct npamp_end *to, struct npamp_party *party)
 		append(to, &party->node);
 }
 
-void npamp_queue_notify(struct npamp_end *to, struct npamp_party *party, enum npamp_notice notice)
+noinline void npamp_queue_notify(struct npamp_end *to, struct npamp_party *party, enum npamp_notice notice)
 {
 	party->later_notices |= notice;
 	if (!party->notice)
@@ -99,7 +77,7 @@ static bool reader_cancelled(const struct npamp_end *end, struct npamp_party *re
 	return npamp_party_other(reader)->stream.cancelled && npamp_end_is_local(end);
 }
 
-static bool is_stale(const struct npamp_end *end, const struct npamp_node *node)
+static __always_inline bool is_stale(const struct npamp_end *end, const struct npamp_node *node)
 {
 	const struct npamp_item *item = item_of(node);
 	struct npamp_party *party = node->party;
@@ -113,43 +91,33 @@ static bool is_stale(const struct npamp_end *end, const struct npamp_node *node)
 		return npamp_end_is_plain(end) &&
 		       (party->notice & (NPAMP_NOTICE_CANCEL | NPAMP_NOTICE_STOP));
 
-	switch (item->kind) {
+	switch (item->fields.kind) {
 	case NPAMP_REQUEST:	/* an empty opener is not one of a session's messages */
-		return !item->payload_len && npamp_end_is_plain(end) &&
+		return !item->fields.payload_len && npamp_end_is_plain(end) &&
 		       npamp_party_exchange(party)->carriage.class == NPAMP_CLASS_NLIP;
 	case NPAMP_RESPONSE:
-		return (item->flags & NPAMP_F_MORE) && reader_cancelled(end, party);
+		return (item->fields.flags & NPAMP_F_MORE) && reader_cancelled(end, party);
 	case NPAMP_EVENT:
 		if (reader_cancelled(end, party))
 			return true;
 		fallthrough;
 	case NPAMP_END:
 	case NPAMP_RESUME:
-		return item->epoch != stream_of(party, item->kind)->epoch;
+		return item->epoch != stream_of(party, item->fields.kind)->epoch;
 	}
 	return false;
 }
 
-static void view_item(const struct npamp_item *item, struct npamp_msg *msg)
+static inline void view_item(const struct npamp_item *item, struct npamp_msg *msg)
 {
-	*msg = (struct npamp_msg){
-		.method = item->body,
-		.scope = item->body + item->method_len,
-		.media = item->body + item->method_len + item->scope_len,
-		.payload = item->body + item->method_len + item->scope_len + item->media_len,
-		.event_id = item->event_id,
-		.payload_len = item->payload_len,
-		.protocol = item->protocol,
-		.flags = item->flags,
-		.kind = item->kind,
-		.content = item->content,
-		.label = item->label,
-		.effect = item->effect,
-		.error = item->error,
-		.method_len = item->method_len,
-		.scope_len = item->scope_len,
-		.media_len = item->media_len,
-	};
+	msg->fields = item->fields;
+	msg->cookie = 0;
+	msg->handle = 0;
+	msg->event_id = item->event_id;
+	msg->timeout_ns = 0;
+	msg->id = NULL;
+	npamp_msg_set_body(msg, (const u8 *)item + item->body_at);
+	npamp_msg_clear_notes(msg);
 }
 
 static void view_notice(struct npamp_party *party, struct npamp_msg *msg)
@@ -223,8 +191,7 @@ bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node
 	return true;
 }
 
-/* The first node has been read, or is not wanted.  Its exchange may be freed. */
-void npamp_queue_pop(struct npamp_end *end)
+static inline void pop(struct npamp_end *end)
 {
 	struct npamp_queue *queue = &end->queue;
 	struct npamp_node *node = queue->head;
@@ -236,7 +203,7 @@ void npamp_queue_pop(struct npamp_end *end)
 	if (!node->next)
 		queue->tail = &queue->head;
 
-	if (item && item->kind == NPAMP_RESUME && item->epoch == party->stream.epoch &&
+	if (item && item->fields.kind == NPAMP_RESUME && item->epoch == party->stream.epoch &&
 	    party->stream.state == NPAMP_STREAM_RESUMING && npamp_end_is_local(end))
 		party->stream.state = NPAMP_STREAM_OPEN;
 	if (item)
@@ -247,12 +214,18 @@ void npamp_queue_pop(struct npamp_end *end)
 		npamp_exchange_settle(end->assoc, npamp_party_exchange(party));
 }
 
-/* Keep a stale node from being first, where it would hold memory and mislead poll. */
-void npamp_queue_trim(struct npamp_end *end)
+/* The first nodes have been read, or are not wanted.  Their exchanges may be freed. */
+noinline __flatten void npamp_queue_pop(struct npamp_end *end, unsigned int count)
+{
+	while (count--)
+		pop(end);
+}
+
+void npamp_queue_drop_stale(struct npamp_end *end)
 {
 	while (end->queue.head && !end->queue.claimed && is_stale(end, end->queue.head)) {
 		npamp_count(end->assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
-		npamp_queue_pop(end);
+		npamp_queue_pop(end, 1);
 	}
 }
 
@@ -260,7 +233,7 @@ void npamp_queue_trim(struct npamp_end *end)
 void npamp_queue_purge(struct npamp_end *end)
 {
 	while (end->queue.head) {
-		npamp_queue_pop(end);
+		npamp_queue_pop(end, 1);
 		cond_resched();
 	}
 }

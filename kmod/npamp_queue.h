@@ -56,8 +56,8 @@ void npamp_queue_push(struct npamp_end *to, struct npamp_party *party,
 void npamp_queue_notify(struct npamp_end *to, struct npamp_party *party, enum npamp_notice notice);
 bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node,
 		      struct npamp_msg *msg);
-void npamp_queue_pop(struct npamp_end *end);
-void npamp_queue_trim(struct npamp_end *end);
+void npamp_queue_pop(struct npamp_end *end, unsigned int count);
+void npamp_queue_drop_stale(struct npamp_end *end);
 void npamp_queue_purge(struct npamp_end *end);
 
 #endif /* _NPAMP_QUEUE_H */

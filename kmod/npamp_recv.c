@@ -16,7 +16,7 @@
 /* Small records are gathered, because each copy to userspace has a fixed cost. */
 #define GATHER_RECORD	SZ_1K
 #define GATHER_ON_STACK	448
-#define GATHER_MAX	SZ_8K
+#define GATHER_MAX	(SZ_32K - sizeof(struct npamp_buffer))
 
 static_assert(GATHER_ON_STACK >= NPAMP_RECORD_HEAD_MAX);
 
@@ -36,7 +36,7 @@ struct npamp_read {
 	bool more;		/* a further pass could give more */
 };
 
-static size_t size_of(const struct npamp_end *end, const struct npamp_msg *msg)
+static size_t size_when_read(const struct npamp_end *end, const struct npamp_msg *msg)
 {
 	if (!npamp_end_is_plain(end))
 		return NPAMP_ALIGN(npamp_record_len(msg));
@@ -53,21 +53,22 @@ int npamp_recv_pending(struct npamp_end *end)
 	npamp_assoc_lock(end->assoc);
 	for (node = end->queue.head; node && total < INT_MAX; node = node->next)
 		if (npamp_queue_view(end, node, &msg))
-			total += size_of(end, &msg);
+			total += size_when_read(end, &msg);
 	npamp_assoc_unlock(end->assoc);
 	return min_t(size_t, total, INT_MAX);
 }
 
-/* From here on a retry is not safe, even if the copy fails, unless only a size is asked. */
-static void claim(struct npamp_read *rd, struct npamp_node *node)
+/* From here on a retry is not safe, even if the copy fails. */
+static inline void claim(struct npamp_read *rd, struct npamp_node *node)
 {
-	if (node->party && (iov_iter_count(rd->to) || !(rd->flags & MSG_PEEK)))
+	if (node->party)
 		node->party->seen = true;
 	rd->nodes++;
 }
 
 /* Returns false if the record's body is left as the tail. */
-static bool gather_record(struct npamp_read *rd, const struct npamp_msg *msg, size_t size)
+static __always_inline bool gather_record(struct npamp_read *rd, const struct npamp_msg *msg,
+					  size_t size)
 {
 	u8 *start = rd->gather + rd->used, *out;
 	u32 body_len = npamp_record_body_len(msg);
@@ -88,12 +89,12 @@ static bool gather_record(struct npamp_read *rd, const struct npamp_msg *msg, si
 	return true;
 }
 
-static void choose_records(struct npamp_read *rd, struct npamp_node *node)
+static __always_inline void choose_records(struct npamp_read *rd, struct npamp_node *node)
 {
 	size_t room = iov_iter_count(rd->to);
-	struct npamp_msg msg;
 
 	for (; node; node = node->next) {
+		struct npamp_msg msg __uninitialized;
 		size_t size;
 
 		if (!npamp_queue_view(rd->end, node, &msg)) {
@@ -129,11 +130,15 @@ static int choose_one(struct npamp_read *rd, struct npamp_msg *msg)
 	size_t size;
 
 	npamp_queue_view(end, node, msg);
-	size = size_of(end, msg);
+	size = size_when_read(end, msg);
 	if (size > iov_iter_count(rd->to) && (~rd->flags & (MSG_PEEK | MSG_TRUNC)))
 		return npamp_refuse(end->sk, NPAMP_R_BUFFER_SMALL);
 
-	claim(rd, node);
+	/* Asking only for its size tells nothing of a request. */
+	if (iov_iter_count(rd->to) || !(rd->flags & MSG_PEEK))
+		claim(rd, node);
+	else
+		rd->nodes++;
 	if (!npamp_end_is_plain(end)) {
 		gather_record(rd, msg, size);
 		return size;
@@ -143,10 +148,9 @@ static int choose_one(struct npamp_read *rd, struct npamp_msg *msg)
 }
 
 /* Only MSG_PEEK with MSG_TRUNC comes here with too little room. */
-static bool copy_part(struct iov_iter *to, const void *data, size_t len)
+static inline bool copy_part(struct iov_iter *to, const void *data, size_t len)
 {
-	len = min(len, iov_iter_count(to));
-	return !len || copy_to_iter(data, len, to) == len;
+	return !len || copy_to_iter(data, len, to) == len || !iov_iter_count(to);
 }
 
 /* Called and returning with the lock, which it drops meanwhile. */
@@ -158,7 +162,8 @@ static bool copy_claimed(struct npamp_read *rd)
 	bool copied;
 
 	end->queue.claimed = true;
-	npamp_assoc_unlock(end->assoc);
+	/* Claiming gives nobody news, and the next unlock tells of any pass before. */
+	mutex_unlock(&end->assoc->lock);
 	copied = copy_part(rd->to, rd->gather, rd->used) &&
 		 copy_part(rd->to, rd->tail.data, rd->tail.len) &&
 		 copy_part(rd->to, zeros, rd->pad);
@@ -168,13 +173,12 @@ static bool copy_claimed(struct npamp_read *rd)
 	end->queue.claimed = false;
 
 	if (copied && !(rd->flags & MSG_PEEK))
-		for (; rd->nodes; rd->nodes--)
-			npamp_queue_pop(end);
+		npamp_queue_pop(end, rd->nodes);
 	rd->total += room - iov_iter_count(rd->to);
 	return copied;
 }
 
-static int read_one(struct npamp_read *rd)
+static noinline int read_one(struct npamp_read *rd)
 {
 	struct npamp_msg msg;
 	int ret = choose_one(rd, &msg);
@@ -188,7 +192,7 @@ static int read_one(struct npamp_read *rd)
 	return ret;
 }
 
-static int read_records(struct npamp_read *rd)
+static noinline __flatten int read_records(struct npamp_read *rd)
 {
 	do {
 		rd->used = 0;
@@ -230,25 +234,28 @@ static int read_locked(struct npamp_read *rd)
 static int read_queue(struct npamp_end *end, struct iov_iter *to, int flags)
 {
 	size_t wanted = (size_t)READ_ONCE(end->queue.count) * GATHER_ON_STACK;
-	u8 on_stack[GATHER_ON_STACK] __aligned(8), *allocated = NULL;
-	struct npamp_read rd = { .end = end, .to = to, .flags = flags };
+	u8 on_stack[GATHER_ON_STACK] __aligned(8) __uninitialized;
+	struct npamp_read rd = { end, to, flags, .gather = on_stack, .gather_size = sizeof(on_stack) };
+	struct npamp_buffer *buf = NULL;
 	int ret;
 
-	/* Without the memory, it only takes more passes. */
-	wanted = min3(wanted, iov_iter_count(to), (size_t)GATHER_MAX);
+	if (mutex_lock_interruptible(&end->read_lock))
+		return -ERESTARTSYS;
+	wanted = min3(wanted, iov_iter_count(to), GATHER_MAX);
 	if (wanted > sizeof(on_stack) && !npamp_end_is_plain(end) && !(flags & MSG_PEEK))
-		allocated = kmalloc(wanted, GFP_KERNEL | __GFP_NOWARN);
-	rd.gather = allocated ?: on_stack;
-	rd.gather_size = allocated ? wanted : sizeof(on_stack);
-
-	ret = mutex_lock_interruptible(&end->read_lock) ? -ERESTARTSYS : 0;
-	if (!ret) {
-		npamp_assoc_lock(end->assoc);
-		ret = read_locked(&rd);
-		npamp_assoc_unlock(end->assoc);
-		mutex_unlock(&end->read_lock);
+		buf = npamp_buffer_alloc(&end->assoc->scratch, wanted);
+	/* Without the memory, it only takes more passes. */
+	if (buf) {
+		rd.gather = buf->data;
+		rd.gather_size = npamp_buffer_room(buf);
 	}
-	kfree(allocated);
+
+	npamp_assoc_lock(end->assoc);
+	ret = read_locked(&rd);
+	npamp_assoc_unlock(end->assoc);
+	mutex_unlock(&end->read_lock);
+	if (buf)
+		npamp_buffer_free(buf);
 	return ret;
 }
 

@@ -181,7 +181,7 @@ static void pack_body(struct npamp_msg *msg)
 {
 	u8 *media = (u8 *)msg->payload - msg->media_len, *scope = media - msg->scope_len;
 	u8 *method = scope - msg->method_len;
-	u8 saved[U8_MAX];
+	u8 saved[U8_MAX] __uninitialized;
 
 	/* It may stand before the label, or after it. */
 	if (msg->media_len)

@@ -5,54 +5,59 @@
 struct operation {
 	struct npamp_span name;
 	u8 floor;	/* NPAMP_EFFECT_NONE: the label is only a claim */
-	bool reply;
 };
+
+/* Shorter names are first in each table, so that a search can stop early. */
 
 /* CC-HTTP, section 8.1 */
 static const struct operation http_methods[] = {
-	{ NPAMP_SPAN("POST"),		NPAMP_EFFECT_NON_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("GET"),		NPAMP_EFFECT_READ_ONLY, false },
-	{ NPAMP_SPAN("HEAD"),		NPAMP_EFFECT_READ_ONLY, false },
-	{ NPAMP_SPAN("OPTIONS"),	NPAMP_EFFECT_READ_ONLY, false },
-	{ NPAMP_SPAN("TRACE"),		NPAMP_EFFECT_READ_ONLY, false },
-	{ NPAMP_SPAN("PUT"),		NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("DELETE"),		NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
+	{ NPAMP_SPAN("GET"),		NPAMP_EFFECT_READ_ONLY },
+	{ NPAMP_SPAN("PUT"),		NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("POST"),		NPAMP_EFFECT_NON_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("HEAD"),		NPAMP_EFFECT_READ_ONLY },
+	{ NPAMP_SPAN("TRACE"),		NPAMP_EFFECT_READ_ONLY },
+	{ NPAMP_SPAN("DELETE"),		NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("OPTIONS"),	NPAMP_EFFECT_READ_ONLY },
 };
 
-/* The LMOS mapping, section 6.1, with the commonest types first. */
-static const struct operation lmos_types[] = {
-	{ NPAMP_SPAN("event"),			 NPAMP_EFFECT_READ_ONLY, true },
-	{ NPAMP_SPAN("actionStatus"),		 NPAMP_EFFECT_READ_ONLY, true },
-	{ NPAMP_SPAN("propertyReading"),	 NPAMP_EFFECT_READ_ONLY, true },
-	{ NPAMP_SPAN("propertyReadings"),	 NPAMP_EFFECT_READ_ONLY, true },
-	{ NPAMP_SPAN("invokeAction"),		 NPAMP_EFFECT_NONE, false },
-	{ NPAMP_SPAN("readProperty"),		 NPAMP_EFFECT_READ_ONLY, false },
-	{ NPAMP_SPAN("queryAction"),		 NPAMP_EFFECT_READ_ONLY, false },
-	{ NPAMP_SPAN("cancelAction"),		 NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("writeProperty"),		 NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("writeMultipleProperties"), NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("observeProperty"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("unobserveProperty"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("subscribeEvent"),		 NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("unsubscribeEvent"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("subscribeAllEvents"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
-	{ NPAMP_SPAN("unsubscribeAllEvents"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE, false },
+/* The LMOS mapping, section 6.1 */
+static const struct operation lmos_requests[] = {
+	{ NPAMP_SPAN("queryAction"),		 NPAMP_EFFECT_READ_ONLY },
+	{ NPAMP_SPAN("invokeAction"),		 NPAMP_EFFECT_NONE },
+	{ NPAMP_SPAN("readProperty"),		 NPAMP_EFFECT_READ_ONLY },
+	{ NPAMP_SPAN("cancelAction"),		 NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("writeProperty"),		 NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("subscribeEvent"),		 NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("observeProperty"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("unsubscribeEvent"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("unobserveProperty"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("subscribeAllEvents"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("unsubscribeAllEvents"),	 NPAMP_EFFECT_IDEMPOTENT_WRITE },
+	{ NPAMP_SPAN("writeMultipleProperties"), NPAMP_EFFECT_IDEMPOTENT_WRITE },
 };
 
-static const struct operation *find(const struct operation *table, size_t count,
-				    struct npamp_span name)
+static const struct operation lmos_replies[] = {
+	{ NPAMP_SPAN("event"),			 NPAMP_EFFECT_READ_ONLY },
+	{ NPAMP_SPAN("actionStatus"),		 NPAMP_EFFECT_READ_ONLY },
+	{ NPAMP_SPAN("propertyReading"),	 NPAMP_EFFECT_READ_ONLY },
+	{ NPAMP_SPAN("propertyReadings"),	 NPAMP_EFFECT_READ_ONLY },
+};
+
+#define FIND(table, name)	find(table, (table) + ARRAY_SIZE(table), name)
+
+static __always_inline const struct operation *find(const struct operation *op,
+						    const struct operation *end,
+						    struct npamp_span name)
 {
-	for (; count; count--, table++)
-		if (npamp_span_equal(table->name, name))
-			return table;
+	for (; op < end && op->name.len <= name.len; op++)
+		if (npamp_span_equal(op->name, name))
+			return op;
 	return NULL;
 }
 
 bool npamp_safety_is_lmos_request(struct npamp_span type)
 {
-	const struct operation *op = find(lmos_types, ARRAY_SIZE(lmos_types), type);
-
-	return op && !op->reply;
+	return FIND(lmos_requests, type);
 }
 
 static u8 floor_of(struct npamp_carriage carriage, const struct npamp_work *work)
@@ -62,11 +67,11 @@ static u8 floor_of(struct npamp_carriage carriage, const struct npamp_work *work
 	if (work->nlip_message)
 		return NPAMP_EFFECT_NON_IDEMPOTENT_WRITE;
 	if (carriage.class == NPAMP_CLASS_HTTP) {
-		op = find(http_methods, ARRAY_SIZE(http_methods), work->method);
+		op = FIND(http_methods, work->method);
 		return op ? op->floor : NPAMP_EFFECT_NON_IDEMPOTENT_WRITE;
 	}
 	if (carriage.class == NPAMP_CLASS_LMOS) {
-		op = find(lmos_types, ARRAY_SIZE(lmos_types), work->method);
+		op = FIND(lmos_requests, work->method) ?: FIND(lmos_replies, work->method);
 		return op ? op->floor : NPAMP_EFFECT_NONE;
 	}
 	return NPAMP_EFFECT_NONE;

@@ -24,7 +24,7 @@ static int wait_for_room(struct npamp_end *end, long *timeo)
 }
 
 /* Under the association's lock: turn what the bridge returned into an errno. */
-static int refuse(struct npamp_end *end, const struct npamp_msg *msg, int reason)
+static noinline int refuse(struct npamp_end *end, const struct npamp_msg *msg, int reason)
 {
 	struct npamp_refusal refusal;
 
@@ -37,7 +37,7 @@ static int refuse(struct npamp_end *end, const struct npamp_msg *msg, int reason
 	return npamp_refuse_with(end->sk, refusal);
 }
 
-static int refuse_too_large(struct npamp_end *end, u8 kind)
+static noinline int refuse_too_large(struct npamp_end *end, u8 kind)
 {
 	struct npamp_msg msg = { .kind = kind };
 	int err;
@@ -48,14 +48,15 @@ static int refuse_too_large(struct npamp_end *end, u8 kind)
 	return err;
 }
 
-/* A buffer with @len octets from @from, after room for one header. */
-static struct npamp_buffer *copy_in(struct npamp_end *end, struct iov_iter *from, size_t len)
+/* A buffer with @len octets from @from, which begin at @offset. */
+static struct npamp_buffer *copy_in(struct npamp_end *end, struct iov_iter *from, size_t offset,
+				    size_t len)
 {
-	struct npamp_buffer *buf = npamp_buffer_alloc(&end->pool, NPAMP_SLOT_SIZE + len);
+	struct npamp_buffer *buf = npamp_buffer_alloc(&end->pool, offset + len);
 
 	if (!buf)
 		return ERR_PTR(-ENOMEM);
-	if (copy_from_iter_full(buf->data + NPAMP_SLOT_SIZE, len, from))
+	if (copy_from_iter_full(buf->data + offset, len, from))
 		return buf;
 
 	npamp_assoc_lock(end->assoc);
@@ -64,9 +65,9 @@ static struct npamp_buffer *copy_in(struct npamp_end *end, struct iov_iter *from
 	return ERR_PTR(-EFAULT);
 }
 
-static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, long timeo)
+static noinline int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, long timeo)
 {
-	struct npamp_parcel parcel;
+	struct npamp_parcel parcel __uninitialized;
 	int err;
 
 	if (!len)
@@ -78,15 +79,12 @@ static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, 
 		err = wait_for_room(end, &timeo);
 		if (err)
 			return err;
-		parcel.buf = copy_in(end, from, len);
+		parcel.buf = copy_in(end, from, NPAMP_SLOT_SIZE, len);
 		if (IS_ERR(parcel.buf))
 			return PTR_ERR(parcel.buf);
 		parcel.slot = parcel.buf->data;
-		parcel.msg = (struct npamp_msg){
-			.method = parcel.buf->data + NPAMP_SLOT_SIZE,
-			.payload = parcel.buf->data + NPAMP_SLOT_SIZE,
-			.payload_len = len,
-		};
+		parcel.msg = (struct npamp_msg){ .payload_len = len };
+		npamp_msg_set_body(&parcel.msg, parcel.buf->data + NPAMP_SLOT_SIZE);
 
 		npamp_assoc_lock(end->assoc);
 		err = refuse(end, &parcel.msg, npamp_plain_send(end, &parcel));
@@ -103,17 +101,16 @@ static int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, 
 }
 
 /*
- * Pass the whole records among the first @len octets of @buf, and count them
- * in @done.  The first is known to be whole.  Any other that is not, or whose
- * lengths are wrong, is left to be the first of the next window.  A refusal is
- * reported only for a call's @first record: sending the rest again gives it.
+ * Pass the whole records among the first @len octets of @buf, and return their
+ * size.  One that is cut, or refused, is left to be the first of the next window.
+ * An error is reported only if nothing has been @sent: sending the rest again gives it.
  */
-static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t len, bool first,
-			size_t *done)
+static noinline __flatten int pass_records(struct npamp_end *end, struct npamp_buffer *buf,
+					   size_t len, size_t sent)
 {
-	struct npamp_parcel parcel;
+	struct npamp_parcel parcel __uninitialized;
 	size_t at = 0;
-	int reason = 0;
+	int reason = 0, ret;
 
 	parcel.buf = buf;
 	npamp_assoc_lock(end->assoc);
@@ -129,25 +126,30 @@ static int pass_records(struct npamp_end *end, struct npamp_buffer *buf, size_t 
 			break;
 		at += size;
 	}
-	reason = at || !first ? 0 : refuse(end, &parcel.msg, reason);
+	if (at || sent)
+		ret = min(at, len);
+	else if (reason)
+		ret = refuse(end, &parcel.msg, reason);
+	else
+		ret = npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
 	npamp_buffer_put(buf);
 	npamp_assoc_unlock_and_send(end);
-	*done = at;
-	return reason;
+	return ret;
 }
 
-/* Returns the octets sent, which end on a record boundary, or an errno. */
-static int send_window(struct npamp_end *end, struct iov_iter *from, size_t sent, long *timeo)
+/* Look at the next record, wait for room, and return how many octets to copy, or an errno. */
+static noinline int choose_window(struct npamp_end *end, struct iov_iter *from, size_t sent,
+				  long *timeo)
 {
-	size_t left = iov_iter_count(from), len, done;
+	size_t left = iov_iter_count(from), len;
 	struct npamp_record first;
-	struct npamp_buffer *buf;
 	int err;
 
 	if (left < sizeof(first))
-		return sent ? 0 : npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
+		return left;
 	if (!copy_from_iter_full(&first, sizeof(first), from))
 		return -EFAULT;
+	iov_iter_revert(from, sizeof(first));
 	if (!npamp_record_is_framed(&first, left))
 		return sent ? 0 : npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
 	if (first.len - first.header_len > READ_ONCE(npamp_limits.max_frame))
@@ -162,14 +164,23 @@ static int send_window(struct npamp_end *end, struct iov_iter *from, size_t sent
 		if (len <= SMALL_RECORD)
 			len = max(len, min_t(size_t, WINDOW, READ_ONCE(end->sk->sk_sndbuf) & ~7));
 	}
-	len = min(len, left);
+	return min(len, left);
+}
 
-	buf = copy_in(end, from, len - sizeof(first));
-	if (IS_ERR(buf))
-		return PTR_ERR(buf);
-	memcpy(buf->data, &first, sizeof(first));
-	err = pass_records(end, buf, len, !sent, &done);
-	return err ?: min(done, len);
+/* Returns the octets sent, which end on a record boundary, or an errno. */
+static int send_window(struct npamp_end *end, struct iov_iter *from, size_t sent, long *timeo)
+{
+	size_t left = iov_iter_count(from);
+	struct npamp_buffer *buf;
+	int len;
+
+	/* With room for it, a small send needs no look ahead. */
+	len = left <= SMALL_RECORD && npamp_end_await_room(end, false) ?
+	      left : choose_window(end, from, sent, timeo);
+	if (len < 0 || (!len && sent))
+		return len;
+	buf = copy_in(end, from, 0, len);
+	return IS_ERR(buf) ? PTR_ERR(buf) : pass_records(end, buf, len, sent);
 }
 
 static int send_records(struct npamp_end *end, struct iov_iter *from, size_t len, long timeo)
@@ -181,10 +192,12 @@ static int send_records(struct npamp_end *end, struct iov_iter *from, size_t len
 		ret = send_window(end, from, sent, &timeo);
 		if (ret > 0)
 			sent += ret;
+		if (sent == len)
+			break;
 		/* Give back what was copied and not sent. */
 		iov_iter_revert(from, len - sent - iov_iter_count(from));
 		cond_resched();
-	} while (ret > 0 && sent < len);
+	} while (ret > 0);
 	return sent ? sent : ret;
 }
 

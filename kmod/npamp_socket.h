@@ -39,18 +39,30 @@ static inline struct npamp_end *npamp_sock_end(struct sock *sk)
 	return smp_load_acquire(&npamp_sk(sk)->end);
 }
 
-/* Wait for @condition, using up *@timeo.  Gives 0, -EAGAIN or a signal's errno. */
+/*
+ * Wait for @condition, using up *@timeo.  Gives 0, -EAGAIN or a signal's errno.
+ * Unlike wait_event(), it does not join the queue again after the wake-up.
+ */
 #define npamp_sock_wait(wq, condition, timeo) ({				\
-	long *__timeo = (timeo), __left = 1;					\
+	int __err = 0;								\
 										\
-	if (!(condition)) {							\
-		__left = *__timeo ?						\
-			 wait_event_interruptible_timeout(*(wq), condition, *__timeo) : 0; \
-		if (__left >= 0)						\
-			*__timeo = __left;					\
+	while (!(condition) && !(__err = npamp_sock_may_wait(*(timeo)))) {	\
+		DEFINE_WAIT(__wait);						\
+										\
+		prepare_to_wait(wq, &__wait, TASK_INTERRUPTIBLE);		\
+		if (!(condition))						\
+			*(timeo) = schedule_timeout(*(timeo));			\
+		finish_wait(wq, &__wait);					\
 	}									\
-	__left > 0 ? 0 : __left ? sock_intr_errno(*__timeo) : -EAGAIN;		\
+	__err;									\
 })
+
+static inline int npamp_sock_may_wait(long timeo)
+{
+	if (!timeo)
+		return -EAGAIN;
+	return signal_pending(current) ? sock_intr_errno(timeo) : 0;
+}
 
 struct npamp_sock *npamp_sock_alloc(struct net *net, struct socket *sock);
 void npamp_sock_list(struct npamp_sock *nsk);

@@ -7,6 +7,7 @@
 #ifndef _NPAMP_TABLE_H
 #define _NPAMP_TABLE_H
 
+#include <linux/hash.h>
 #include <linux/types.h>
 
 struct npamp_link {
@@ -17,23 +18,82 @@ struct npamp_link {
 struct npamp_table {
 	struct npamp_link **buckets;
 	struct npamp_link *only;	/* the one bucket of a small table */
-	u32 mask;
+	u32 size;			/* in buckets */
 	u32 count;
-	bool prehashed;			/* keys come from npamp_table_hash() */
+	bool prehashed;			/* keys come from one of the next two */
 };
 
-void npamp_table_seed(void);
+extern u64 npamp_table_secret[2];
+
+/* For what another host chooses. */
 u64 npamp_table_hash(const void *data, size_t len);
+
+/* For what a local user does, who can only slow down an association of their own. */
+static inline u64 npamp_table_scramble(u64 value)
+{
+	value = (value ^ npamp_table_secret[0]) * GOLDEN_RATIO_64;
+	return (value ^ value >> 32) * npamp_table_secret[1];
+}
+
+void npamp_table_seed(void);
 void npamp_table_init(struct npamp_table *table, bool prehashed);
 void npamp_table_destroy(struct npamp_table *table);
-struct npamp_link *npamp_table_find(const struct npamp_table *table, u64 key);
+void npamp_table_grow(struct npamp_table *table);
+void npamp_table_shrink(struct npamp_table *table);
 struct npamp_link *npamp_table_next(const struct npamp_table *table, u64 key);
-void npamp_table_add(struct npamp_table *table, struct npamp_link *link);
-void npamp_table_del(struct npamp_table *table, struct npamp_link *link);
+
+static inline struct npamp_link **npamp_table_bucket(const struct npamp_table *table, u64 key)
+{
+	u32 hash;
+
+	if (table->size == 1)
+		return table->buckets;
+	hash = (table->prehashed ? key : npamp_table_scramble(key)) >> 32;
+	return &table->buckets[(u64)hash * table->size >> 32];
+}
+
+/* The first entry that has @key.  Any others are further along its chain. */
+static inline struct npamp_link *npamp_table_find(const struct npamp_table *table, u64 key)
+{
+	struct npamp_link *link = *npamp_table_bucket(table, key);
+
+	while (link && link->key != key)
+		link = link->next;
+	return link;
+}
+
+static inline void npamp_table_chain(struct npamp_table *table, struct npamp_link *link)
+{
+	struct npamp_link **bucket = npamp_table_bucket(table, link->key);
+
+	link->next = *bucket;
+	*bucket = link;
+}
+
+static inline void npamp_table_add(struct npamp_table *table, struct npamp_link *link)
+{
+	if (unlikely(++table->count > table->size + 3))
+		npamp_table_grow(table);
+	npamp_table_chain(table, link);
+}
+
+/* An empty table gives back any more than this. */
+#define NPAMP_KEPT_BUCKETS	64
+
+static inline void npamp_table_del(struct npamp_table *table, struct npamp_link *link)
+{
+	struct npamp_link **at = npamp_table_bucket(table, link->key);
+
+	while (*at != link)
+		at = &(*at)->next;
+	*at = link->next;
+	if (unlikely(!--table->count && table->size > NPAMP_KEPT_BUCKETS))
+		npamp_table_shrink(table);
+}
 
 /* The body may delete @link, and no other; it may add nothing. */
 #define npamp_table_for_each(table, link, after)				\
-	for (u32 __i = 0; __i <= (table)->mask; __i++)				\
+	for (u32 __i = 0; __i < (table)->size; __i++)				\
 		for (link = (table)->buckets[__i]; link && (after = link->next, true); link = after)
 
 #endif /* _NPAMP_TABLE_H */

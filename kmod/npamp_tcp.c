@@ -88,7 +88,7 @@ void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
 		drop_output(tcp);
 	else if (reason != NPAMP_R_PEER_CLOSED && reason != NPAMP_R_TLS_REKEY)
 		WRITE_ONCE(tcp->broken, true);
-	end->changed = true;
+	end->news |= NPAMP_NEWS_STATE;
 	npamp_assoc_unlock(end->assoc);
 }
 
@@ -187,15 +187,14 @@ static struct mem_cgroup *npamp_memcg_get(struct mem_cgroup *memcg)
 	return memcg;
 }
 
-static struct npamp_tcp *allocate(struct npamp_net *nn, const struct npamp_tcp_setup *setup)
+static struct npamp_tcp *allocate(struct npamp_assoc *assoc, const struct npamp_tcp_setup *setup)
 {
 	struct npamp_tcp *tcp = kzalloc(sizeof(*tcp), GFP_KERNEL_ACCOUNT);
 
 	if (!tcp)
 		return NULL;
-	npamp_pool_init(&tcp->staging, nn);
 	if (setup->input.len) {
-		tcp->rx.buf = npamp_buffer_alloc(&tcp->staging, setup->input.len);
+		tcp->rx.buf = npamp_buffer_alloc(&assoc->scratch, setup->input.len);
 		if (!tcp->rx.buf) {
 			kfree(tcp);
 			return NULL;
@@ -238,7 +237,7 @@ struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct sock *sk,
 
 	if (!assoc)
 		return NULL;
-	tcp = allocate(nn, setup);
+	tcp = allocate(assoc, setup);
 	if (!tcp) {
 		npamp_assoc_free(assoc);
 		return NULL;
@@ -276,7 +275,6 @@ void npamp_tcp_free(struct npamp_tcp *tcp)
 		cancel_delayed_work(&tcp->work);
 	else
 		cancel_delayed_work_sync(&tcp->work);
-	npamp_pool_destroy(&tcp->staging);
 	mem_cgroup_put(tcp->memcg);
 	kfree(tcp);
 }

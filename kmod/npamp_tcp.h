@@ -58,7 +58,6 @@ struct npamp_tcp {
 	struct delayed_work work;
 	unsigned long flags;
 	unsigned long progress;		/* jiffies when output last moved */
-	struct npamp_pool staging;
 	bool closing;			/* under the association's lock */
 	bool broken;			/* it must end at once; never cleared */
 

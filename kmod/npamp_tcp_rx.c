@@ -98,19 +98,25 @@ static int open_frames(struct npamp_tcp *tcp, struct npamp_frame *frame, u8 *out
 	return min(ret, 0);
 }
 
+static noinline_for_stack int send_error(struct npamp_tcp *tcp, const struct npamp_msg *msg)
+{
+	u8 text[NPAMP_WIRE_ERROR_MAX];
+	u8 *end = npamp_wire_write_head(text, msg, tcp->end->assoc->generation);
+
+	return npamp_tcp_answer(tcp, npamp_wire_frame_type(msg), NPAMP_CHANNEL_BRIDGE,
+				(struct npamp_span){ text, end - text });
+}
+
 /* Returns 0, or the reason why the remote end is gone. */
 static int take_frame(struct npamp_tcp *tcp, struct opened frame, struct npamp_parcel *parcel)
 {
 	struct npamp_span text = { (u8 *)parcel->slot + NPAMP_SLOT_SIZE, frame.len };
-	u8 error[NPAMP_WIRE_ERROR_MAX];
 
 	if (npamp_control_takes(frame.type, frame.channel))
 		return npamp_control_input(tcp, frame.type, frame.channel, text);
 	if (tcp->end->peer->closed || !npamp_remote_input(tcp->end, frame.type, text, parcel))
 		return 0;
-	text.data = error;
-	text.len = npamp_wire_write_head(error, &parcel->msg, tcp->end->assoc->generation) - error;
-	return npamp_tcp_answer(tcp, npamp_wire_frame_type(&parcel->msg), frame.channel, text);
+	return send_error(tcp, &parcel->msg);
 }
 
 /* A closed socket's last messages may still need the peer's credit. */
@@ -164,7 +170,7 @@ static enum input_state take_batch(struct npamp_tcp *tcp, struct npamp_frame *fr
 {
 	size_t rest = tcp->rx.end - tcp->rx.start - NPAMP_FRAME_HEADER - frame->len;
 	size_t first = slot_size(frame), used = 0, room;
-	struct npamp_parcel parcel;
+	struct npamp_parcel parcel __uninitialized;
 	int err, reason;
 
 	/* A slot is a little larger than the header and tag that it replaces. */
@@ -226,7 +232,7 @@ static bool make_room(struct npamp_tcp *tcp, size_t wanted)
 	/* What is there slides to the front, of a larger buffer if need be. */
 	if (room < have + more) {
 		more = max(more, wanted > have ? min(wanted - have + READ_LEAST, have) : 0);
-		buf = npamp_buffer_alloc(&tcp->staging, have + more);
+		buf = npamp_buffer_alloc(&tcp->end->assoc->scratch, have + more);
 		if (!buf)
 			return false;
 	}

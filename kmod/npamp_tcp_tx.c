@@ -50,7 +50,7 @@ int npamp_tcp_answer(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_
 	memcpy(answer->text, text.data, text.len);
 	list_add_tail(&answer->list, &tcp->answers);
 	tcp->answer_size += FRAME_OVERHEAD + text.len;
-	tcp->end->wake = true;
+	tcp->end->news |= NPAMP_NEWS_INPUT;
 	return 0;
 }
 
@@ -152,7 +152,7 @@ static void add_messages(struct batch *batch, struct npamp_msg *msg)
 		/* From here on a retry is not safe. */
 		if (party)
 			party->seen = true;
-		npamp_queue_pop(to);
+		npamp_queue_pop(to, 1);
 	} while (npamp_remote_output(to, msg));
 }
 
@@ -199,7 +199,7 @@ static int stage(struct npamp_tcp *tcp)
 		.frames = { npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_CONTROL),
 			    npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_BRIDGE) },
 	};
-	tcp->tx.buf = npamp_buffer_alloc(&tcp->staging, batch.room);
+	tcp->tx.buf = npamp_buffer_alloc(&end->assoc->scratch, batch.room);
 	if (!tcp->tx.buf)
 		return -ENOMEM;
 	add_answers(&batch);
@@ -255,7 +255,7 @@ static int prepare_batch(struct npamp_tcp *tcp)
 	npamp_assoc_lock(end->assoc);
 	err = stage(tcp);
 	/* We come back until the queue is empty, so nobody need be told. */
-	end->wake = false;
+	end->news &= ~NPAMP_NEWS_INPUT;
 	npamp_assoc_unlock(end->assoc);
 	if (npamp_tcp_leave_to_worker(tcp, err))
 		return -EINTR;
@@ -314,7 +314,7 @@ static void fail_output(struct npamp_tcp *tcp)
 	WRITE_ONCE(tcp->output_failed, true);
 	npamp_assoc_lock(end->assoc);
 	WRITE_ONCE(end->shutdown, end->shutdown | RCV_SHUTDOWN);
-	end->peer->changed = true;
+	end->peer->news |= NPAMP_NEWS_STATE;
 	npamp_assoc_unlock(end->assoc);
 	npamp_tcp_input(tcp);
 }

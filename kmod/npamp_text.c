@@ -2,7 +2,7 @@
 
 #include "npamp_text.h"
 
-bool npamp_text_is_utf8(struct npamp_span text)
+bool npamp_text_decodes(struct npamp_span text)
 {
 	const u8 *pos = text.data;
 	u32 left = text.len;

@@ -4,7 +4,6 @@
 #include "npamp_wire.h"
 
 #define TLV_ENVELOPE		0x0010
-#define TLV_STREAM_CONTROL	0x0011
 #define TLV_MEDIA_TYPE		0x0012
 #define TLV_SAFETY_LABEL	0x0013
 #define TLV_CRITICAL		0x8000
@@ -47,8 +46,7 @@ u8 *npamp_tlv_put_header(u8 *out, u16 type, u16 len)
 
 static u8 *put_octets(u8 *out, const void *value, u16 len)
 {
-	if (len)
-		memcpy(out, value, len);
+	npamp_copy_short(out, (struct npamp_span){ value, len });
 	return out + len;
 }
 
@@ -77,18 +75,6 @@ bool npamp_marker_read(struct npamp_span input, u16 type, u64 *value)
 void npamp_marker_put(u8 *out, u16 type, u64 value)
 {
 	put_unaligned_be64(value, npamp_tlv_put_header(out, type, sizeof(value)));
-}
-
-static bool payload_begins(const struct npamp_msg *msg, u16 tlv_type)
-{
-	return msg->payload_len >= 2 && get_unaligned_be16(msg->payload) == tlv_type;
-}
-
-static bool payload_is_transport_error(const struct npamp_msg *msg)
-{
-	return msg->kind == NPAMP_ERROR && msg->content == NPAMP_CONTENT_CBOR &&
-	       msg->payload_len >= 2 && msg->payload_len == 2U + msg->payload[1] &&
-	       msg->payload[0] && msg->payload[0] <= NPAMP_E_NOT_RESUMABLE;
 }
 
 /* BRIDGE, sections 4 and 5.  The rest of the input is left as the payload. */
@@ -187,9 +173,9 @@ static bool lacks_media(const struct npamp_msg *msg)
 
 static bool tlv_follows(const struct npamp_msg *msg, bool stream)
 {
-	return (!msg->label && payload_begins(msg, TLV_SAFETY_LABEL)) ||
-	       (stream && !msg->has_control && payload_begins(msg, TLV_STREAM_CONTROL)) ||
-	       (lacks_media(msg) && payload_begins(msg, TLV_MEDIA_TYPE));
+	return (!msg->label && npamp_payload_begins(msg, TLV_SAFETY_LABEL)) ||
+	       (stream && !msg->has_control && npamp_payload_begins(msg, NPAMP_TLV_STREAM_CONTROL)) ||
+	       (lacks_media(msg) && npamp_payload_begins(msg, TLV_MEDIA_TYPE));
 }
 
 static bool read_tlv(const struct npamp_tlv *tlv, struct npamp_msg *msg)
@@ -214,7 +200,7 @@ bool npamp_wire_read_rest(struct npamp_msg *msg, bool stream)
 
 	if (lacks_media(msg))
 		return false;
-	if (payload_is_transport_error(msg)) {
+	if (npamp_payload_is_transport_error(msg)) {
 		msg->error = msg->payload[0];
 		msg->payload += 2;
 		msg->payload_len -= 2;
@@ -243,14 +229,14 @@ static u8 wire_label(const struct npamp_msg *msg)
 	if (msg->label)
 		return msg->label;
 	if (msg->effect == NPAMP_EFFECT_DESTRUCTIVE ||
-	    (!msg->error && payload_begins(msg, TLV_SAFETY_LABEL)))
+	    (!msg->error && npamp_payload_begins(msg, TLV_SAFETY_LABEL)))
 		return msg->effect ?: NPAMP_EFFECT_READ_ONLY;
 	return NPAMP_EFFECT_NONE;
 }
 
 static u8 *write_control(u8 *out, const struct npamp_msg *msg)
 {
-	out = npamp_tlv_put_header(out, TLV_STREAM_CONTROL, CONTROL_LEN);
+	out = npamp_tlv_put_header(out, NPAMP_TLV_STREAM_CONTROL, CONTROL_LEN);
 	out[0] = CONTROL_VERSION;
 	out[1] = msg->kind == NPAMP_RESUME ? CONTROL_RESUME :
 		 msg->kind == NPAMP_CANCEL ? CONTROL_CANCEL : CONTROL_DATA;
@@ -303,13 +289,4 @@ u32 npamp_wire_head_len(const struct npamp_msg *msg, const struct npamp_generati
 	       (msg->media_len ? NPAMP_TLV_HEADER + msg->media_len : 0) +
 	       (wire_label(msg) ? NPAMP_TLV_HEADER + 2 + msg->scope_len : 0) +
 	       (msg->has_control ? NPAMP_TLV_HEADER + CONTROL_LEN : 0) + (msg->error ? 2 : 0);
-}
-
-/* Would a receiver read this application's payload as something else? */
-bool npamp_wire_is_ambiguous(const struct npamp_msg *msg, bool stream)
-{
-	if (msg->error)
-		return false;
-	return payload_is_transport_error(msg) ||
-	       (stream && msg->kind < NPAMP_EVENT && payload_begins(msg, TLV_STREAM_CONTROL));
 }

@@ -6,6 +6,7 @@
 #include "npamp_generation.h"
 
 #define NPAMP_TLV_HEADER	4
+#define NPAMP_TLV_STREAM_CONTROL 0x0011
 #define NPAMP_TLV_KEY_UPDATE	0x0017
 /* A TLV that holds one u64, and is a frame's last. */
 #define NPAMP_MARKER_LEN	(NPAMP_TLV_HEADER + 8)
@@ -40,6 +41,25 @@ u16 npamp_wire_frame_type(const struct npamp_msg *msg);
 u8 *npamp_wire_write_head(u8 *out, const struct npamp_msg *msg,
 			  const struct npamp_generation *generation);
 u32 npamp_wire_head_len(const struct npamp_msg *msg, const struct npamp_generation *generation);
-bool npamp_wire_is_ambiguous(const struct npamp_msg *msg, bool stream);
+
+static inline bool npamp_payload_begins(const struct npamp_msg *msg, u16 tlv_type)
+{
+	return msg->payload_len >= 2 && get_unaligned_be16(msg->payload) == tlv_type;
+}
+
+static inline bool npamp_payload_is_transport_error(const struct npamp_msg *msg)
+{
+	return msg->kind == NPAMP_ERROR && msg->content == NPAMP_CONTENT_CBOR &&
+	       msg->payload_len >= 2 && msg->payload_len == 2U + msg->payload[1] &&
+	       msg->payload[0] && msg->payload[0] <= NPAMP_E_NOT_RESUMABLE;
+}
+
+/* Would a receiver read this application's payload as something else? */
+static inline bool npamp_wire_is_ambiguous(const struct npamp_msg *msg, bool stream)
+{
+	return msg->kind < NPAMP_EVENT &&
+	       (npamp_payload_is_transport_error(msg) ||
+		(stream && npamp_payload_begins(msg, NPAMP_TLV_STREAM_CONTROL)));
+}
 
 #endif /* _NPAMP_WIRE_H */

@@ -3,12 +3,14 @@
 #ifndef _NPAMP_SHIM_H
 #define _NPAMP_SHIM_H
 
+#include <assert.h>
 #include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <strings.h>
+#include <linux/stddef.h>
 
 typedef uint8_t u8;
 typedef uint16_t u16;
@@ -19,9 +21,19 @@ typedef uint64_t u64;
 #define U64_MAX		UINT64_MAX
 #define BIT(n)		(1UL << (n))
 #define READ_ONCE(x)	(x)
+#define __aligned(n)	__attribute((aligned(n)))
+#define noinline_for_stack
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof(*(a)))
 #endif
+
+static inline u64 get_unaligned_le64(const u8 *p)
+{
+	u64 value;
+
+	memcpy(&value, p, sizeof(value));
+	return le64toh(value);
+}
 
 static inline u16 get_unaligned_be16(const u8 *p)
 {
