@@ -37,11 +37,26 @@ static void read_tlvs(struct npamp_span rest)
 	free(again);
 }
 
+static void read_marker(struct npamp_span body)
+{
+	u8 again[NPAMP_MARKER_LEN];
+	u64 epoch;
+
+	if (!npamp_marker_read(body, NPAMP_TLV_KEY_UPDATE, &epoch))
+		return;
+	npamp_marker_put(again, NPAMP_TLV_KEY_UPDATE, epoch);
+	check(npamp_span_equal(body, (struct npamp_span){ again, sizeof(again) }));
+}
+
 void fuzz(const unsigned char *data, size_t size)
 {
+	struct npamp_span body;
+
 	if (size < NPAMP_FRAME_HEADER)
 		return;
 	read_header(data);
 	read_with_checksum(data);
-	read_tlvs((struct npamp_span){ data + NPAMP_FRAME_HEADER, size - NPAMP_FRAME_HEADER });
+	body = (struct npamp_span){ data + NPAMP_FRAME_HEADER, size - NPAMP_FRAME_HEADER };
+	read_tlvs(body);
+	read_marker(body);
 }
