@@ -2,7 +2,9 @@
 # SPDX-License-Identifier: MIT
 """Bad input, input past a limit, slow readers and memory."""
 
+import os
 import resource
+import unittest
 
 import tap
 from rig import MAX_MESSAGE, OK, STREAM, Rig, agree, chunk, get, request
@@ -71,6 +73,7 @@ class Refusals(Rig):
         self.assert_refused(request()[:-1], 408)
 
 
+@unittest.skipIf("NPAMP_ASAN_RUNTIME" in os.environ, "ASan holds on to freed memory")
 class Memory(Rig):
     def assert_small(self):
         for gateway in (self.ingress, self.egress):

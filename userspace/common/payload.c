@@ -11,6 +11,8 @@
 
 struct npamp_span buffer_span(const struct buffer *buffer)
 {
+	if (!buffer->data)
+		return (struct npamp_span){};
 	return (struct npamp_span){ buffer->data + buffer->start, buffer->end - buffer->start };
 }
 
