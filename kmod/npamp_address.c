@@ -51,7 +51,8 @@ bool npamp_address_covers(const struct sockaddr_npamp *pattern, const struct soc
 	if (!npamp_address_is_inet(pattern))
 		return addr->snp_type == NPAMP_ADDR_SERVICE &&
 		       !strcmp(pattern->snp_service, addr->snp_service);
-	if (!npamp_address_is_inet(addr) || (pattern->snp_port && pattern->snp_port != addr->snp_port))
+	if (!npamp_address_is_inet(addr) ||
+	    (pattern->snp_port && pattern->snp_port != addr->snp_port))
 		return false;
 	wanted = npamp_address_ip(pattern);
 	ip = npamp_address_ip(addr);

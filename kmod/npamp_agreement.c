@@ -88,7 +88,8 @@ void npamp_agreement_copy(struct npamp_carried *carried, const struct npamp_agre
 static void refresh_carried(struct npamp_sock *nsk, struct npamp_carried *carried,
 			    struct npamp_end *end, bool gain)
 {
-	struct npamp_agreement *agreement = npamp_agreement_find(npamp_net(&nsk->sk), carried->name);
+	struct npamp_agreement *agreement = npamp_agreement_find(npamp_net(&nsk->sk),
+								 carried->name);
 	u16 id = agreement && agreement->class == carried->class ? agreement->id : 0;
 
 	if (end == nsk->end && id == carried->id &&
@@ -139,7 +140,8 @@ static int check_id(const struct npamp_agreement *agreement, const struct nlattr
 	if (agreement->id >= FIRST_FREE_ID)
 		return 0;
 	if (agreement->id >= ARRAY_SIZE(assigned_names) || !assigned_names[agreement->id])
-		return NPAMP_NL_FAIL(extack, attr, "that id is reserved; use 0x10 or above", EINVAL);
+		return NPAMP_NL_FAIL(extack, attr,
+				     "that id is reserved; use 0x10 or above", EINVAL);
 	if (strcmp(agreement->name, assigned_names[agreement->id]))
 		return NPAMP_NL_FAIL(extack, attr,
 				     "that id is assigned to another protocol; use 0x10 or above",
@@ -181,12 +183,14 @@ static int insert(struct list_head *agreements, struct npamp_agreement *new,
 
 	list_for_each_entry(agreement, agreements, list) {
 		if (++count == MAX_AGREEMENTS)
-			return NPAMP_NL_FAIL(extack, attr, "there can be up to 1024 agreements", E2BIG);
+			return NPAMP_NL_FAIL(extack, attr,
+					     "there can be up to 1024 agreements", E2BIG);
 		if (!strcmp(agreement->name, new->name))
 			return NPAMP_NL_FAIL(extack, attr, "an agreement has that name already",
 					     EEXIST);
 		if (agreement->id == new->id)
-			return NPAMP_NL_FAIL(extack, attr, "an agreement has that id already", EEXIST);
+			return NPAMP_NL_FAIL(extack, attr,
+					     "an agreement has that id already", EEXIST);
 		if (agreement->id < new->id)
 			after = &agreement->list;
 	}

@@ -13,7 +13,8 @@ static struct npamp_exchange *first_due(struct timerqueue_head *queue, ktime_t n
 {
 	struct timerqueue_node *node = timerqueue_getnext(queue);
 
-	return node && node->expires <= now ? container_of(node, struct npamp_exchange, timer) : NULL;
+	return node && node->expires <= now ?
+	       container_of(node, struct npamp_exchange, timer) : NULL;
 }
 
 /*
@@ -140,7 +141,8 @@ static bool has_room(const struct npamp_end *end, bool ample)
 	long charged = atomic_long_read(&end->pool.charged);
 
 	if (!npamp_end_is_local(end))
-		return READ_ONCE(end->closed) || charged < READ_ONCE(end->peer->sk->sk_rcvbuf) >> ample;
+		return READ_ONCE(end->closed) ||
+		       charged < READ_ONCE(end->peer->sk->sk_rcvbuf) >> ample;
 	if (npamp_end_send_refusal(end))
 		return true;
 	return charged < READ_ONCE(end->sk->sk_sndbuf) >> ample && !npamp_plain_must_wait(end);

@@ -19,7 +19,7 @@ struct npamp_pool {
 	 * a few are kept, until @reaper runs.  A small one needs no lock.
 	 */
 	struct npamp_buffer *small_spare;
-	spinlock_t spare_lock;
+	spinlock_t spare_lock;		/* covers @spares and @spare_size */
 	struct npamp_buffer *spares;
 	size_t spare_size;
 	struct delayed_work reaper;

@@ -8,7 +8,10 @@
 
 void npamp_caller_init(struct npamp_caller *caller)
 {
-	*caller = (struct npamp_caller){ .pid = get_pid(task_tgid(current)), .uid = current_euid() };
+	*caller = (struct npamp_caller){
+		.pid = get_pid(task_tgid(current)),
+		.uid = current_euid(),
+	};
 }
 
 /*

@@ -19,7 +19,8 @@ u8 npamp_carriage_content(struct npamp_carriage carriage)
 static inline bool content_is_allowed(struct npamp_carriage carriage, const struct npamp_msg *msg)
 {
 	if (msg->media_len)
-		return carriage.class == NPAMP_CLASS_OPAQUE && msg->content == NPAMP_CONTENT_MEDIA &&
+		return carriage.class == NPAMP_CLASS_OPAQUE &&
+		       msg->content == NPAMP_CONTENT_MEDIA &&
 		       npamp_text_is_media_type((struct npamp_span){ msg->media, msg->media_len });
 
 	switch (carriage.class) {

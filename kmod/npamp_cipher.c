@@ -184,7 +184,8 @@ static int crypt(struct npamp_key *key, u8 *in, u8 *out, size_t len)
 	map(sg, in_count, in, in_len);
 	npamp_frame_nonce(nonce, key->iv, key->seq);
 
-	aead_request_set_callback(key->request, CRYPTO_TFM_REQ_MAY_SLEEP | CRYPTO_TFM_REQ_MAY_BACKLOG,
+	aead_request_set_callback(key->request,
+				  CRYPTO_TFM_REQ_MAY_SLEEP | CRYPTO_TFM_REQ_MAY_BACKLOG,
 				  crypto_req_done, &wait);
 	aead_request_set_ad(key->request, NPAMP_FRAME_AAD);
 	if (in == out) {

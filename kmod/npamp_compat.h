@@ -24,11 +24,11 @@
 #endif
 
 #ifdef NPAMP_HAVE_ACCEPT_ARG
-#define NPAMP_ACCEPT_PARAMS	struct proto_accept_arg *arg
-#define NPAMP_ACCEPT_FLAGS	(arg->flags)
+#define NPAMP_ACCEPT_PARAMS(arg)	struct proto_accept_arg *(arg)
+#define NPAMP_ACCEPT_FLAGS(arg)		((arg)->flags)
 #else
-#define NPAMP_ACCEPT_PARAMS	int flags, bool kern
-#define NPAMP_ACCEPT_FLAGS	flags
+#define NPAMP_ACCEPT_PARAMS(arg)	int arg, bool kern
+#define NPAMP_ACCEPT_FLAGS(arg)		(arg)
 #endif
 
 #ifdef NPAMP_HAVE_SYSCTL_SIZE

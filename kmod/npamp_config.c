@@ -116,7 +116,9 @@ int npamp_rule_check_doit(struct sk_buff *skb, struct genl_info *info)
 		return PTR_ERR(asked);
 	caller.uid = asked->uid;
 	caller.cgroup = asked->cgroup.data ? asked->text : "/";
-	sender = (struct npamp_sender){ *asked->peer ? NULL : &caller, asked->peer, &asked->service };
+	sender = (struct npamp_sender){
+		*asked->peer ? NULL : &caller, asked->peer, &asked->service
+	};
 
 	mutex_lock(&nn->lock);
 	policy = npamp_net_policy(nn);
@@ -158,7 +160,8 @@ static int add_entry(struct npamp_config *config, const struct nlattr *nest,
 {
 	switch (nla_type(nest)) {
 	case NPAMP_A_CONFIG_AGREEMENT:
-		return npamp_agreement_add(&config->agreements, nla_data(nest), nla_len(nest), extack);
+		return npamp_agreement_add(&config->agreements, nla_data(nest), nla_len(nest),
+					   extack);
 	case NPAMP_A_CONFIG_RESERVATION:
 		return npamp_reservation_add(&config->reservations, nla_data(nest), nla_len(nest),
 					     extack);

@@ -137,10 +137,10 @@ static int accept_one(struct npamp_sock *listener, struct socket *newsock,
 	return 0;
 }
 
-int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAMS)
+int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAMS(arg))
 {
 	struct sock *sk = sock->sk;
-	long timeo = sock_rcvtimeo(sk, NPAMP_ACCEPT_FLAGS & O_NONBLOCK);
+	long timeo = sock_rcvtimeo(sk, NPAMP_ACCEPT_FLAGS(arg) & O_NONBLOCK);
 	struct npamp_net *nn = npamp_net(sk);
 	struct npamp_caller caller;
 	int err;

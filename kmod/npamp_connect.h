@@ -10,7 +10,7 @@ int npamp_bind(struct socket *sock, struct sockaddr_unsized *uaddr, int len);
 int npamp_listen(struct socket *sock, int backlog);
 int npamp_stop_listening(struct npamp_sock *nsk, int how);
 void npamp_add_to_backlog(struct npamp_sock *listener, struct npamp_sock *child);
-int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAMS);
+int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAMS(arg));
 int npamp_connect(struct socket *sock, struct sockaddr_unsized *uaddr, int len, int flags);
 int npamp_socketpair(struct socket *a, struct socket *b);
 int npamp_getname(struct socket *sock, struct sockaddr *uaddr, int peer);

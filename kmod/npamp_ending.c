@@ -78,8 +78,8 @@ void npamp_ending_abort(struct npamp_assoc *assoc, struct npamp_exchange *ex,
 		if (npamp_end_is_local(end))
 			tell_local(end, party);
 		else if (end != by && !end->peer->closed)	/* or else CLOSE tells it */
-			tell_remote(end, party, error == NPAMP_E_NOT_DELIVERED &&
-						reason != NPAMP_R_PEER_ERROR);
+			tell_remote(end, party,
+				    error == NPAMP_E_NOT_DELIVERED && reason != NPAMP_R_PEER_ERROR);
 	}
 	for (party = ex->party; party <= responder; party++)
 		npamp_stream_stop(&party->stream);
@@ -104,14 +104,15 @@ void npamp_ending_deadline(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 typedef void visit_fn(struct npamp_end *end, struct npamp_party *party, unsigned int arg);
 
 /* A plain requester tells its errors apart only by their order. */
-static void for_each_pipelined(struct npamp_end *end, enum npamp_role role, unsigned int arg,
-			       visit_fn *visit)
+static void visit_pipelined(struct npamp_end *end, enum npamp_role role, unsigned int arg,
+			    visit_fn *visit)
 {
 	struct npamp_end *responder = role == NPAMP_RESPONDER ? end : end->peer;
 
 	if (!npamp_end_is_plain(end) || !npamp_end_is_plain(end->peer))
 		return;
-	for (u64 handle = responder->plain.answered + 1; handle <= responder->last_handle; handle++) {
+	for (u64 handle = responder->plain.answered + 1; handle <= responder->last_handle;
+	     handle++) {
 		struct npamp_link *link = npamp_table_find(&responder->handles, handle);
 		struct npamp_exchange *ex;
 
@@ -124,15 +125,16 @@ static void for_each_pipelined(struct npamp_end *end, enum npamp_role role, unsi
 }
 
 /* Call @visit, once or twice, on @end's part in each exchange with an id.  It may free that one. */
-static void for_each_party(struct npamp_end *end, unsigned int arg, visit_fn *visit)
+static void visit_parties(struct npamp_end *end, unsigned int arg, visit_fn *visit)
 {
 	for (unsigned int role = NPAMP_REQUESTER; role <= NPAMP_RESPONDER; role++) {
 		struct npamp_table *ids = role == NPAMP_REQUESTER ? &end->ids : &end->peer->ids;
 		struct npamp_link *link, *after;
 
-		for_each_pipelined(end, role, arg, visit);
+		visit_pipelined(end, role, arg, visit);
 		npamp_table_for_each(ids, link, after) {
-			visit(end, &container_of(link, struct npamp_exchange, by_id)->party[role], arg);
+			visit(end, &container_of(link, struct npamp_exchange, by_id)->party[role],
+			      arg);
 			cond_resched();
 		}
 	}
@@ -148,7 +150,7 @@ static void lose_agreement(struct npamp_end *end, struct npamp_party *party, uns
 
 void npamp_ending_agreement(struct npamp_end *end, u16 protocol)
 {
-	for_each_party(end, protocol, lose_agreement);
+	visit_parties(end, protocol, lose_agreement);
 }
 
 static void shut_party(struct npamp_end *end, struct npamp_party *party, unsigned int how)
@@ -183,7 +185,7 @@ void npamp_ending_shutdown(struct npamp_end *end, u8 how)
 	if (how == SEND_SHUTDOWN)
 		npamp_plain_open_silent(end);
 	announce(end, how);
-	for_each_party(end, how, shut_party);
+	visit_parties(end, how, shut_party);
 }
 
 static void close_party(struct npamp_end *end, struct npamp_party *party, unsigned int reason)
@@ -199,5 +201,5 @@ void npamp_ending_close(struct npamp_end *end, enum npamp_reason reason)
 {
 	WRITE_ONCE(end->closed, reason);
 	announce(end, SHUTDOWN_MASK);
-	for_each_party(end, reason, close_party);
+	visit_parties(end, reason, close_party);
 }

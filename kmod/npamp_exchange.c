@@ -157,7 +157,8 @@ static u64 make_id(struct npamp_end *from, u8 *id)
 
 static size_t size_of(size_t id_len, size_t method_len)
 {
-	return max_t(size_t, offsetof(struct npamp_exchange, text) + id_len + method_len, SPARE_SIZE);
+	return max_t(size_t, offsetof(struct npamp_exchange, text) + id_len + method_len,
+		     SPARE_SIZE);
 }
 
 static struct npamp_exchange *allocate(struct npamp_end *from, struct npamp_span id,

@@ -331,7 +331,8 @@ static bool put_offer(struct sk_buff *skb, const void *object)
 	const struct offer *offer = object;
 	u8 generation = npamp_peer_generation_at(offer->hs->nn, &offer->hs->setup.remote);
 
-	return !nla_put_u64_64bit(skb, NPAMP_A_HANDSHAKE_ID, offer->hs->id, NPAMP_A_HANDSHAKE_PAD) &&
+	return !nla_put_u64_64bit(skb, NPAMP_A_HANDSHAKE_ID, offer->hs->id,
+				  NPAMP_A_HANDSHAKE_PAD) &&
 	       !nla_put_u32(skb, NPAMP_A_HANDSHAKE_FD, offer->fd) &&
 	       !(generation && nla_put_u8(skb, NPAMP_A_HANDSHAKE_GENERATION, generation)) &&
 	       !(offer->hs->setup.server && nla_put_flag(skb, NPAMP_A_HANDSHAKE_SERVER));
@@ -419,7 +420,8 @@ static int reject(struct npamp_handshake *hs, int reason, struct netlink_ext_ack
 	if (reason == NPAMP_R_KEY_UNLISTED)
 		return NPAMP_NL_FAIL(extack, NULL, "no peer entry has that key", EKEYREJECTED);
 	if (reason == NPAMP_R_GENERATION)
-		return NPAMP_NL_FAIL(extack, NULL, "its entry pins another generation", EKEYREJECTED);
+		return NPAMP_NL_FAIL(extack, NULL, "its entry pins another generation",
+				     EKEYREJECTED);
 	if (reason == NPAMP_R_RULE_DENIED)
 		return NPAMP_NL_FAIL(extack, NULL, "a rule denies that connection", EKEYREJECTED);
 	return NPAMP_NL_FAIL(extack, NULL, "that is not the peer of this address or listener",
@@ -433,7 +435,8 @@ static int verify(struct npamp_handshake *hs, struct genl_info *info)
 	if (GENL_REQ_ATTR_CHECK(info, NPAMP_A_HANDSHAKE_KEY) ||
 	    GENL_REQ_ATTR_CHECK(info, NPAMP_A_HANDSHAKE_GENERATION))
 		return -EINVAL;
-	hs->setup.generation = npamp_generation(nla_get_u8(info->attrs[NPAMP_A_HANDSHAKE_GENERATION]));
+	hs->setup.generation =
+		npamp_generation(nla_get_u8(info->attrs[NPAMP_A_HANDSHAKE_GENERATION]));
 	nla_memcpy(hs->setup.peer.key, info->attrs[NPAMP_A_HANDSHAKE_KEY], NPAMP_KEY_SIZE);
 	reason = check_peer(hs);
 	if (reason)
@@ -492,7 +495,8 @@ static int complete_handshake(struct npamp_handshake *hs, struct genl_info *info
 	if (!master || hs->state != HANDSHAKE_VERIFIED || !npamp_tls_is_on(hs->setup.sock)) {
 		finish(hs, NPAMP_R_HANDSHAKE);
 		return NPAMP_NL_FAIL(info->extack, NULL,
-				     "a handshake needs a verified key, kTLS and a master secret", EINVAL);
+				     "a handshake needs a verified key, kTLS and a master secret",
+				     EINVAL);
 	}
 	/* The peer list may have changed meanwhile. */
 	err = check_peer(hs);

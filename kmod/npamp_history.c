@@ -66,10 +66,12 @@ static bool put_entry(struct sk_buff *skb, const void *object)
 	const struct npamp_refused *entry = object;
 	const typeof(entry->what) *what = &entry->what;
 
-	return !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_SERIAL, entry->serial, NPAMP_A_REFUSAL_PAD) &&
+	return !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_SERIAL, entry->serial,
+				  NPAMP_A_REFUSAL_PAD) &&
 	       !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_TIME, entry->time, NPAMP_A_REFUSAL_PAD) &&
 	       !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_COUNT, entry->count, NPAMP_A_REFUSAL_PAD) &&
-	       !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_SOCKET, entry->socket, NPAMP_A_REFUSAL_PAD) &&
+	       !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_SOCKET, entry->socket,
+				  NPAMP_A_REFUSAL_PAD) &&
 	       !nla_put_u16(skb, NPAMP_A_REFUSAL_REASON, what->reason) &&
 	       npamp_nl_put_uid(skb, NPAMP_A_REFUSAL_UID, what->uid) &&
 	       !(entry->pid && nla_put_u32(skb, NPAMP_A_REFUSAL_PID, entry->pid)) &&
@@ -147,7 +149,8 @@ static struct npamp_refused *find_victim(struct npamp_net *nn, const struct npam
 	unsigned int count = 0;
 
 	list_for_each_entry(entry, &nn->history, list) {
-		if (!uid_eq(entry->what.uid, new->what.uid) || strcmp(entry->what.peer, new->what.peer))
+		if (!uid_eq(entry->what.uid, new->what.uid) ||
+		    strcmp(entry->what.peer, new->what.peer))
 			continue;
 		oldest = oldest ?: entry;
 		if (++count == FAIR_SHARE)

@@ -236,7 +236,8 @@ static bool routing_key_agrees(const struct npamp_msg *msg, const struct npamp_h
 /* @msg is a request, notification, response, event or end. */
 int npamp_http_read(const struct npamp_msg *msg, struct npamp_http *http)
 {
-	static const struct npamp_span length = NPAMP_SPAN("content-length"), zero = NPAMP_SPAN("0");
+	static const struct npamp_span length = NPAMP_SPAN("content-length");
+	static const struct npamp_span zero = NPAMP_SPAN("0");
 	const struct shape *shape = &shapes[msg->kind == NPAMP_NOTIFY ? NPAMP_REQUEST : msg->kind];
 	struct reader r = { .input = { msg->payload, msg->payload_len }, .msg = msg, .http = http };
 	u64 count, kind, key = 0;

@@ -28,7 +28,9 @@ static bool put_keys(struct sk_buff *skb, struct npamp_cipher *cipher, int ratch
 {
 	const struct npamp_key *key = npamp_cipher_key(cipher, NPAMP_CHANNEL_BRIDGE);
 
+	/* Only shown, so a stale count does no harm. */
 	return put_socket_u64(skb, ratchet, data_race(cipher->steps)) &&
+	       /* Likewise. */
 	       put_socket_u64(skb, epoch, data_race(key->epoch));
 }
 
@@ -40,8 +42,10 @@ static bool put_peer(struct sk_buff *skb, const struct npamp_end *peer)
 		return put_socket_u64(skb, NPAMP_A_SOCKET_PEER_ID, npamp_sk(peer->sk)->id);
 	return !nla_put_string(skb, NPAMP_A_SOCKET_PEER, tcp->peer.name) &&
 	       !nla_put_u8(skb, NPAMP_A_SOCKET_GENERATION, peer->assoc->generation->number) &&
-	       put_keys(skb, &tcp->tx_cipher, NPAMP_A_SOCKET_SEND_RATCHET, NPAMP_A_SOCKET_SEND_EPOCH) &&
-	       put_keys(skb, &tcp->rx_cipher, NPAMP_A_SOCKET_RECV_RATCHET, NPAMP_A_SOCKET_RECV_EPOCH);
+	       put_keys(skb, &tcp->tx_cipher, NPAMP_A_SOCKET_SEND_RATCHET,
+			NPAMP_A_SOCKET_SEND_EPOCH) &&
+	       put_keys(skb, &tcp->rx_cipher, NPAMP_A_SOCKET_RECV_RATCHET,
+			NPAMP_A_SOCKET_RECV_EPOCH);
 }
 
 /* The counts are read unlocked, so that a busy association cannot hold up a listing. */
@@ -54,7 +58,9 @@ static bool put_end(struct sk_buff *skb, const struct npamp_end *end)
 	       !nla_put(skb, NPAMP_A_SOCKET_REMOTE, sizeof(struct sockaddr_npamp),
 			npamp_peer_address(end)) &&
 	       put_peer(skb, peer) &&
+	       /* Only shown, and may be stale by the time it is read anyway. */
 	       !nla_put_u32(skb, NPAMP_A_SOCKET_REQUESTS_OUT, data_race(end->open)) &&
+	       /* Likewise. */
 	       !nla_put_u32(skb, NPAMP_A_SOCKET_REQUESTS_IN, data_race(peer->open)) &&
 	       !nla_put_u32(skb, NPAMP_A_SOCKET_RECV_QUEUE, READ_ONCE(end->queue.count)) &&
 	       !nla_put_u32(skb, NPAMP_A_SOCKET_SEND_QUEUE, atomic_long_read(&end->pool.charged));
@@ -93,7 +99,8 @@ void npamp_inspect_tell(struct npamp_sock *nsk, u8 event)
 
 /* Call @dump on each socket from the one in the cursor, until it finds @skb full. */
 static int dump_sockets(struct sk_buff *skb, struct netlink_callback *cb,
-			bool (*dump)(struct sk_buff *, struct netlink_callback *, struct npamp_sock *))
+			bool (*dump)(struct sk_buff *, struct netlink_callback *,
+				     struct npamp_sock *))
 {
 	struct npamp_net *nn = npamp_pernet(sock_net(skb->sk));
 	u64 *cursor = npamp_nl_cursor(cb);
@@ -167,7 +174,8 @@ static bool put_parties(struct sk_buff *skb, const struct listed_exchange *liste
 	       npamp_nl_put_uid(skb, NPAMP_A_EXCHANGE_UID, nsk->caller.uid) &&
 	       !nla_put_u32(skb, NPAMP_A_EXCHANGE_PID, pid_nr(nsk->caller.pid)) &&
 	       (npamp_end_is_local(requester) || !nla_put_flag(skb, NPAMP_A_EXCHANGE_INCOMING)) &&
-	       npamp_nl_put_address(skb, NPAMP_A_EXCHANGE_SERVICE, npamp_end_sender(requester).service) &&
+	       npamp_nl_put_address(skb, NPAMP_A_EXCHANGE_SERVICE,
+				    npamp_end_sender(requester).service) &&
 	       (peer ? npamp_nl_put_name(skb, NPAMP_A_EXCHANGE_PEER, peer) :
 		       put_exchange_u64(skb, NPAMP_A_EXCHANGE_PEER_SOCKET,
 					npamp_sk(requester->peer->sk)->id));

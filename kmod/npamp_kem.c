@@ -21,17 +21,17 @@ const struct nla_policy npamp_rekey_policy[NPAMP_A_REKEY_MAX + 1] = {
 	[NPAMP_A_REKEY_PEER] = NPAMP_NL_NAME(NPAMP_NAME_SIZE),
 };
 
-#define FIELD(attr, member) [NPAMP_A_KEM_##attr] = {				\
-	offsetof(struct npamp_rekem, member), sizeof_field(struct npamp_rekem, member) }
+#define FIELD(member) \
+	{ offsetof(struct npamp_rekem, member), sizeof_field(struct npamp_rekem, member) }
 
 static const struct {
 	u16 offset;
 	u16 size;
 } fields[NPAMP_A_KEM_MAX + 1] = {
-	FIELD(SHARE, frames.request.share),
-	FIELD(CIPHERTEXT, frames.ack.ciphertext),
-	FIELD(PRIVATE_KEY, private_key),
-	FIELD(SECRET, secret),
+	[NPAMP_A_KEM_SHARE] = FIELD(frames.request.share),
+	[NPAMP_A_KEM_CIPHERTEXT] = FIELD(frames.ack.ciphertext),
+	[NPAMP_A_KEM_PRIVATE_KEY] = FIELD(private_key),
+	[NPAMP_A_KEM_SECRET] = FIELD(secret),
 };
 
 /* The attributes that the daemon is given and gives back; 0 ends each list. */
@@ -93,7 +93,8 @@ static int send_job(struct npamp_net *nn, struct genl_info *info, const struct n
 	if (!header || nla_put_u64_64bit(skb, NPAMP_A_KEM_ID, rekem->job, NPAMP_A_KEM_PAD))
 		return -EMSGSIZE;
 	for (attr = inputs; *attr; attr++)
-		if (nla_put(skb, *attr, fields[*attr].size, (const u8 *)rekem + fields[*attr].offset))
+		if (nla_put(skb, *attr, fields[*attr].size,
+			    (const u8 *)rekem + fields[*attr].offset))
 			return -EMSGSIZE;
 	genlmsg_end(skb, header);
 	skb = skb_clone(skb, GFP_KERNEL);
@@ -201,7 +202,8 @@ int npamp_rekey_doit(struct sk_buff *skb, struct genl_info *info)
 	u32 count = 0;
 
 	if (!READ_ONCE(nn->daemon))
-		return NPAMP_NL_FAIL(info->extack, NULL, "a new key exchange needs npampd", ENETDOWN);
+		return NPAMP_NL_FAIL(info->extack, NULL, "a new key exchange needs npampd",
+				     ENETDOWN);
 	mutex_lock(&nn->lock);
 	list_for_each_entry(tcp, &nn->connections, list) {
 		if (!is_named(tcp, info->attrs))

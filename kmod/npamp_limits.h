@@ -19,7 +19,7 @@ struct npamp_limits {
 /* The KEY_UPDATE itself is the last frame under its key. */
 #define NPAMP_REKEY_FRAMES	((1 << 24) - 2)
 /* AES-GCM in TLS is good for 2^24.5 full records (RFC 8446, section 5.5). */
-#define NPAMP_TLS_KEY_MIB	(1 << 18)
+#define NPAMP_TLS_KEY_MIB	(256 * 1024)
 
 #define NPAMP_DEFAULT_LIMITS {			\
 	.max_frame = NPAMP_MAX_FRAME,		\

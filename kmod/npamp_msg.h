@@ -29,23 +29,23 @@
  * octets that were parsed, or from the queue.
  */
 struct npamp_msg {
-	/* These lie as in a record, so that they move in and out of one as three words. */
-	__struct_group(npamp_fields, fields, __aligned(8),
-		       u32 payload_len;
-		       u16 unused;
-		       u16 flags;
-		       u8 kind;
-		       u8 content;
-		       u16 protocol;
-		       u8 id_len;
-		       u8 method_len;
-		       u8 scope_len;
-		       u8 label;
-		       u8 effect;
-		       u8 error;
-		       u16 reason;
-		       u8 media_len;
-		       u8 zero[3];
+	/* These lie as in a record, so that they move in and out of one whole. */
+	__struct_group(npamp_fields, fields, __aligned(8), /* three words */
+		u32 payload_len;
+		u16 unused;
+		u16 flags;
+		u8 kind;
+		u8 content;
+		u16 protocol;
+		u8 id_len;
+		u8 method_len;
+		u8 scope_len;
+		u8 label;
+		u8 effect;
+		u8 error;
+		u16 reason;
+		u8 media_len;
+		u8 zero[3];
 	);
 	u64 cookie;
 	u64 handle;

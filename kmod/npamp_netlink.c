@@ -33,7 +33,8 @@ int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
 		return NPAMP_NL_FAIL(extack, NULL, "a name is missing", EINVAL);
 	strscpy_pad(name, nla_data(attr), size);
 	if (!npamp_text_is_name(name, size))
-		return NPAMP_NL_FAIL(extack, attr, "a name has only letters, digits and ._-:/", EINVAL);
+		return NPAMP_NL_FAIL(extack, attr, "a name has only letters, digits and ._-:/",
+				     EINVAL);
 	return 0;
 }
 
@@ -98,7 +99,7 @@ int npamp_nl_reply(struct genl_info *info, npamp_nl_put_t *put, const void *obje
 			     info->genlhdr->cmd, put, object);
 }
 
-/* Its buffer is freed as it is, and an error's acknowledgement would carry it back. */
+/* Its buffer is freed as it is, and an error's acknowledgment would carry it back. */
 void npamp_nl_erase(struct nlattr *secret)
 {
 	if (secret)

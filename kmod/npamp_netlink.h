@@ -16,11 +16,6 @@
 	-(err);						\
 })
 
-/* Each top-level attribute of a request that has this type. */
-#define npamp_nl_for_each(attr, info, type, left)					\
-	nla_for_each_attr(attr, genlmsg_data((info)->genlhdr), genlmsg_len((info)->genlhdr), left) \
-		if (nla_type(attr) != (type)) {} else
-
 /* Adds the attributes of @object to a message, or returns false for lack of room. */
 typedef bool npamp_nl_put_t(struct sk_buff *skb, const void *object);
 

@@ -209,7 +209,8 @@ int npamp_getsockopt(struct socket *sock, int level, int name, char __user *valu
 	case NPAMP_PEER:
 		if (!end || !end->assoc->tcp)
 			return end ? -ENODATA : -ENOTCONN;
-		return give(value, len, room, &end->assoc->tcp->peer, sizeof(struct npamp_peer_info));
+		return give(value, len, room, &end->assoc->tcp->peer,
+			    sizeof(struct npamp_peer_info));
 	case NPAMP_REFUSAL:
 		if (room < (int)sizeof(refusal))
 			return -EINVAL;

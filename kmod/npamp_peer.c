@@ -178,7 +178,9 @@ static int parse_peers(struct npamp_peers *peers, struct genl_info *info)
 	const struct nlattr *peer;
 	int left, err;
 
-	npamp_nl_for_each(peer, info, NPAMP_A_PEERS_PEER, left) {
+	nla_for_each_attr(peer, genlmsg_data(info->genlhdr), genlmsg_len(info->genlhdr), left) {
+		if (nla_type(peer) != NPAMP_A_PEERS_PEER)
+			continue;
 		keys += npamp_nl_count(nla_data(peer), nla_len(peer), NPAMP_A_PEER_KEY);
 		prefixes += npamp_nl_count(nla_data(peer), nla_len(peer), NPAMP_A_PEER_PREFIX);
 	}
@@ -187,7 +189,9 @@ static int parse_peers(struct npamp_peers *peers, struct genl_info *info)
 	if (!peers->keys || !peers->prefixes)
 		return -ENOMEM;
 
-	npamp_nl_for_each(peer, info, NPAMP_A_PEERS_PEER, left) {
+	nla_for_each_attr(peer, genlmsg_data(info->genlhdr), genlmsg_len(info->genlhdr), left) {
+		if (nla_type(peer) != NPAMP_A_PEERS_PEER)
+			continue;
 		err = parse_peer(peers, peer, info->extack);
 		if (err)
 			return err;

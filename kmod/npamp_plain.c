@@ -40,12 +40,13 @@ static bool owes_reply(const struct npamp_end *end)
 /*
  * Replies must come in order, and only a plain peer is bound to send them so.
  * Sorting them here would hold the responder's memory for as long as we liked.
- * Without the lock the answer is a hint, which the lock's release corrects.
  */
 bool npamp_plain_must_wait(const struct npamp_end *end)
 {
 	return npamp_end_is_plain(end) && class_of(end) == NPAMP_CLASS_OPAQUE &&
-	       !npamp_end_is_plain(end->peer) && data_race(end->ids.count) && !owes_reply(end);
+	       !npamp_end_is_plain(end->peer) &&
+	       /* Without the lock this is a hint, which the lock's release corrects. */
+	       data_race(end->ids.count) && !owes_reply(end);
 }
 
 static void address_message(struct npamp_end *from, struct npamp_msg *msg)

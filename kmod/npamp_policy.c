@@ -36,7 +36,8 @@ static u32 *method_chain(const struct npamp_policy *policy, struct npamp_span me
 	for (u32 at = jhash(method.data, method.len, 0); ; at++) {
 		u32 *first = &policy->methods[at & policy->method_mask];
 
-		if (*first == NPAMP_NO_RULE || npamp_span_equal(policy->rules[*first]->method, method))
+		if (*first == NPAMP_NO_RULE ||
+		    npamp_span_equal(policy->rules[*first]->method, method))
 			return first;
 	}
 }
@@ -115,7 +116,8 @@ static u32 cached_walk(const struct npamp_policy *policy, u32 chain, struct npam
 		struct npamp_sender sender = npamp_end_sender(from);
 
 		entry->key = key;
-		entry->rule = walk(policy, chain, &sender, npamp_end_options(from)->carried[slot].name);
+		entry->rule = walk(policy, chain, &sender,
+				   npamp_end_options(from)->carried[slot].name);
 	}
 	return entry->rule;
 }
@@ -145,7 +147,8 @@ static int judge(const struct npamp_policy *policy, struct npamp_end *from,
 	if (verdicts->generation != policy->generation)
 		*verdicts = (struct npamp_verdicts){ .generation = policy->generation };
 	rule = min(cached_walk(policy, policy->general, from, carried - opt->carried),
-		   cached_walk(policy, first_for_method(policy, method), from, carried - opt->carried));
+		   cached_walk(policy, first_for_method(policy, method), from,
+			       carried - opt->carried));
 	if (rule == NPAMP_NO_RULE)
 		return 0;
 	verdicts->refused_by = rule;

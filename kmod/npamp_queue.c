@@ -64,7 +64,8 @@ static void queue_next_notice(struct npamp_end *to, struct npamp_party *party)
 		append(to, &party->node);
 }
 
-noinline void npamp_queue_notify(struct npamp_end *to, struct npamp_party *party, enum npamp_notice notice)
+noinline void npamp_queue_notify(struct npamp_end *to, struct npamp_party *party,
+				 enum npamp_notice notice)
 {
 	party->later_notices |= notice;
 	if (!party->notice)
@@ -185,7 +186,8 @@ bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node
 		msg->method_len = 0;
 		msg->scope_len = 0;
 		msg->media_len = 0;
-		msg->content = msg->content == NPAMP_CONTENT_MEDIA ? NPAMP_CONTENT_JSON : msg->content;
+		msg->content = msg->content == NPAMP_CONTENT_MEDIA ?
+			       NPAMP_CONTENT_JSON : msg->content;
 		msg->payload_len = 0;
 	}
 	return true;

@@ -24,7 +24,8 @@ SAME_PLACE(cookie);
 /* The bits of a header that a sender may set. */
 #define ANY_KIND	.len = ~0U, .header_len = 0xffff, .kind = U8_MAX, .content = U8_MAX, \
 			.protocol = 0xffff
-#define BODY		.method_len = U8_MAX, .scope_len = U8_MAX, .media_len = U8_MAX, .label = U8_MAX
+#define BODY		.method_len = U8_MAX, .scope_len = U8_MAX, .media_len = U8_MAX, \
+			.label = U8_MAX
 #define NAMES		.id_len = U8_MAX, .cookie = U64_MAX, .handle = U64_MAX
 #define EVENT_ID	.event_id = U64_MAX
 #define TIMEOUT		.timeout_ns = U64_MAX

@@ -235,7 +235,9 @@ static int read_queue(struct npamp_end *end, struct iov_iter *to, int flags)
 {
 	size_t wanted = (size_t)READ_ONCE(end->queue.count) * GATHER_ON_STACK;
 	u8 on_stack[GATHER_ON_STACK] __aligned(8) __uninitialized;
-	struct npamp_read rd = { end, to, flags, .gather = on_stack, .gather_size = sizeof(on_stack) };
+	struct npamp_read rd = {
+		end, to, flags, .gather = on_stack, .gather_size = sizeof(on_stack)
+	};
 	struct npamp_buffer *buf = NULL;
 	int ret;
 

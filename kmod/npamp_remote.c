@@ -282,6 +282,7 @@ bool npamp_remote_output(struct npamp_end *to, struct npamp_msg *msg)
  */
 bool npamp_remote_is_finished(const struct npamp_end *end)
 {
-	return end->closed || ((end->peer->shutdown & SEND_SHUTDOWN) &&
-			       end->ids.count + end->peer->ids.count == end->assoc->remembered_count);
+	return end->closed ||
+	       ((end->peer->shutdown & SEND_SHUTDOWN) &&
+		end->ids.count + end->peer->ids.count == end->assoc->remembered_count);
 }

@@ -56,10 +56,11 @@ int npamp_reservation_add(struct list_head *reservations, const struct nlattr *f
 		int order = strcmp(reservation->service, wanted.service);
 
 		if (!order)
-			return NPAMP_NL_FAIL(extack, service, "that name is reserved already", EEXIST);
+			return NPAMP_NL_FAIL(extack, service, "that name is reserved already",
+					     EEXIST);
 		if (++count == MAX_RESERVATIONS)
-			return NPAMP_NL_FAIL(extack, service, "there can be up to 4096 reservations",
-					     E2BIG);
+			return NPAMP_NL_FAIL(extack, service,
+					     "there can be up to 4096 reservations", E2BIG);
 		if (order < 0)
 			after = &reservation->list;
 	}

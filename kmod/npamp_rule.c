@@ -58,13 +58,15 @@ static int parse_match(struct npamp_rule *rule, struct nlattr **attrs,
 		return NPAMP_NL_FAIL(extack, uid, "that is not a uid", EINVAL);
 	if (cgroup && !is_canonical(rule->text))
 		return NPAMP_NL_FAIL(extack, cgroup,
-				     "a cgroup path begins with / and has no empty, . or .. part", EINVAL);
+				     "a cgroup path begins with / and has no empty, . or .. part",
+				     EINVAL);
 	if (peer && (uid || cgroup))
 		return NPAMP_NL_FAIL(extack, peer, "a remote peer has no uid or cgroup", EINVAL);
 	if (service && npamp_address_read(&rule->service, nla_data(service), nla_len(service)))
 		return NPAMP_NL_FAIL(extack, service, "that is not an address", EINVAL);
 	return (peer ? npamp_nl_get_name(rule->peer, NPAMP_NAME_SIZE, peer, extack) : 0) ?:
-	       (protocol ? npamp_nl_get_name(rule->protocol, NPAMP_NAME_SIZE, protocol, extack) : 0);
+	       (protocol ?
+		npamp_nl_get_name(rule->protocol, NPAMP_NAME_SIZE, protocol, extack) : 0);
 }
 
 static int parse_verdict(struct npamp_rule *rule, struct nlattr **attrs,
@@ -76,7 +78,8 @@ static int parse_verdict(struct npamp_rule *rule, struct nlattr **attrs,
 	if (!ceiling == !deny)
 		return NPAMP_NL_FAIL(extack, deny, "a rule has either a ceiling or denies", EINVAL);
 	if (trust && deny)
-		return NPAMP_NL_FAIL(extack, trust, "a rule that denies has no labels to trust", EINVAL);
+		return NPAMP_NL_FAIL(extack, trust, "a rule that denies has no labels to trust",
+				     EINVAL);
 	rule->max_effect = ceiling ? nla_get_u8(ceiling) : NPAMP_EFFECT_NONE;
 	rule->trust_labels = trust;
 	return 0;
@@ -115,7 +118,8 @@ bool npamp_rule_put(struct sk_buff *skb, const struct npamp_rule *rule, u32 posi
 	       npamp_nl_put_name(skb, NPAMP_A_RULE_PEER, rule->peer) &&
 	       npamp_nl_put_address(skb, NPAMP_A_RULE_SERVICE, &rule->service) &&
 	       npamp_nl_put_name(skb, NPAMP_A_RULE_PROTOCOL, rule->protocol) &&
-	       !(rule->method.data && nla_put_string(skb, NPAMP_A_RULE_METHOD, rule->method.data)) &&
+	       !(rule->method.data &&
+		 nla_put_string(skb, NPAMP_A_RULE_METHOD, rule->method.data)) &&
 	       !(rule->trust_labels && nla_put_flag(skb, NPAMP_A_RULE_TRUST_LABELS)) &&
 	       !(rule->max_effect ? nla_put_u8(skb, NPAMP_A_RULE_MAX_EFFECT, rule->max_effect) :
 				    nla_put_flag(skb, NPAMP_A_RULE_DENY));

@@ -87,7 +87,8 @@ struct npamp_sock *npamp_sock_alloc(struct net *net, struct socket *sock)
 
 static bool id_less(struct rb_node *a, const struct rb_node *b)
 {
-	return rb_entry(a, struct npamp_sock, by_id)->id < rb_entry(b, struct npamp_sock, by_id)->id;
+	return rb_entry(a, struct npamp_sock, by_id)->id <
+	       rb_entry(b, struct npamp_sock, by_id)->id;
 }
 
 /* Under the namespace's lock: show @nsk to netlink, and to changes of agreement. */
@@ -174,7 +175,8 @@ static __poll_t npamp_poll(struct file *file, struct socket *sock, poll_table *w
 	if (!end) {
 		/* Pairs with a failed handshake, which sets the error first. */
 		if (smp_load_acquire((u8 *)&sk->sk_state) == TCP_CLOSE)
-			return EPOLLOUT | EPOLLWRNORM | EPOLLHUP | (READ_ONCE(sk->sk_err) ? EPOLLERR : 0);
+			return EPOLLOUT | EPOLLWRNORM | EPOLLHUP |
+			       (READ_ONCE(sk->sk_err) ? EPOLLERR : 0);
 		return READ_ONCE(sk->sk_ack_backlog) ? EPOLLIN | EPOLLRDNORM : 0;
 	}
 

@@ -145,7 +145,8 @@ static bool has_closed(struct npamp_tcp *tcp)
 {
 	struct npamp_end *remote = tcp->end;
 	bool pending = output_is_pending(tcp);
-	bool paused = !READ_ONCE(remote->closed) && (pending || !npamp_end_await_room(remote, false));
+	bool paused = !READ_ONCE(remote->closed) &&
+		      (pending || !npamp_end_await_room(remote, false));
 
 	if (READ_ONCE(tcp->input_ended) &&
 	    (READ_ONCE(tcp->output) == NPAMP_OUTPUT_DONE || READ_ONCE(tcp->output_failed)))

@@ -270,7 +270,8 @@ static bool read_once(struct npamp_tcp *tcp)
 		/* kTLS announces each record that this same read went on to take. */
 		clear_bit(NPAMP_TCP_INPUT, &tcp->flags);
 		smp_mb__after_atomic();	/* before looking for what the bit stood for */
-		return got == room || npamp_tls_has_more(tcp->sock) || READ_ONCE(tcp->output_failed);
+		return got == room || npamp_tls_has_more(tcp->sock) ||
+		       READ_ONCE(tcp->output_failed);
 	}
 	if (got != -EINTR && (got != -EAGAIN || READ_ONCE(tcp->output_failed)))
 		end_input(tcp, got);
@@ -291,6 +292,7 @@ static enum input_state receive(struct npamp_tcp *tcp)
 			return INPUT_IDLE;
 		/* Answers must get their chance to leave, or a good peer would seem deaf. */
 		if (reads == MAX_READS ||
+		    /* Only a hint to yield: the budget is enforced under the lock. */
 		    (reads && data_race(tcp->answer_size) > NPAMP_ANSWER_BUDGET / 4))
 			return INPUT_YIELD;
 		if (!make_room(tcp, wanted))

@@ -79,7 +79,9 @@ struct batch {
 /* Returns its plaintext to fill.  Until it is sealed, a frame's header is a struct. */
 static u8 *append_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 {
-	struct npamp_frame frame = { .type = type, .channel = channel, .len = len + NPAMP_FRAME_TAG };
+	struct npamp_frame frame = {
+		.type = type, .channel = channel, .len = len + NPAMP_FRAME_TAG
+	};
 	struct npamp_tcp *tcp = batch->tcp;
 	u8 *header = tcp->tx.buf->data + tcp->tx.end;
 
@@ -220,7 +222,8 @@ static int seal_key_update(struct npamp_tcp *tcp, u8 *header, struct npamp_frame
 	npamp_marker_put(header + NPAMP_FRAME_HEADER, NPAMP_TLV_KEY_UPDATE,
 			 npamp_cipher_key(cipher, frame->channel)->epoch + 1);
 	npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_KEY_UPDATES, 1);
-	return npamp_cipher_seal(cipher, header, frame) ?: npamp_cipher_update(cipher, frame->channel);
+	return npamp_cipher_seal(cipher, header, frame) ?:
+	       npamp_cipher_update(cipher, frame->channel);
 }
 
 static int seal(struct npamp_tcp *tcp)
@@ -272,7 +275,8 @@ static int send_staged(struct npamp_tcp *tcp)
 	struct npamp_staged *tx = &tcp->tx;
 
 	while (tx->start < tx->end) {
-		int sent = npamp_tls_send(tcp->sock, tx->buf->data + tx->start, tx->end - tx->start);
+		int sent = npamp_tls_send(tcp->sock, tx->buf->data + tx->start,
+					  tx->end - tx->start);
 
 		if (sent < 0)
 			return sent;

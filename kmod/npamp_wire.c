@@ -174,7 +174,8 @@ static bool lacks_media(const struct npamp_msg *msg)
 static bool tlv_follows(const struct npamp_msg *msg, bool stream)
 {
 	return (!msg->label && npamp_payload_begins(msg, TLV_SAFETY_LABEL)) ||
-	       (stream && !msg->has_control && npamp_payload_begins(msg, NPAMP_TLV_STREAM_CONTROL)) ||
+	       (stream && !msg->has_control &&
+		npamp_payload_begins(msg, NPAMP_TLV_STREAM_CONTROL)) ||
 	       (lacks_media(msg) && npamp_payload_begins(msg, TLV_MEDIA_TYPE));
 }
 

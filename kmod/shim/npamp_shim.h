@@ -11,11 +11,12 @@
 #include <string.h>
 #include <strings.h>
 #include <linux/stddef.h>
+#include <linux/types.h>
 
-typedef uint8_t u8;
-typedef uint16_t u16;
-typedef uint32_t u32;
-typedef uint64_t u64;
+typedef __u8 u8;
+typedef __u16 u16;
+typedef __u32 u32;
+typedef __u64 u64;
 
 #define U8_MAX		UINT8_MAX
 #define U64_MAX		UINT64_MAX
