@@ -24,11 +24,11 @@ struct side {
 	const struct work *work;
 	int fd, kind, epoll, flags;
 	struct io_uring ring;
-	uint64_t sent, received;
+	__u64 sent, received;
 	char *out, *in;
 	/* For AF_NPAMP: what each record sent begins with, and whom it answers. */
 	struct npamp_record header;
-	uint64_t handles[MAX_BATCH];
+	__u64 handles[MAX_BATCH];
 	size_t record_size;
 	/* For AF_UNIX. */
 	struct mmsghdr out_batch[MAX_BATCH], in_batch[MAX_BATCH];
@@ -195,7 +195,7 @@ static void request(void *state, long count)
 {
 	struct run *run = state;
 	struct side *side = &run->requester;
-	uint64_t last = side->sent + count;
+	__u64 last = side->sent + count;
 
 	while (side->received < last) {
 		int more = MIN(side->received + side->work->batch, last) - side->sent;
@@ -355,7 +355,7 @@ static void npamp_pair(const struct work *work)
 
 static void leave_open(int count)
 {
-	for (uint64_t cookie = -1; count--; cookie--)
+	for (__u64 cookie = -1; count--; cookie--)
 		require(opened(MSG(REQUEST, .cookie = cookie, .label = NON_IDEMPOTENT,
 				   .method = "invokeAction")));
 }

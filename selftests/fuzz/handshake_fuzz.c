@@ -89,7 +89,8 @@ static void start(unsigned int choice)
 			count++;
 	}
 	for (int server = 0; server < 2; server++)
-		handshake_start(&ends[server], &npamp_generations[choice % count], identity, server);
+		handshake_start(&ends[server], &npamp_generations[choice % count],
+				identity, server);
 }
 
 void fuzz(const unsigned char *data, size_t size)

@@ -480,8 +480,11 @@ TEST_F(host, control_frames_between_messages_multiply_no_memory)
 	ASSERT_TRUE(peer_flush(peer, 0) && becomes(line.app, POLLIN, PATIENCE_MS));
 	nap_ms(1000);
 	EXPECT_GT(32, counter(NPAMP_A_STATS_BUFFERS));
-	for (int i = 0; i < 500; i++)
-		ASSERT_EQ(72, recv(line.app, (char [72]){}, 72, 0));
+	for (int i = 0; i < 500; i++) {
+		char record[72];
+
+		ASSERT_EQ(sizeof(record), recv(line.app, record, sizeof(record), 0));
+	}
 }
 
 TEST_F(host, send_fails_after_a_reset_though_input_is_unread)

@@ -5,7 +5,7 @@
 #define RAW(type, hex)		ASSERT_TRUE(peer_send_hex(peer, BRIDGE, type, hex))
 #define RAW_BACK(type, hex)	ASSERT_TRUE(peer_gets_hex(peer, BRIDGE, type, hex))
 #define MEDIA(type)		.content = NPAMP_CONTENT_MEDIA, .media = type
-#define MIB			(1 << 20)
+#define MIB			(1024 * 1024)
 
 static int generation_used(const struct link *link)
 {
@@ -189,7 +189,8 @@ TEST_F_TIMEOUT(newest, fatal_frames_end_only_that_association, 300)
 		ASSERT_TRUE(link_open_exchanges(&line));
 		ASSERT_TRUE(peer_send_hex(peer, row->channel, row->type, row->hex));
 		sprintf(error, "a2 01%02x 0240", row->code);
-		EXPECT_TRUE((!row->code || peer_gets_hex(peer, CONTROL, NPAMP_FRAME_ERROR, error)) &&
+		EXPECT_TRUE((!row->code ||
+			     peer_gets_hex(peer, CONTROL, NPAMP_FRAME_ERROR, error)) &&
 			    peer_sees_end(peer) &&
 			    link_exchanges_end(&line, row->code ? NPAMP_R_UNEXPECTED :
 							      NPAMP_R_PEER_ABORTED))

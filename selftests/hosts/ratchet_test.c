@@ -15,7 +15,7 @@ static bool follows(u16 type)
 	return reads(type) && peer_follow_ratchet(peer);
 }
 
-static bool rekey(void)
+static bool new_keys(void)
 {
 	return shell("test \"$(npampctl rekey --peer good)\" = 're-keying 1 association'");
 }
@@ -73,7 +73,7 @@ TEST_F(either, operator_starts_both_tiers_under_traffic)
 {
 	CONNECT();
 	for (int round = 1; round <= 2; round++)
-		ASSERT_TRUE(rekey() && traffic_passes_until(round, round));
+		ASSERT_TRUE(new_keys() && traffic_passes_until(round, round));
 	EXPECT_TRUE(key_epoch_is("2.0/2.0"));
 	EXPECT_TRUE(shell("! npampctl rekey --peer other 2>/dev/null"));
 }
@@ -88,7 +88,7 @@ TEST_F(host, long_association_rekeys_by_itself)
 TEST_F(host, our_rekem_crosses_a_step)
 {
 	CONNECT();
-	ASSERT_TRUE(rekey() && follows(NPAMP_FRAME_RATCHET) && reads(NPAMP_FRAME_REKEM));
+	ASSERT_TRUE(new_keys() && follows(NPAMP_FRAME_RATCHET) && reads(NPAMP_FRAME_REKEM));
 	ASSERT_TRUE(peer_step(peer, 0));
 	EXPECT_TRUE(traffic_passes_until(2, 1));
 }
@@ -96,7 +96,7 @@ TEST_F(host, our_rekem_crosses_a_step)
 TEST_F(host, their_rekem_crosses_a_step)
 {
 	CONNECT();
-	ASSERT_TRUE(rekey() && becomes(peer->fd, POLLIN, PATIENCE_MS));
+	ASSERT_TRUE(new_keys() && becomes(peer->fd, POLLIN, PATIENCE_MS));
 	ASSERT_TRUE(peer_ask_rekem(peer, 0) && follows(NPAMP_FRAME_RATCHET));
 	ASSERT_TRUE(peer_ask_rekem(peer, 0));
 	EXPECT_TRUE(traffic_passes_until(1, 2));
@@ -105,7 +105,7 @@ TEST_F(host, their_rekem_crosses_a_step)
 TEST_F(host, another_daemon_finishes_the_exchanges)
 {
 	CONNECT();
-	ASSERT_TRUE(rekey() && follows(NPAMP_FRAME_RATCHET) && reads(NPAMP_FRAME_REKEM));
+	ASSERT_TRUE(new_keys() && follows(NPAMP_FRAME_RATCHET) && reads(NPAMP_FRAME_REKEM));
 	daemon_stop(SIGKILL);
 	ASSERT_TRUE(peer_follow_ratchet(peer) && peer_ask_rekem(peer, 0));
 	PEER_SENDS(NOTIFY, .data = "waits for the secret");
@@ -121,7 +121,7 @@ TEST_F(newest, input_waits_a_minute_for_a_daemon)
 {
 	CONNECT();
 	ASSERT_TRUE(link_open_exchanges(&line));
-	ASSERT_TRUE(rekey() && follows(NPAMP_FRAME_RATCHET) && reads(NPAMP_FRAME_REKEM));
+	ASSERT_TRUE(new_keys() && follows(NPAMP_FRAME_RATCHET) && reads(NPAMP_FRAME_REKEM));
 	daemon_stop(SIGKILL);
 	ASSERT_TRUE(peer_follow_ratchet(peer));
 	EXPECT_FALSE(becomes(line.app, POLLIN, 50000));

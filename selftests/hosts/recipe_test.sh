@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Follows the console blocks of Documentation/hosts.md on two network namespaces.
 # An output line in capitals, such as KEY-A, names what the command printed.
+# shellcheck disable=SC2317 # tap_main calls the cases by name
 # shellcheck source=selftests/tap.sh
 . "$(dirname "$0")/../tap.sh"
 

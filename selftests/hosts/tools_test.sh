@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # npampctl identity and peer, and their files.
+# shellcheck disable=SC2317 # tap_main calls the cases by name
 # shellcheck source=selftests/tap.sh
 . "$(dirname "$0")/../tap.sh"
 

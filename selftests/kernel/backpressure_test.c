@@ -86,7 +86,7 @@ TEST_F(pair, sender_wakes_when_the_charge_is_half)
 
 TEST_F(pair, full_queue_stops_neither_receiving_nor_a_cancel)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 	long count = fill(client, MSG(NOTIFY, KILOBYTE));
 	struct sleeper sender;
 
@@ -134,7 +134,7 @@ TEST_F(pair, other_associations_go_on)
 
 TEST_F(pair, dropped_events_give_their_room_back)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 
 	for (int behind_a_message = 0; behind_a_message < 2; behind_a_message++) {
 		if (behind_a_message)

@@ -4,7 +4,7 @@
 
 TEST_F(pair, request_and_response)
 {
-	uint64_t h = OPEN(.cookie = 7, .id = "id", .method = "m", .scope = "s",
+	__u64 h = OPEN(.cookie = 7, .id = "id", .method = "m", .scope = "s",
 			  .label = IDEMPOTENT, .data = "question");
 
 	EXPECT_EQ(OPAQUE, got->protocol);
@@ -44,7 +44,7 @@ TEST_F(pair, payloads_that_look_like_tlvs_are_untouched)
 	};
 
 	for_each(cbor, payloads) {
-		uint64_t h = OPEN(.cookie = 1, .cbor = *cbor);
+		__u64 h = OPEN(.cookie = 1, .cbor = *cbor);
 
 		EXPECT_EQ(DESTRUCTIVE, got->effect);
 		SEND(server, RESPONSE, .handle = h, .cbor = *cbor);
@@ -54,7 +54,7 @@ TEST_F(pair, payloads_that_look_like_tlvs_are_untouched)
 
 TEST_F(pair, empty_messages)
 {
-	uint64_t h = OPEN(.cookie = 1, .data = "", .method = "", .scope = "");
+	__u64 h = OPEN(.cookie = 1, .data = "", .method = "", .scope = "");
 
 	SEND(server, RESPONSE, .handle = h);
 	RECV(client, RESPONSE, .cookie = 1, .data = "");
@@ -62,7 +62,7 @@ TEST_F(pair, empty_messages)
 
 TEST_F(pair, replies_in_any_order)
 {
-	uint64_t handles[100];
+	__u64 handles[100];
 	char text[16];
 
 	for (int i = 0; i < 100; i++)
@@ -79,7 +79,7 @@ TEST_F(pair, replies_in_any_order)
 TEST_F(pair, assigned_ids_differ_and_come_back)
 {
 	char ids[3][256] = { };
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	memcpy(ids[0], record_id(got), got->id_len);
 	OPEN(.cookie = 2);
@@ -97,7 +97,7 @@ TEST_F(pair, assigned_ids_differ_and_come_back)
 
 TEST_F(pair, one_id_in_both_directions)
 {
-	uint64_t at_server = OPEN(.cookie = 1, .id = "x"), at_client;
+	__u64 at_server = OPEN(.cookie = 1, .id = "x"), at_client;
 
 	SEND(server, REQUEST, .cookie = 1, .id = "x");
 	RECV(client, REQUEST, .id = "x");
@@ -110,7 +110,7 @@ TEST_F(pair, one_id_in_both_directions)
 
 TEST_F(pair, one_id_on_two_associations)
 {
-	uint64_t first = OPEN(.cookie = 1, .id = "x"), second;
+	__u64 first = OPEN(.cookie = 1, .id = "x"), second;
 	int first_client = dup(client), first_server = dup(server);
 
 	CONNECT(ANY, ANY);
@@ -124,7 +124,7 @@ TEST_F(pair, one_id_on_two_associations)
 
 TEST_F(pair, id_is_taken_while_open)
 {
-	uint64_t h = OPEN(.cookie = 1, .id = "x");
+	__u64 h = OPEN(.cookie = 1, .id = "x");
 
 	REFUSED(client, DUPLICATE_ID, REQUEST, .cookie = 2, .id = "x");
 	REFUSED(client, DUPLICATE_ID, REQUEST, .cookie = 2, .id = "x",
@@ -137,7 +137,7 @@ TEST_F(pair, id_is_taken_while_open)
 
 TEST_F(pair, cookie_is_taken_until_the_outcome_is_read)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	REFUSED(client, DUPLICATE_COOKIE, REQUEST, .cookie = 1);
 	SEND(server, RESPONSE, .handle = h);
@@ -148,7 +148,7 @@ TEST_F(pair, cookie_is_taken_until_the_outcome_is_read)
 
 TEST_F(pair, cookie_0_is_shared)
 {
-	uint64_t first = OPEN(.id = "a"), second = OPEN(.id = "b");
+	__u64 first = OPEN(.id = "a"), second = OPEN(.id = "b");
 
 	SEND(server, RESPONSE, .handle = second);
 	SEND(server, RESPONSE, .handle = first);
@@ -175,7 +175,7 @@ TEST_F(pair, only_one_outcome)
 
 TEST_F(pair, no_second_outcome_behind_an_unread_one)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	SEND(server, RESPONSE, .handle = h, .data = "first");
 	ASSERT_GT(0, record_send(server, MSG(RESPONSE, .handle = h), 0));
@@ -186,12 +186,12 @@ TEST_F(pair, no_second_outcome_behind_an_unread_one)
 
 TEST_F(pair, late_reply_cannot_answer_a_reused_id)
 {
-	uint64_t old = OPEN(.cookie = 1, .id = "x");
+	__u64 old = OPEN(.cookie = 1, .id = "x");
 
 	SEND(server, RESPONSE, .handle = old);
 	RECV(client, RESPONSE, .cookie = 1);
 	for (int i = 0; i < 100; i++) {
-		uint64_t h = OPEN(.cookie = 1, .id = "x");
+		__u64 h = OPEN(.cookie = 1, .id = "x");
 
 		REFUSED(server, NO_EXCHANGE, RESPONSE, .handle = old);
 		SEND(server, RESPONSE, .handle = h);
@@ -201,7 +201,7 @@ TEST_F(pair, late_reply_cannot_answer_a_reused_id)
 
 TEST_F(pair, reply_must_name_its_exchange)
 {
-	uint64_t h = OPEN(.cookie = 1, .id = "x");
+	__u64 h = OPEN(.cookie = 1, .id = "x");
 
 	REFUSED(server, NO_EXCHANGE, RESPONSE, .handle = h + 1);
 	REFUSED(server, NO_EXCHANGE, RESPONSE, .handle = h ^ 1ULL << 63);
@@ -227,7 +227,7 @@ TEST_F(pair, notification_has_no_exchange)
 
 TEST_F(pair, foreign_error_is_verbatim)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	SEND(server, ERROR, .handle = h, .data = "{\"code\": -32601}");
 	RECV(client, ERROR, .cookie = 1, .content = NPAMP_CONTENT_JSON,
@@ -239,7 +239,7 @@ TEST_F(pair, foreign_error_never_reads_as_a_transport_error)
 	static const char *const foreign[] = {
 		"00 01 41", "07 01 41", "05 02 41", "05 00 41", "05",
 	};
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	REFUSED(server, AMBIGUOUS, ERROR, .handle = h,
 		.content = NPAMP_CONTENT_CBOR, .cbor = "01 00");
@@ -265,7 +265,7 @@ TEST_F(pair, transport_errors_say_if_a_retry_is_safe)
 	};
 
 	for (int code = 1; code <= NPAMP_E_NOT_RESUMABLE; code++) {
-		uint64_t h = OPEN(.cookie = 1);
+		__u64 h = OPEN(.cookie = 1);
 
 		SEND(server, ERROR, .handle = h, .error = code, .data = "why");
 		RECV(client, ERROR, .cookie = 1, .error = code,
@@ -275,7 +275,7 @@ TEST_F(pair, transport_errors_say_if_a_retry_is_safe)
 
 TEST_F(pair, retry_is_not_safe_after_an_event)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 
 	SEND(server, EVENT, .handle = h, .data = "work");
 	SEND(server, ERROR, .handle = h, .error = NPAMP_E_SAFETY_POLICY);
@@ -285,7 +285,7 @@ TEST_F(pair, retry_is_not_safe_after_an_event)
 
 TEST_F(pair, transport_error_text_has_255_octets_at_most)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 	char text[257] = { };
 
 	memset(text, 'x', 256);
@@ -307,7 +307,7 @@ TEST_F(pair, protocol_that_the_peer_lacks)
 
 TEST_F(pair, deadline_after_the_request_was_read)
 {
-	uint64_t h = OPEN(.cookie = 1, .timeout_ns = 1000 * MS);
+	__u64 h = OPEN(.cookie = 1, .timeout_ns = 1000 * MS);
 
 	RECV(client, ERROR, .cookie = 1, ABORTED(DEADLINE));
 	if (!variant->transport->remote) {
@@ -347,7 +347,7 @@ TEST_F(pair, deadline_is_not_early)
 
 TEST_F(pair, outcome_disarms_the_deadline)
 {
-	uint64_t h = OPEN(.cookie = 1, .timeout_ns = 1000 * MS);
+	__u64 h = OPEN(.cookie = 1, .timeout_ns = 1000 * MS);
 
 	SEND(server, RESPONSE, .handle = h);
 	/* The second deadline shows that the first has passed. */
@@ -366,7 +366,7 @@ TEST_F(pair, opaque_media_types)
 	static const char *const bad[] = {
 		"png", "image/", "/png", "a/b/c", "a/b c", "a/b ", "a/b;\r\nx: y", "a/\xc3\xa9",
 	};
-	uint64_t handle;
+	__u64 handle;
 
 	for_each(type, bad)
 		REFUSED(client, CONTENT_TYPE, NOTIFY, MEDIA(*type));

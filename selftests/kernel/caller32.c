@@ -2,6 +2,7 @@
 /* The 32-bit client of io_test.c.  Usage: caller32 SERVICE */
 #include <assert.h>
 #include <linux/sockios.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -22,7 +23,7 @@ static bool connected(int fd, const char *name)
 	struct npamp_protocol protocol = { "stream" };
 	int on = 1;
 
-	strncpy(address.snp_service, name, NPAMP_SERVICE_SIZE - 1);
+	snprintf(address.snp_service, sizeof(address.snp_service), "%s", name);
 	return (!setsockopt(fd, SOL_NPAMP, NPAMP_PROTOCOL, &protocol, sizeof(protocol)) &&
 		!setsockopt(fd, SOL_NPAMP, NPAMP_RECORD_MODE, &on, sizeof(on)) &&
 		!connect(fd, (void *)&address, sizeof(address))) ||

@@ -7,8 +7,8 @@
 
 TEST_F(pair, close_delivers_what_arrived_then_errors)
 {
-	uint64_t answered = OPEN(.cookie = 1);
-	uint64_t streaming = OPEN(.cookie = 2, .protocol = STREAM);
+	__u64 answered = OPEN(.cookie = 1);
+	__u64 streaming = OPEN(.cookie = 2, .protocol = STREAM);
 
 	SEND(server, EVENT, .handle = streaming, .data = "half");
 	SEND(server, RESPONSE, .handle = answered, .data = "whole");
@@ -79,7 +79,7 @@ TEST_F(pair, killed_responder)
 
 TEST_F(pair, responder_that_could_still_send_is_cancelled)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	CLOSE(client);
 	RECV(server, CANCEL, .handle = h, ABORTED(PEER_CLOSED));
@@ -88,7 +88,7 @@ TEST_F(pair, responder_that_could_still_send_is_cancelled)
 
 TEST_F(pair, responder_that_awaits_a_stream_gets_an_error)
 {
-	uint64_t h = OPEN(.cookie = 1, SESSION);
+	__u64 h = OPEN(.cookie = 1, SESSION);
 
 	SEND(client, EVENT, .cookie = 1, .data = "half");
 	CLOSE(client);
@@ -99,7 +99,7 @@ TEST_F(pair, responder_that_awaits_a_stream_gets_an_error)
 
 TEST_F(pair, requester_that_has_its_outcome_gets_no_second)
 {
-	uint64_t h = OPEN(.cookie = 1, SESSION);
+	__u64 h = OPEN(.cookie = 1, SESSION);
 
 	SEND(server, END, .handle = h);
 	CLOSE(server);
@@ -119,7 +119,7 @@ TEST_F(pair, request_sent_just_before_close_arrives)
 
 TEST_F(pair, slow_reply_arrives_after_shutdown)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	SHUTDOWN(client, SHUT_WR);
 	REFUSED(client, SHUT_DOWN, REQUEST, .cookie = 2);
@@ -133,7 +133,7 @@ TEST_F(pair, slow_reply_arrives_after_shutdown)
 
 TEST_F(pair, shutdown_ends_our_streams_well)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 
 	SEND(server, EVENT, .handle = h);
 	SHUTDOWN(server, SHUT_WR);
@@ -170,7 +170,7 @@ TEST_F(pair, retry_safe_request_is_never_read)
 
 TEST_F(pair, cancel_after_shutdown)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 
 	SHUTDOWN(client, SHUT_WR);
 	SEND(server, EVENT, .handle = h);
@@ -181,7 +181,7 @@ TEST_F(pair, cancel_after_shutdown)
 
 TEST_F(pair, shutdown_for_reading)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	SEND(server, NOTIFY, .data = "arrived");
 	SHUTDOWN(client, SHUT_RD);
@@ -211,7 +211,7 @@ TEST_F(pair, shutdown_again_changes_nothing)
 
 TEST_F(pair, draining)
 {
-	uint64_t h = OPEN(.cookie = 1, SESSION);
+	__u64 h = OPEN(.cookie = 1, SESSION);
 
 	SET(server, DRAIN, 1);
 	PEER_REFUSES(client, PEER_DRAINING, REQUEST, .cookie = 2);

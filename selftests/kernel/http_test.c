@@ -142,7 +142,7 @@ TEST_F(pair, large_body)
 
 TEST_F(pair, content_type_is_cbor)
 {
-	uint64_t h = OPEN_GET(1);
+	__u64 h = OPEN_GET(1);
 
 	EXPECT_EQ(NPAMP_CONTENT_CBOR, got->content);
 	REFUSED(client, CONTENT_TYPE, REQUEST, .protocol = HTTP,
@@ -153,7 +153,7 @@ TEST_F(pair, content_type_is_cbor)
 
 TEST_F(pair, only_a_request_has_a_method)
 {
-	uint64_t h = OPEN_GET(1);
+	__u64 h = OPEN_GET(1);
 
 	REFUSED(server, METHOD, RESPONSE, .handle = h, .method = "GET /", .cbor = "a2" OK);
 	REFUSED(server, METHOD, EVENT, .handle = h, .method = "GET /", .cbor = CHUNK);
@@ -175,7 +175,7 @@ TEST_F(pair, nlip_method_is_http_or_empty)
 
 TEST_F(pair, errors_are_only_transport_errors)
 {
-	uint64_t h = OPEN_GET(1);
+	__u64 h = OPEN_GET(1);
 
 	REFUSED(server, WRONG_KIND, ERROR, .handle = h, .cbor = "a2 01 02 06 1901f4");
 	SEND(server, ERROR, .handle = h, .error = NPAMP_E_NOT_DELIVERED);
@@ -185,7 +185,7 @@ TEST_F(pair, errors_are_only_transport_errors)
 TEST_F(pair, streamed_response)
 {
 	static const char end[] = "a3 01 04 0a 81" FIELD "0b a1 02 81" FIELD;
-	uint64_t h = OPEN_GET(1);
+	__u64 h = OPEN_GET(1);
 
 	SEND(server, RESPONSE, .handle = h, MORE, .cbor = "a3" OK "08 81" FIELD);
 	RECV(client, RESPONSE, .cookie = 1, MORE, .cbor = "a3" OK "08 81" FIELD);
@@ -208,7 +208,7 @@ TEST_F(pair, streamed_response)
 
 TEST_F(pair, stream_without_a_head_or_an_end_object)
 {
-	uint64_t h = OPEN_GET(1);
+	__u64 h = OPEN_GET(1);
 
 	SEND(server, EVENT, .handle = h, .cbor = CHUNK);
 	REFUSED(server, WRONG_KIND, RESPONSE, .handle = h, MORE, .cbor = "a2" OK);
@@ -242,7 +242,7 @@ TEST_F(pair, complete_response_is_not_a_head)
 
 TEST_F(pair, head_is_not_the_outcome)
 {
-	uint64_t h = OPEN_GET(1);
+	__u64 h = OPEN_GET(1);
 
 	SEND(server, RESPONSE, .handle = h, MORE, .cbor = "a2" OK);
 	CLOSE(server);

@@ -5,12 +5,13 @@
 
 #include <libgen.h>
 #include <liburing.h>
+#include <stdalign.h>
 #include <sys/sendfile.h>
 
 #define PLAIN	END(.plain = true, .only = "nlip")
 
-static char out[1024] __attribute__((aligned(8)));
-static char in[1024] __attribute__((aligned(8)));
+static alignas(8) char out[1024];
+static alignas(8) char in[1024];
 
 TEST_F(pair, flags_that_would_cut_or_join)
 {

@@ -104,7 +104,7 @@ TEST_F(pair, exchanges)
 
 TEST_F(sysctl, max_exchanges_counts_until_both_ends_have_read)
 {
-	uint64_t h[2];
+	__u64 h[2];
 
 	MUST(set_limit("max_exchanges", 2));
 	h[0] = OPEN(.cookie = 1);

@@ -13,7 +13,7 @@
 #define ASSOCIATIONS	1000
 #define EXCHANGES	16384
 /* The kernel charges ahead, by up to 256 KiB on each CPU. */
-#define SLACK		(1 << 20)
+#define SLACK		(1024 * 1024)
 
 static bool join_cgroup(const char *name)
 {
@@ -51,10 +51,18 @@ static bool debug_kernel(void)
 	return !access("/sys/kernel/debug/kmemleak", F_OK);
 }
 
+static bool exchanged(const char *data, size_t size)
+{
+	return opened(MSG(REQUEST, .cookie = 1, .label = READ_ONLY, .data = data, .size = size)) &&
+	       sent(server, MSG(RESPONSE, .handle = got->handle, .data = data, .size = size)) &&
+	       received(client, MSG(RESPONSE, .cookie = 1));
+}
+
 /* Makes associations, and returns the octets charged for each. */
 static long association_size(const char *cgroup, bool used)
 {
 	struct rlimit files = { 4096, 4096 };
+	const struct end opaque = END(.only = "opaque");
 	static char data[100000];
 	long before;
 
@@ -66,37 +74,30 @@ static long association_size(const char *cgroup, bool used)
 
 		client = -1;
 		server = -1;
-		if (!pair_connect(END(.only = "opaque"), END(.only = "opaque")))
-			return -1;
-		if (used &&
-		    !(opened(MSG(REQUEST, .cookie = 1, .label = READ_ONLY,
-				 .data = data, .size = size)) &&
-		      sent(server, MSG(RESPONSE, .handle = got->handle,
-				       .data = data, .size = size)) &&
-		      received(client, MSG(RESPONSE, .cookie = 1))))
+		if (!pair_connect(opaque, opaque) || (used && !exchanged(data, size)))
 			return -1;
 	}
 	return (charged_at_rest(cgroup) - before) / ASSOCIATIONS;
 }
 
-#define EXPECT_SIZE(what, measured, low, limit) do {			\
-	long size = measured;						\
-									\
-	ksft_print_msg("%s: %ld octets\n", what, size);			\
-	ASSERT_LT(low, size);						\
-	if (debug_kernel())						\
-		SKIP(return, "KASAN and lockdep enlarge every object");	\
-	EXPECT_GT(limit, size);						\
-} while (0)
+static void expect_size(struct __test_metadata *_metadata, const char *what, long size, long low,
+			long limit)
+{
+	ksft_print_msg("%s: %ld octets\n", what, size);
+	ASSERT_LT(low, size);
+	if (debug_kernel())
+		SKIP(return, "KASAN and lockdep enlarge every object");
+	EXPECT_GT(limit, size);
+}
 
 TEST_F(pair, new_association)
 {
-	EXPECT_SIZE("a new association", association_size("new", false), 2048, 8192);
+	expect_size(_metadata, "a new association", association_size("new", false), 2048, 8192);
 }
 
 TEST_F(pair, idle_association)
 {
-	EXPECT_SIZE("an association after an exchange", association_size("idle", true),
+	expect_size(_metadata, "an association after an exchange", association_size("idle", true),
 		    2048, 8192);
 }
 
@@ -108,7 +109,7 @@ TEST_F(pair, open_exchange)
 	CONNECT(ANY, ANY);
 	before = charged("exchange");
 	MUST(open_many(EXCHANGES));
-	EXPECT_SIZE("an open exchange, without its id",
+	expect_size(_metadata, "an open exchange, without its id",
 		    (charged_at_rest("exchange") - before) / EXCHANGES - MANY_ID, 64, 256);
 }
 

@@ -37,7 +37,7 @@ TEST_F(pair, names_are_per_namespace)
 
 TEST_F(pair, deleted_agreement_ends_nothing_elsewhere)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	MUST(enter_namespace(&local_transport));
 	ASSERT_EQ(0, agreement_del("opaque"));
@@ -50,7 +50,7 @@ TEST_F(pair, deleted_agreement_ends_nothing_elsewhere)
 TEST_F(pair, sockets_outlive_the_last_process_of_their_namespace)
 {
 	int listener = listen_service("a", 1);
-	uint64_t h = OPEN(.cookie = 1, .timeout_ns = HOUR);
+	__u64 h = OPEN(.cookie = 1, .timeout_ns = HOUR);
 
 	ASSERT_EQ(0, connect_service(new_socket(), "a"));
 	ASSERT_EQ(0, unshare(CLONE_NEWNET));

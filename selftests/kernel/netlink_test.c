@@ -23,7 +23,7 @@ static struct npamp_protocol look_up(int fd, const char *name)
 	struct npamp_protocol protocol = { };
 	socklen_t size = sizeof(protocol);
 
-	strcpy(protocol.name, name);
+	snprintf(protocol.name, sizeof(protocol.name), "%s", name);
 	getsockopt(fd, SOL_NPAMP, NPAMP_PROTOCOL, &protocol, &size);
 	return protocol;
 }
@@ -97,7 +97,7 @@ TEST_F(pair, ids_have_16_bits)
 
 TEST_F(pair, deleting_an_agreement_ends_its_exchanges)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM), other = OPEN(.cookie = 2);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM), other = OPEN(.cookie = 2);
 
 	SEND(server, EVENT, .handle = h, .data = "arrived");
 	ASSERT_EQ(0, agreement_del("stream"));
@@ -153,13 +153,13 @@ TEST_F(pair, root_of_a_user_namespace_has_no_commands)
 struct listing {
 	int count;
 	/* Numbers by attribute; 1 for a flag; the count of protocols. */
-	uint64_t rows[400][CONTROL_ATTRS];
+	__u64 rows[400][CONTROL_ATTRS];
 };
 
 static void list_socket(struct nlattr **attrs, struct nlmsghdr *reply, void *arg)
 {
 	struct listing *listing = arg;
-	uint64_t *row = listing->rows[listing->count++];
+	__u64 *row = listing->rows[listing->count++];
 	struct nlattr *attr;
 	int left;
 
@@ -171,7 +171,7 @@ static void list_socket(struct nlattr **attrs, struct nlmsghdr *reply, void *arg
 	}
 }
 
-static const uint64_t *row_of(const struct listing *listing, int fd)
+static const __u64 *row_of(const struct listing *listing, int fd)
 {
 	struct stat status;
 
@@ -186,7 +186,7 @@ TEST_F(pair, sockets_are_listed)
 {
 	int listener = listen_service("a", 1);
 	static struct listing listing;
-	const uint64_t *c, *s, *l;
+	const __u64 *c, *s, *l;
 
 	ASSERT_EQ(0, connect_service(new_socket(), "a"));
 	OPEN(.cookie = 1);
@@ -240,7 +240,7 @@ TEST_F(pair, counters)
 		{ NPAMP_A_STATS_PAYLOAD_BYTES, 9 }, { NPAMP_A_STATS_DEADLINES, 1 },
 		{ NPAMP_A_STATS_ABORTS, 1 }, { NPAMP_A_STATS_DISCARDS, 3 },
 	};
-	uint64_t h[4];
+	__u64 h[4];
 
 	for (int i = 0; i < 4; i++)
 		h[i] = OPEN(.cookie = 1 + i, .protocol = STREAM);

@@ -7,8 +7,12 @@
 #define GET(fd, text)		MUST(plain_received(fd, text))
 #define GET_FAILS(fd, error, reason) \
 	MUST(plain_fails(fd, error, NPAMP_R_##reason))
-#define PUT_REFUSED(fd, reason) \
-	MUST(refusal_is(fd, result(send(fd, "x", 1, 0)), NPAMP_R_##reason))
+#define PUT_REFUSED(fd, reason)	MUST(put_refused(fd, NPAMP_R_##reason))
+
+static bool put_refused(int fd, int reason)
+{
+	return refusal_is(fd, result(send(fd, "x", 1, 0)), reason);
+}
 
 TEST_F(pair, session_is_full_duplex)
 {
@@ -80,7 +84,7 @@ TEST_F(pair, close_before_any_message_is_a_clean_end)
 
 TEST_F(pair, session_as_records)
 {
-	uint64_t h;
+	__u64 h;
 
 	CONNECT(PLAIN("nlip"), END());
 	PUT(client, "one");
@@ -101,7 +105,7 @@ TEST_F(pair, session_as_records)
 TEST_F(pair, empty_message_is_not_the_end)
 {
 	char buffer[8];
-	uint64_t h;
+	__u64 h;
 
 	CONNECT(PLAIN("nlip"), END());
 	MUST(refusal_is(client, result(send(client, "", 0, 0)), NPAMP_R_EMPTY));
@@ -190,7 +194,7 @@ static long ask(int fd)
 TEST_F(pair, opaque_waits_for_a_record_mode_peer)
 {
 	struct sleeper second;
-	uint64_t h;
+	__u64 h;
 
 	CONNECT(PLAIN("opaque"), END());
 	PUT(client, "q1");
@@ -341,8 +345,7 @@ TEST_F(pair, message_stays_until_it_fits)
 
 	CONNECT(PLAIN("nlip"), PLAIN("nlip"));
 	ASSERT_EQ(size, send(client, data, size, 0));
-	MUST(refusal_is(server, result(recv(server, buffer, size - 1, 0)),
-			       NPAMP_R_BUFFER_SMALL));
+	MUST(refusal_is(server, result(recv(server, buffer, size - 1, 0)), NPAMP_R_BUFFER_SMALL));
 	ASSERT_EQ(size, recv(server, NULL, 0, MSG_PEEK | MSG_TRUNC));
 	ASSERT_EQ(size, queue_size(server, SIOCINQ));
 	ASSERT_EQ(size, recv(server, buffer, size, 0));

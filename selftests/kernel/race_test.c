@@ -14,14 +14,14 @@
 #define for_each_record(record, buffer, size)				\
 	for (struct npamp_record *record = (void *)(buffer);		\
 	     (char *)record < (char *)(buffer) + (size);		\
-	     record = (void *)((char *)record + NPAMP_ALIGN(record->len)))
+	     record = (void *)((char *)record + NPAMP_ALIGN((record)->len)))
 
 static _Atomic bool delivered[EXCHANGES + 1], stop;
 
 /* Answers each request with two events and an end, as far as it is let. */
 static long respond(int fd)
 {
-	uint64_t buffer[512];
+	__u64 buffer[512];
 	long size;
 
 	while ((size = recv(fd, buffer, sizeof(buffer), 0)) > 0) {
@@ -40,10 +40,10 @@ static long respond(int fd)
 /* What the requester knows of each exchange, by cookie. */
 static struct fate {
 	bool cancelled, retry_safe, over;
-	uint64_t last_event;
+	__u64 last_event;
 } fates[EXCHANGES + 1];
 
-static long request(int cookie, uint64_t timeout_ns)
+static long request(int cookie, __u64 timeout_ns)
 {
 	char number[16];
 
@@ -55,7 +55,7 @@ static long request(int cookie, uint64_t timeout_ns)
 /* Reads once.  Returns how many exchanges ended, or -1 for a broken promise. */
 static int collect(void)
 {
-	uint64_t buffer[512];
+	__u64 buffer[512];
 	long size = result(recv(client, buffer, sizeof(buffer), 0));
 	int ended = 0;
 
@@ -224,13 +224,16 @@ struct stamp {
 
 static long send_stamps(int fd)
 {
-	static _Atomic int senders;
+	static atomic_int senders;
 	struct stamp stamp = { senders++ };
 
 	memset(stamp.filler, stamp.sender, sizeof(stamp.filler));
-	for (; stamp.number < MESSAGES; stamp.number++)
-		if (!sent(fd, MSG(NOTIFY, .data = &stamp, .size = 9 + stamp.number * 11)))
+	for (; stamp.number < MESSAGES; stamp.number++) {
+		struct msg *msg = MSG(NOTIFY, .data = &stamp, .size = 9 + stamp.number * 11);
+
+		if (!sent(fd, msg))
 			return 1;
+	}
 	return 0;
 }
 

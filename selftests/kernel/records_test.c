@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The format of records, batches, peeking and faults in user copies. */
 #define LOCAL_ONLY
+#include <stdalign.h>
+
 #include "lib/fixture.h"
 
 #define HEADER		sizeof(struct npamp_record)
 #define FIELD(name)	#name, offsetof(struct npamp_record, name), \
-			sizeof((struct npamp_record){ }.name)
+			sizeof(((struct npamp_record *)0)->name)
 
-static char out[1 << 17] __attribute__((aligned(8)));
-static char in[1 << 17] __attribute__((aligned(8)));
+static alignas(8) char out[1 << 17];
+static alignas(8) char in[1 << 17];
 
 static bool raw_refused(size_t size, int reason)
 {
@@ -30,7 +32,7 @@ TEST_F(pair, bad_header_fields)
 	static const struct {
 		const char *name;
 		size_t offset, size;
-		uint64_t value;
+		__u64 value;
 		int reason;
 	} rows[] = {
 		{ FIELD(len), 0, NPAMP_R_RECORD_LENGTH },
@@ -80,7 +82,7 @@ TEST_F(pair, bad_header_fields)
 
 TEST_F(pair, lengths_near_overflow)
 {
-	static const uint32_t lengths[] = { 1U << 31, ~0U - 8, ~0U - 7, ~0U };
+	static const __u32 lengths[] = { 1U << 31, ~0U - 8, ~0U - 7, ~0U };
 	size_t size = record_build(out, MSG(NOTIFY));
 
 	for_each(length, lengths) {
@@ -92,7 +94,7 @@ TEST_F(pair, lengths_near_overflow)
 
 TEST_F(pair, fields_that_a_kind_cannot_have)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 	const struct {
 		const char *name;
 		struct msg msg;
@@ -199,14 +201,14 @@ TEST_F(pair, short_send_ends_before_the_refused_record)
 	size += numbered(out + size, 1);
 	ASSERT_EQ(good, send(client, out, size, 0));
 	MUST(refusal_is(client, result(send(client, out + good, size - good, 0)),
-			       NPAMP_R_NO_EXCHANGE));
+			NPAMP_R_NO_EXCHANGE));
 	ASSERT_EQ(good, recv(server, in, sizeof(in), 0));
 	QUIET(server);
 }
 
 TEST_F(pair, records_of_one_send_see_each_other)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 	size_t size = record_build(out, MSG(EVENT, .handle = h)), good;
 
 	size += record_build(out + size, MSG(REQUEST, .cookie = 5));
@@ -237,7 +239,7 @@ TEST_F(pair, large_batch_of_mixed_sizes)
 
 		count++;
 		MUST(record_is(record, MSG(NOTIFY, .data = data + count,
-						  .size = count % 140 ? count : 30000)));
+					   .size = count % 140 ? count : 30000)));
 		at += NPAMP_ALIGN(record->len);
 	}
 }
@@ -253,8 +255,7 @@ TEST_F(pair, peek_twice_then_a_short_read)
 		ASSERT_EQ(one, recv(server, in, 1, MSG_PEEK | MSG_TRUNC));
 		ASSERT_EQ(size, queue_size(server, SIOCINQ));
 	}
-	MUST(refusal_is(server, result(recv(server, in, HEADER, 0)),
-			       NPAMP_R_BUFFER_SMALL));
+	MUST(refusal_is(server, result(recv(server, in, HEADER, 0)), NPAMP_R_BUFFER_SMALL));
 	FAILS(EMSGSIZE, recv(server, in, HEADER, MSG_PEEK));
 	FAILS(EMSGSIZE, recv(server, in, HEADER, MSG_TRUNC));
 	FAILS(EMSGSIZE, recv(server, in, 0, 0));
@@ -271,7 +272,7 @@ TEST_F(pair, peek_twice_then_a_short_read)
 
 TEST_F(pair, siocinq_counts_the_kernels_records)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 	int size;
 
 	OPEN(.cookie = 2);
@@ -339,7 +340,7 @@ TEST_F(pair, fault_in_a_receive_loses_nothing)
 TEST_F(pair, fault_in_receiving_an_outcome)
 {
 	const void *data = noise(1 << 20, 1);
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	OPEN(.cookie = 2);
 	SEND(server, RESPONSE, .handle = h, .data = data, .size = 1 << 20);

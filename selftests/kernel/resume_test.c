@@ -6,25 +6,31 @@
 #define RESUMABLE	.flags = NPAMP_F_RESUMABLE
 
 /* Sends the resumable events @first to @last. */
-static bool produced(uint64_t handle, int first, int last)
+static bool produced(__u64 handle, int first, int last)
 {
-	for (int id = first; id <= last; id++)
-		if (!sent(server, MSG(EVENT, .handle = handle, .event_id = id, RESUMABLE)))
+	for (int id = first; id <= last; id++) {
+		struct msg *event = MSG(EVENT, .handle = handle, .event_id = id, RESUMABLE);
+
+		if (!sent(server, event))
 			return false;
+	}
 	return true;
 }
 
-static bool consumed(uint64_t cookie, int first, int last)
+static bool consumed(__u64 cookie, int first, int last)
 {
-	for (int id = first; id <= last; id++)
-		if (!received(client, MSG(EVENT, .cookie = cookie, .event_id = id, RESUMABLE)))
+	for (int id = first; id <= last; id++) {
+		struct msg *event = MSG(EVENT, .cookie = cookie, .event_id = id, RESUMABLE);
+
+		if (!received(client, event))
 			return false;
+	}
 	return true;
 }
 
 TEST_F(pair, live_stream)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER);
 
 	MUST(produced(h, 1, 5) && consumed(1, 1, 3));
 	SEND(client, RESUME, .cookie = 1, OPENER, .event_id = 2);
@@ -40,7 +46,7 @@ TEST_F(pair, live_stream)
 
 TEST_F(pair, replay_at_or_below_the_cursor_is_dropped)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER);
 
 	MUST(produced(h, 1, 4));
 	SEND(client, RESUME, .cookie = 1, OPENER, .event_id = 2);
@@ -52,7 +58,7 @@ TEST_F(pair, replay_at_or_below_the_cursor_is_dropped)
 
 TEST_F(pair, from_the_beginning)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER);
 
 	MUST(produced(h, 1, 2) && consumed(1, 1, 2));
 	SEND(client, RESUME, .cookie = 1, OPENER);
@@ -62,7 +68,7 @@ TEST_F(pair, from_the_beginning)
 
 TEST_F(pair, cursor_is_below_the_latest_id)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER);
 
 	MUST(produced(h, 1, 3));
 	REFUSED(client, CURSOR, RESUME, .cookie = 1, OPENER, .event_id = 3);
@@ -73,7 +79,7 @@ TEST_F(pair, cursor_is_below_the_latest_id)
 
 TEST_F(pair, latest_record_must_be_resumable)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER);
 
 	REFUSED(client, NOT_RESUMABLE, RESUME, .cookie = 1, OPENER);
 	MUST(produced(h, 1, 2));
@@ -84,7 +90,7 @@ TEST_F(pair, latest_record_must_be_resumable)
 
 TEST_F(pair, unknown_or_cancelled_stream)
 {
-	uint64_t h = OPEN(.cookie = 1, .id = "x", OPENER);
+	__u64 h = OPEN(.cookie = 1, .id = "x", OPENER);
 
 	REFUSED(client, NOT_RESUMABLE, RESUME, .cookie = 2, .id = "y", OPENER);
 	MUST(produced(h, 1, 2));
@@ -97,7 +103,7 @@ TEST_F(pair, unknown_or_cancelled_stream)
 
 TEST_F(pair, with_the_end_queued_the_last_event_arrives_once)
 {
-	uint64_t h = OPEN(.cookie = 1, .id = "x", OPENER);
+	__u64 h = OPEN(.cookie = 1, .id = "x", OPENER);
 
 	MUST(produced(h, 1, 2) && consumed(1, 1, 1));
 	SEND(server, END, .handle = h, RESUMABLE, .data = "last");
@@ -114,7 +120,7 @@ TEST_F(pair, with_the_end_queued_the_last_event_arrives_once)
 
 TEST_F(pair, ended_stream_takes_a_new_cookie_and_outcome)
 {
-	uint64_t h = OPEN(.cookie = 1, .id = "x", OPENER);
+	__u64 h = OPEN(.cookie = 1, .id = "x", OPENER);
 
 	MUST(produced(h, 1, 2) && consumed(1, 1, 2));
 	SEND(server, END, .handle = h, RESUMABLE);
@@ -132,7 +138,7 @@ TEST_F(pair, ended_stream_takes_a_new_cookie_and_outcome)
 
 TEST_F(pair, id_of_an_ended_stream_can_be_used_again)
 {
-	uint64_t h = OPEN(.cookie = 1, .id = "x", OPENER);
+	__u64 h = OPEN(.cookie = 1, .id = "x", OPENER);
 
 	MUST(produced(h, 1, 1) && consumed(1, 1, 1));
 	SEND(server, END, .handle = h, RESUMABLE);
@@ -143,7 +149,7 @@ TEST_F(pair, id_of_an_ended_stream_can_be_used_again)
 
 TEST_F(pair, stays_within_one_association)
 {
-	uint64_t h = OPEN(.cookie = 1, .id = "x", OPENER);
+	__u64 h = OPEN(.cookie = 1, .id = "x", OPENER);
 
 	MUST(produced(h, 1, 2));
 	ASSERT_LE(0, dup(client) | dup(server));
@@ -153,7 +159,7 @@ TEST_F(pair, stays_within_one_association)
 
 TEST_F(pair, other_streams_are_not_replayed)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER), other = OPEN(.cookie = 2, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER), other = OPEN(.cookie = 2, OPENER);
 
 	for (int id = 1; id <= 3; id++)
 		MUST(produced(h, id, id) && produced(other, id, id));
@@ -167,7 +173,7 @@ TEST_F(pair, other_streams_are_not_replayed)
 
 TEST_F(pair, resume_is_alone_in_its_recv)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER), buffer[256];
+	__u64 h = OPEN(.cookie = 1, OPENER), buffer[256];
 	struct npamp_record *record = (void *)buffer;
 	static const int kinds[] = { NPAMP_NOTIFY, NPAMP_RESUME, NPAMP_NOTIFY };
 
@@ -185,7 +191,7 @@ TEST_F(pair, resume_is_alone_in_its_recv)
 
 TEST_F(pair, resume_repeats_method_and_label)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER);
 
 	MUST(produced(h, 1, 2));
 	REFUSED(client, METHOD, RESUME, .cookie = 1, .method = "other",
@@ -203,7 +209,7 @@ TEST_F(pair, resume_repeats_method_and_label)
 
 TEST_F(pair, resume_is_held_to_the_ceiling)
 {
-	uint64_t h;
+	__u64 h;
 
 	CONNECT(END(), END());
 	h = OPEN(.cookie = 1, OPENER);
@@ -213,7 +219,7 @@ TEST_F(pair, resume_is_held_to_the_ceiling)
 
 TEST_F(pair, resume_has_a_deadline)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER);
 
 	MUST(produced(h, 1, 2));
 	SEND(client, RESUME, .cookie = 1, OPENER, .timeout_ns = MS);
@@ -223,7 +229,7 @@ TEST_F(pair, resume_has_a_deadline)
 
 TEST_F(pair, cancel_or_close_during_a_resume)
 {
-	uint64_t h[] = { OPEN(.cookie = 1, OPENER), OPEN(.cookie = 2, OPENER) };
+	__u64 h[] = { OPEN(.cookie = 1, OPENER), OPEN(.cookie = 2, OPENER) };
 
 	for (int i = 0; i < 2; i++) {
 		MUST(produced(h[i], 1, 2));
@@ -238,7 +244,7 @@ TEST_F(pair, cancel_or_close_during_a_resume)
 
 TEST_F(pair, responder_resumes_the_requesters_stream)
 {
-	uint64_t h = OPEN(.cookie = 1, OPENER);
+	__u64 h = OPEN(.cookie = 1, OPENER);
 
 	for (int i = 0; i < 2; i++)
 		SEND(client, EVENT, .cookie = 1, .label = IDEMPOTENT, RESUMABLE);
@@ -252,7 +258,7 @@ TEST_F(pair, responder_resumes_the_requesters_stream)
 
 TEST_F(pair, opaque_has_no_resume)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	SEND(server, EVENT, .handle = h);
 	ASSERT_GT(0, record_send(client, MSG(RESUME, .cookie = 1), 0));

@@ -56,7 +56,7 @@ static const struct row {
 /* Sends one message, and checks its fate against the table. */
 static bool judged(const struct row *row, int kind, int label, int ceiling)
 {
-	static uint64_t cookies;
+	static __u64 cookies;
 	int effect = label ?: row->unlabelled;
 	struct msg msg = {
 		kind, .protocol = row->protocol, .method = row->method,
@@ -136,7 +136,7 @@ TEST_F(pair, receiver_sees_that_there_was_no_label)
 
 TEST_F(pair, replies_pass_any_ceiling)
 {
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 
 	SET(client, MAX_EFFECT, READ_ONLY);
 	SEND(server, EVENT, .handle = h, .data = "x");
@@ -149,7 +149,7 @@ TEST_F(pair, replies_pass_any_ceiling)
 
 TEST_F(pair, session_events_take_the_openers_effect)
 {
-	uint64_t h;
+	__u64 h;
 
 	CONNECT(END(), END());
 	h = OPEN(.cookie = 1, .protocol = NLIP, .label = NON_IDEMPOTENT);

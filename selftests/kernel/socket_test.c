@@ -35,8 +35,8 @@ TEST_F(pair, bad_addresses)
 	struct sockaddr_npamp good = service("a"), bad[5];
 	int fd = new_socket();
 
-	for_each(address, bad)
-		*address = good;
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		bad[i] = good;
 	bad[0].snp_type = NPAMP_ADDR_NONE;
 	bad[1].snp_type = NPAMP_ADDR_INET6 + 1;
 	bad[2].snp_port = 1;

@@ -8,7 +8,7 @@
 
 TEST_F(pair, kernel_numbers_events)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	for (int i = 1; i <= 3; i++)
 		SEND(server, EVENT, .handle = h, .data = "event");
@@ -23,7 +23,7 @@ TEST_F(pair, kernel_numbers_events)
 
 TEST_F(pair, ids_start_at_1_and_rise)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	REFUSED(server, EVENT_ORDER, EVENT, .handle = h, .event_id = 2);
 	SEND(server, EVENT, .handle = h, .event_id = 1);
@@ -39,7 +39,7 @@ TEST_F(pair, ids_start_at_1_and_rise)
 
 TEST_F(pair, ids_do_not_wrap)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	SEND(server, EVENT, .handle = h);
 	SEND(server, EVENT, .handle = h, .event_id = ~0ULL - 1);
@@ -53,7 +53,7 @@ TEST_F(pair, ids_do_not_wrap)
 
 TEST_F(pair, end_without_events)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	SEND(server, END, .handle = h);
 	RECV(client, END, .cookie = 1, .data = "");
@@ -61,7 +61,7 @@ TEST_F(pair, end_without_events)
 
 TEST_F(pair, streams_are_numbered_apart)
 {
-	uint64_t h[] = { OPEN_STREAM(1), OPEN_STREAM(2) };
+	__u64 h[] = { OPEN_STREAM(1), OPEN_STREAM(2) };
 
 	for (int i = 0; i < 6; i++)
 		SEND(server, EVENT, .handle = h[i % 2]);
@@ -73,7 +73,7 @@ TEST_F(pair, large_events_and_one_too_large)
 {
 	static const size_t sizes[] = { 65535, 65536, 65537, 10 << 20 };
 	void *data = noise(NPAMP_MAX_FRAME + 1, 1);
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	for_each(size, sizes) {
 		SEND(server, EVENT, .handle = h, .data = data, .size = *size);
@@ -87,7 +87,7 @@ TEST_F(pair, large_events_and_one_too_large)
 
 TEST_F(pair, response_or_error_after_events)
 {
-	uint64_t h[] = { OPEN_STREAM(1), OPEN_STREAM(2) };
+	__u64 h[] = { OPEN_STREAM(1), OPEN_STREAM(2) };
 
 	SEND(server, EVENT, .handle = h[0]);
 	SEND(server, EVENT, .handle = h[1]);
@@ -102,7 +102,7 @@ TEST_F(pair, response_or_error_after_events)
 
 TEST_F(pair, stream_payload_never_reads_as_a_stream_control)
 {
-	uint64_t h;
+	__u64 h;
 
 	REFUSED(client, AMBIGUOUS, REQUEST, .protocol = STREAM, .cbor = "0011 00");
 	h = OPEN_STREAM(1);
@@ -115,7 +115,7 @@ TEST_F(pair, stream_payload_never_reads_as_a_stream_control)
 
 TEST_F(pair, opaque_streams_have_no_ids)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	REFUSED(server, RECORD_FIELD, EVENT, .handle = h, .event_id = 1);
 	REFUSED(server, RECORD_FIELD, EVENT, .handle = h, .flags = NPAMP_F_RESUMABLE);
@@ -133,7 +133,7 @@ TEST_F(pair, opaque_streams_have_no_ids)
 
 TEST_F(pair, cancel_drops_queued_events)
 {
-	uint64_t h = OPEN_STREAM(1), other = OPEN_STREAM(2);
+	__u64 h = OPEN_STREAM(1), other = OPEN_STREAM(2);
 
 	for (int i = 0; i < 3; i++) {
 		SEND(server, EVENT, .handle = h, .data = "dropped");
@@ -154,7 +154,7 @@ TEST_F(pair, cancel_drops_queued_events)
 
 TEST_F(pair, cancel_before_the_first_event)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	SEND(client, CANCEL, .cookie = 1);
 	SEND(client, CANCEL, .cookie = 1);
@@ -167,7 +167,7 @@ TEST_F(pair, cancel_before_the_first_event)
 
 TEST_F(pair, cancel_with_the_end_queued)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	SEND(server, EVENT, .handle = h, .data = "dropped");
 	SEND(server, END, .handle = h, .data = "dropped too");
@@ -179,7 +179,7 @@ TEST_F(pair, cancel_with_the_end_queued)
 
 TEST_F(pair, cancel_with_a_response_queued)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	SEND(server, EVENT, .handle = h, .data = "dropped");
 	SEND(server, RESPONSE, .handle = h, .data = "outcome");
@@ -190,7 +190,7 @@ TEST_F(pair, cancel_with_a_response_queued)
 
 TEST_F(pair, cancel_after_the_end)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	SEND(server, END, .handle = h);
 	RECV(client, END, .cookie = 1);
@@ -201,7 +201,7 @@ TEST_F(pair, cancel_after_the_end)
 
 TEST_F(pair, cancel_has_no_payload_and_needs_a_cookie)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	OPEN_STREAM(0);
 	REFUSED(client, RECORD_FIELD, CANCEL, .cookie = 1, .data = "work");
@@ -213,7 +213,7 @@ TEST_F(pair, cancel_has_no_payload_and_needs_a_cookie)
 
 TEST_F(pair, cancel_of_an_opaque_exchange)
 {
-	uint64_t h = OPEN(.cookie = 1);
+	__u64 h = OPEN(.cookie = 1);
 
 	SEND(server, EVENT, .handle = h, .data = "dropped");
 	SEND(client, CANCEL, .cookie = 1);
@@ -224,8 +224,8 @@ TEST_F(pair, cancel_of_an_opaque_exchange)
 
 TEST_F(pair, silent_stream_is_freed_by_cancel_or_deadline)
 {
-	uint64_t cancelled = OPEN_STREAM(1);
-	uint64_t late = OPEN(.cookie = 2, .protocol = STREAM, .timeout_ns = 1000 * MS);
+	__u64 cancelled = OPEN_STREAM(1);
+	__u64 late = OPEN(.cookie = 2, .protocol = STREAM, .timeout_ns = 1000 * MS);
 
 	SEND(server, EVENT, .handle = late, .data = "pending");
 	SEND(client, CANCEL, .cookie = 1);
@@ -241,7 +241,7 @@ TEST_F(pair, silent_stream_is_freed_by_cancel_or_deadline)
 
 TEST_F(pair, duplex_is_over_when_both_streams_are)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	SEND(client, EVENT, .cookie = 1, .data = "up");
 	SEND(server, EVENT, .handle = h, .data = "down");
@@ -260,7 +260,7 @@ TEST_F(pair, duplex_is_over_when_both_streams_are)
 
 TEST_F(pair, requester_cannot_begin_after_the_end)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	SEND(server, END, .handle = h);
 	ASSERT_GT(0, record_send(client, MSG(EVENT, .cookie = 1), 0));
@@ -269,7 +269,7 @@ TEST_F(pair, requester_cannot_begin_after_the_end)
 
 TEST_F(pair, session_has_two_streams_from_the_start)
 {
-	uint64_t h = OPEN_SESSION(1);
+	__u64 h = OPEN_SESSION(1);
 
 	SEND(server, END, .handle = h);
 	RECV(client, END, .cookie = 1);
@@ -281,7 +281,7 @@ TEST_F(pair, session_has_two_streams_from_the_start)
 
 TEST_F(pair, session_has_a_content_type_per_message)
 {
-	uint64_t h = OPEN_SESSION(1);
+	__u64 h = OPEN_SESSION(1);
 
 	REFUSED(client, CONTENT_TYPE, REQUEST, .protocol = NLIP,
 		.content = NPAMP_CONTENT_GRPC);
@@ -295,7 +295,7 @@ TEST_F(pair, session_has_a_content_type_per_message)
 
 TEST_F(pair, each_direction_is_cancelled_by_itself)
 {
-	uint64_t h = OPEN_SESSION(1);
+	__u64 h = OPEN_SESSION(1);
 
 	SEND(client, EVENT, .cookie = 1, .data = "dropped");
 	SEND(server, CANCEL, .handle = h);
@@ -315,7 +315,7 @@ TEST_F(pair, each_direction_is_cancelled_by_itself)
 
 TEST_F(pair, response_ends_both_directions)
 {
-	uint64_t h = OPEN_SESSION(1);
+	__u64 h = OPEN_SESSION(1);
 
 	SEND(server, RESPONSE, .handle = h, .data = "bye");
 	RECV(client, RESPONSE, .cookie = 1, .data = "bye");
@@ -325,7 +325,7 @@ TEST_F(pair, response_ends_both_directions)
 
 TEST_F(pair, requester_aborts_its_open_stream)
 {
-	uint64_t h = OPEN_STREAM(1);
+	__u64 h = OPEN_STREAM(1);
 
 	REFUSED(client, WRONG_KIND, ERROR, .cookie = 1, .error = 4);
 	SEND(client, EVENT, .cookie = 1);
@@ -340,7 +340,7 @@ TEST_F(pair, requester_aborts_its_open_stream)
 
 TEST_F(pair, lmos_records_name_their_type)
 {
-	uint64_t h;
+	__u64 h;
 
 	REFUSED(client, METHOD, REQUEST, .protocol = LMOS, .data = "{}");
 	REFUSED(client, CONTENT_TYPE, REQUEST, .protocol = LMOS,

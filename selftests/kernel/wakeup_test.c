@@ -63,7 +63,7 @@ static const struct {
 	{ "send", full_client, do_send, SO_SNDTIMEO },
 };
 
-static _Atomic int signals;
+static atomic_int signals;
 
 static void count_signal(int number)
 {
@@ -216,7 +216,7 @@ static int edge(int epoll)
 TEST_F(pair, every_arrival_is_an_edge)
 {
 	int epoll = watch(client, EPOLLIN | EPOLLRDHUP);
-	uint64_t h = OPEN(.cookie = 1, .protocol = STREAM);
+	__u64 h = OPEN(.cookie = 1, .protocol = STREAM);
 
 	/* The queue is never emptied, so each needs a wake-up of its own. */
 	for (int i = 0; i < 2; i++) {

@@ -364,7 +364,7 @@ static bool read_frame(struct peer *peer)
 	    frame->seq == flow->seq++ && frame_open(&flow->key, frame, peer->wire))
 		return true;
 	errno = EBADMSG;
-	return complain("frame %#x, number %lu, is cut, misnumbered or wrongly sealed",
+	return complain("frame %#x, number %llu, is cut, misnumbered or wrongly sealed",
 			frame->type, frame->seq);
 }
 

@@ -30,8 +30,8 @@ static bool step(struct peer *peer, bool sending)
 	return advance(peer, sending, old.secret, "master ratchet", (struct npamp_span){ next, 8 });
 }
 
-static bool rekem(struct peer *peer, bool sending, const u8 *request, const u8 *ack,
-		  const u8 *secret)
+static bool mix_secret(struct peer *peer, bool sending, const u8 *request, const u8 *ack,
+		       const u8 *secret)
 {
 	u8 frames[4 + REKEM_LEN + ACK_LEN], hash[HASH_SIZE], mixed[HASH_SIZE], *at;
 
@@ -81,7 +81,7 @@ static bool answer_rekem(struct peer *peer, const u8 *request)
 	npamp_marker_put(ciphertext + KEM_CIPHERTEXT_SIZE, TLV_GENERATION, peer->tx_root.steps + 1);
 	return kem_encapsulate(request + NPAMP_TLV_HEADER, ciphertext, secret) &&
 	       peer_send_frame(peer, CONTROL, NPAMP_FRAME_REKEM_ACK, ack, sizeof(ack)) &&
-	       rekem(peer, true, request, ack, secret);
+	       mix_secret(peer, true, request, ack, secret);
 }
 
 bool peer_follow_ratchet(struct peer *peer)
@@ -113,7 +113,7 @@ bool peer_follow_ratchet(struct peer *peer)
 		if (generation_in(payload, ACK_LEN) != peer->rx_root.steps + 1)
 			break;
 		return kem_decapsulate(peer->kem, copy + NPAMP_TLV_HEADER, secret) &&
-		       rekem(peer, false, peer->rekem, copy, secret);
+		       mix_secret(peer, false, peer->rekem, copy, secret);
 	}
 	return complain("a bad frame %#x of the ratchet", peer->frame.type);
 }

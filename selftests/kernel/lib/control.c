@@ -104,7 +104,7 @@ int agreement_del(const char *name)
 
 struct query {
 	int key;
-	int64_t value;
+	__s64 value;
 };
 
 static void find_counter(struct nlattr **attrs, struct nlmsghdr *reply,
@@ -133,7 +133,7 @@ static void find_refusals(struct nlattr **attrs, struct nlmsghdr *reply,
 	}
 }
 
-static int64_t stats(control_fn *find, int key)
+static __s64 stats(control_fn *find, int key)
 {
 	struct query query = { .key = key, .value = -1 };
 
@@ -141,12 +141,12 @@ static int64_t stats(control_fn *find, int key)
 	return query.value;
 }
 
-int64_t counter(int attr)
+__s64 counter(int attr)
 {
 	return stats(find_counter, attr);
 }
 
-int64_t refusal_count(int reason)
+__s64 refusal_count(int reason)
 {
 	return stats(find_refusals, reason);
 }

@@ -29,8 +29,8 @@ int agreement_add(const char *name, int id, int carriage);
 int agreement_del(const char *name);
 
 /* An NPAMP_A_STATS_* value, or the count of a reason.  -1 on failure. */
-int64_t counter(int attr);
-int64_t refusal_count(int reason);
+__s64 counter(int attr);
+__s64 refusal_count(int reason);
 
 /* Waits until no socket, association, exchange or buffer exists. */
 bool no_objects(void);

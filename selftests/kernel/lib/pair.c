@@ -219,7 +219,7 @@ bool opened(const struct msg *request)
 
 bool open_many(int count)
 {
-	uint64_t batch[128 * (sizeof(struct npamp_record) + MANY_ID) / 8];
+	__u64 batch[128 * (sizeof(struct npamp_record) + MANY_ID) / 8];
 	char id[16];
 
 	for (int cookie = 1; cookie <= count;) {

@@ -77,7 +77,7 @@ size_t record_payload_size(const struct npamp_record *record)
 size_t cbor_build(void *out, const char *notation)
 {
 	const char *in = notation, *end;
-	uint8_t *at = out, major;
+	__u8 *at = out, major;
 
 	while (*(in += strspn(in, " "))) {
 		if (*in != '\'' && *in != '<') {
@@ -95,7 +95,7 @@ size_t cbor_build(void *out, const char *notation)
 		at = mempcpy(at, in, end - in);
 		in = end + 1;
 	}
-	return at - (uint8_t *)out;
+	return at - (__u8 *)out;
 }
 
 static size_t length(const char *text)
@@ -149,7 +149,7 @@ static bool well_formed(const struct npamp_record *record)
 		return complain("a field that is not for the receiver is set");
 	if (record->cookie && record->handle)
 		return complain("the record has a cookie and a handle");
-	if (!record->id_len != (record->kind == NPAMP_NOTIFY))
+	if (record->kind == NPAMP_NOTIFY ? record->id_len : !record->id_len)
 		return complain("kind %d has an id of %d octets", record->kind,
 				record->id_len);
 	for (size_t i = record->len; i < NPAMP_ALIGN(record->len); i++)
@@ -158,14 +158,14 @@ static bool well_formed(const struct npamp_record *record)
 	return true;
 }
 
-static bool same(const char *field, uint64_t have, uint64_t want)
+static bool same(const char *field, __u64 have, __u64 want)
 {
 	return have == want || complain("%s is %llu, not %llu", field,
 					(unsigned long long)have,
 					(unsigned long long)want);
 }
 
-static bool same_if_set(const char *field, uint64_t have, uint64_t want)
+static bool same_if_set(const char *field, __u64 have, __u64 want)
 {
 	return !want || same(field, have, want);
 }
@@ -216,10 +216,10 @@ bool record_is(const struct npamp_record *record, const struct msg *want)
 	    same_if_set("reason", record->reason, want->reason) &&
 	    well_formed(record) && same_body(record, want))
 		return true;
-	return complain("in: kind %d flags %#x error %d reason %d cookie %llu handle %llu event %llu",
-			record->kind, record->flags, record->error,
-			record->reason, record->cookie, record->handle,
-			record->event_id);
+	complain("in: kind %d flags %#x error %d reason %d cookie %llu handle %llu event %llu",
+		 record->kind, record->flags, record->error, record->reason, record->cookie,
+		 record->handle, record->event_id);
+	return false;
 }
 
 long record_send(int fd, const struct msg *msg, int flags)

@@ -25,9 +25,9 @@
  * in hex, in which 'abc' is a CBOR text string and <abc> a byte string.
  */
 struct msg {
-	uint8_t kind, content, label, effect, error;
-	uint16_t flags, protocol, reason;
-	uint64_t cookie, handle, event_id, timeout_ns;
+	__u8 kind, content, label, effect, error;
+	__u16 flags, protocol, reason;
+	__u64 cookie, handle, event_id, timeout_ns;
 	const char *id, *method, *scope, *media, *cbor;
 	const void *data;
 	size_t size;

@@ -35,7 +35,8 @@ static bool tcp_connect(void)
 
 	client = new_socket();
 	if (bind(listener, (void *)&address, size) || listen(listener, 1) ||
-	    getsockname(listener, (void *)&address, &size) || connect(client, (void *)&address, size))
+	    getsockname(listener, (void *)&address, &size) ||
+	    connect(client, (void *)&address, size))
 		return complain("cannot connect: %m");
 	server = accept(listener, NULL, NULL);
 	close(listener);

@@ -37,10 +37,10 @@ long result(long returned)
 
 void *noise(size_t size, unsigned int seed)
 {
-	uint64_t *words = malloc(size + sizeof(*words));
+	__u64 *words = malloc(size + sizeof(*words));
 
 	for (size_t i = 0; i <= size / sizeof(*words); i++)
-		words[i] = (i + 1 + ((uint64_t)seed << 24)) * 0x9e3779b97f4a7c15;
+		words[i] = (i + 1 + ((__u64)seed << 24)) * 0x9e3779b97f4a7c15;
 	return words;
 }
 

@@ -7,9 +7,16 @@
 #define SELFTESTS_UTIL_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+#include <linux/types.h>
+
+/* As kselftest.h has it, which not every helper includes. */
+#ifndef __printf
+#define __printf(a, b)	__attribute__((format(printf, a, b)))
+#endif
 
 /* No wait in a test that passes comes near this. */
 #define PATIENCE_MS	60000
@@ -24,7 +31,7 @@
 })
 
 /* Prints a TAP comment and returns false. */
-bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+__printf(1, 2) bool complain(const char *format, ...);
 void nap_ms(int ms);
 
 /* A system call's return value, or its negated errno. */
@@ -39,8 +46,7 @@ unsigned int test_seed(void);
 /* @size writable octets that are followed by an inaccessible page. */
 void *before_fault(size_t size);
 
-bool write_file(const char *path, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+__printf(2, 3) bool write_file(const char *path, const char *format, ...);
 
 /* The number after @key in a file, or at its start for "".  -1 on failure. */
 long read_number(const char *path, const char *key);
@@ -56,8 +62,8 @@ bool child_passed(pid_t child);
 struct sleeper {
 	long (*call)(int fd);
 	int fd;
-	_Atomic pid_t tid;
-	_Atomic bool returned;
+	atomic_int tid;
+	atomic_bool returned;
 	long result;
 	pthread_t thread;
 };
