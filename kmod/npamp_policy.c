@@ -100,18 +100,25 @@ u32 npamp_policy_find(const struct npamp_policy *policy, const struct npamp_send
 		   walk(policy, first_for_method(policy, method), sender, protocol));
 }
 
+/* Any entry can hold any key, or two methods in turn could evict each other for ever. */
+static struct npamp_verdict *method_verdict(struct npamp_verdicts *verdicts, u32 key)
+{
+	for (unsigned int i = 0; i < ARRAY_SIZE(verdicts->by_method); i++)
+		if (verdicts->by_method[i].key == key)
+			return &verdicts->by_method[i];
+	return &verdicts->by_method[verdicts->evictions++ % ARRAY_SIZE(verdicts->by_method)];
+}
+
 static u32 cached_walk(const struct npamp_policy *policy, u32 chain, struct npamp_end *from,
 		       unsigned int slot)
 {
 	u32 key = chain * NPAMP_MAX_PROTOCOLS + slot + 1;
-	typeof(from->verdicts.cache[0]) *entry;
+	struct npamp_verdict *entry;
 
 	if (chain == NPAMP_NO_RULE)
 		return NPAMP_NO_RULE;
-	/* The first half is the general chain's, which may be the longest. */
-	static_assert(ARRAY_SIZE(from->verdicts.cache) == 2 * NPAMP_MAX_PROTOCOLS);
-	entry = &from->verdicts.cache[chain == policy->general ? slot :
-				      NPAMP_MAX_PROTOCOLS + (chain + slot) % NPAMP_MAX_PROTOCOLS];
+	entry = chain == policy->general ? &from->verdicts.general[slot] :
+					   method_verdict(&from->verdicts, key);
 	if (entry->key != key) {
 		struct npamp_sender sender = npamp_end_sender(from);
 

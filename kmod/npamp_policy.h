@@ -26,14 +26,18 @@ struct npamp_policy {
 	struct npamp_rule *rules[];
 };
 
+struct npamp_verdict {
+	u32 key;		/* the chain and the protocol; 0 if unused */
+	u32 rule;
+};
+
 /* What one sender's messages have met, so that they need not walk the chains again. */
 struct npamp_verdicts {
 	u64 generation;
 	u32 refused_by;		/* the rule of its latest refusal */
-	struct {
-		u32 key;	/* the chain and the protocol; 0 if unused */
-		u32 rule;
-	} cache[16];
+	u32 evictions;
+	struct npamp_verdict general[NPAMP_MAX_PROTOCOLS];
+	struct npamp_verdict by_method[8];
 };
 
 /* A rule that decided something, held. */
