@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What the operator's features cost at scale.  Here the baseline is AF_NPAMP
+ * too: without rules, or with a tenth of the exchanges.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../kernel/lib/pair.h"
+#include "../kernel/lib/util.h"
+#include "bench.h"
+
+#define RULES		10000
+#define BATCH		64
+#define PAYLOAD		256
+#define ROOM		(BATCH * (PAYLOAD + 128))
+#define PER_ASSOCIATION	50000
+
+static const char *const methods[] = {
+	"readProperty", "writeProperty", "invokeAction", "queryAction",
+};
+
+/* Every kind of match, on each method that is sent.  Only the last rule matches. */
+static void load_rules(void)
+{
+	FILE *apply = popen("{ npampctl save; cat; } | npampctl apply -", "w");
+
+	require(apply);
+	for (int i = 1; i < RULES; i++) {
+		static const char *const matches[] = {
+			"--uid ", "--cgroup /system.slice/agent-", "--service @service-",
+			"--peer peer-", "--proto protocol-", "--method method-",
+		};
+
+		fprintf(apply, "policy add %s%d", matches[i % 6], i);
+		if (i % 6 < 5 && i % 7 < 4)
+			fprintf(apply, " --method %s", methods[i % 7]);
+		fputs(" --deny\n", apply);
+	}
+	fputs("policy add --uid 0 --max-effect non_idempotent_write\n", apply);
+	require(!pclose(apply));
+}
+
+struct traffic {
+	int batch;
+	__u64 requests[ROOM / 8], responses[ROOM / 8], in[ROOM / 8];
+	size_t request_size[BATCH], response_size;
+};
+
+/* Reads @count records of that kind, and has each response answer one. */
+static void take(struct traffic *traffic, int fd, int kind, int count)
+{
+	ssize_t size = recv(fd, traffic->in, ROOM, 0);
+	char *at = (char *)traffic->in;
+
+	for (int i = 0; i < count; i++) {
+		struct npamp_record *response = (void *)traffic->responses +
+						i * traffic->response_size;
+		const struct npamp_record *record = (void *)at;
+
+		require(record->kind == kind);
+		response->handle = record->handle;
+		at += NPAMP_ALIGN(record->len);
+	}
+	require(at == (char *)traffic->in + size);
+}
+
+/* One process plays both ends, so that no wake-up hides the cost of the rules. */
+static void exchange(void *state, long count)
+{
+	struct traffic *traffic = state;
+	size_t answers = traffic->batch * traffic->response_size;
+	char *next = NULL;
+
+	for (long done = 0; done < count; done += traffic->batch) {
+		size_t size = 0;
+
+		if (!(done % BATCH))
+			next = (char *)traffic->requests;
+		for (int i = 0; i < traffic->batch; i++)
+			size += traffic->request_size[done % BATCH + i];
+		require(send(client, next, size, 0) == size);
+		next += size;
+		take(traffic, server, NPAMP_REQUEST, traffic->batch);
+		require(send(server, traffic->responses, answers, 0) == answers);
+		take(traffic, client, NPAMP_RESPONSE, traffic->batch);
+	}
+}
+
+static double without_rules(const void *batch)
+{
+	static struct traffic traffic;
+	char *request = (char *)traffic.requests, *response = (char *)traffic.responses;
+	const void *data = noise(PAYLOAD, 1);
+
+	traffic.batch = *(const int *)batch;
+	for (int i = 0; i < BATCH; i++) {
+		traffic.request_size[i] =
+			record_build(request, MSG(REQUEST, .method = methods[i % 4], .data = data,
+						  .size = PAYLOAD, .label = NON_IDEMPOTENT));
+		traffic.response_size =
+			record_build(response, MSG(RESPONSE, .method = "actionStatus",
+						   .data = data, .size = PAYLOAD));
+		request += traffic.request_size[i];
+		response += traffic.response_size;
+	}
+	require(pair_connect(END(.only = "lmos"), END(.only = "lmos", .ceiling = DESTRUCTIVE)));
+	return bench_time(exchange, NULL, &traffic, 8192);
+}
+
+static double with_rules(const void *batch)
+{
+	double cost;
+
+	load_rules();
+	cost = without_rules(batch);
+	require(refused(client, NPAMP_R_RULE_CEILING, MSG(REQUEST, .method = "invokeAction")));
+	return cost;
+}
+
+static void list_exchanges(void *state, long count)
+{
+	FILE *listing = popen("npampctl exchanges", "r");
+	char line[256];
+
+	require(listing && fgets(line, sizeof(line), listing));
+	while (fgets(line, sizeof(line), listing))
+		count--;
+	require(!pclose(listing) && !count);
+}
+
+/* The cost of each exchange that npampctl lists. */
+static double listing_of(int total)
+{
+	for (int left = total; left > 0; left -= PER_ASSOCIATION) {
+		int count = left < PER_ASSOCIATION ? left : PER_ASSOCIATION;
+
+		/* The earlier pair stays open. */
+		client = -1;
+		server = -1;
+		require(pair_connect(ANY, ANY) && open_many(count - count % 128));
+		for (int i = 0; i < count % 128; i++)
+			require(opened(MSG(REQUEST)));
+	}
+	return bench_time(list_exchanges, NULL, NULL, total);
+}
+
+static double long_listing(const void *unused)
+{
+	return listing_of(100000);
+}
+
+static double short_listing(const void *unused)
+{
+	return listing_of(10000);
+}
+
+const struct bench_case bench_cases[] = {
+	{ "policy-10000", with_rules, without_rules, .arg = &(const int){ BATCH } },
+	{ "policy-10000-single", with_rules, without_rules, .arg = &(const int){ 1 } },
+	{ "listing-100000", long_listing, short_listing },
+	{ }
+};
