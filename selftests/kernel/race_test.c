@@ -12,15 +12,16 @@
 #define ROUNDS		100
 
 #define for_each_record(record, buffer, size)				\
-	for (struct npamp_record *record = (void *)(buffer);		\
-	     (char *)record < (char *)(buffer) + (size);		\
-	     record = (void *)((char *)record + NPAMP_ALIGN((record)->len)))
+	for (record = (void *)(buffer);					\
+	     (char *)(record) < (char *)(buffer) + (size);		\
+	     record = (void *)((char *)(record) + NPAMP_ALIGN((record)->len)))
 
-static _Atomic bool delivered[EXCHANGES + 1], stop;
+static atomic_bool delivered[EXCHANGES + 1], stop;
 
 /* Answers each request with two events and an end, as far as it is let. */
 static long respond(int fd)
 {
+	struct npamp_record *record;
 	__u64 buffer[512];
 	long size;
 
@@ -55,6 +56,7 @@ static long request(int cookie, __u64 timeout_ns)
 /* Reads once.  Returns how many exchanges ended, or -1 for a broken promise. */
 static int collect(void)
 {
+	struct npamp_record *record;
 	__u64 buffer[512];
 	long size = result(recv(client, buffer, sizeof(buffer), 0));
 	int ended = 0;
