@@ -56,7 +56,8 @@ static void take_entry(struct draft *draft, int count, char **words)
 		nla_nest_end(draft->request, nest);
 		return;
 	}
-	usage_error("expected \"agreement add\", \"policy add\" or \"reserve\", not \"%.40s%s%.40s\"",
+	usage_error("expected %s, not \"%.40s%s%.40s\"",
+		    "\"agreement add\", \"policy add\" or \"reserve\"",
 		    words[0], count > 1 ? " " : "", words[1] ?: "");
 }
 
@@ -107,8 +108,8 @@ static void read_lines(struct draft *draft, FILE *file)
 	}
 	/* An empty file is more likely an accident than a wish to lift every rule. */
 	if (!draft->versioned)
-		die("%s: no \"version " CONFIG_VERSION "\" line; an empty configuration needs it too",
-		    origin.file);
+		die("%s: no \"version " CONFIG_VERSION "\" line; %s", origin.file,
+		    "an empty configuration needs it too");
 }
 
 static __noreturn void explain_refusal(struct draft *draft)

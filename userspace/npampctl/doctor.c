@@ -40,7 +40,9 @@ static void show_line(const char *verdict, const char *check, const char *text)
 
 void finding(enum verdict verdict, const char *check, const char *format, ...)
 {
-	static const char *const names[] = { [GOOD] = "ok", [UNUSED] = "unused", [FAULT] = "fault" };
+	static const char *const names[] = {
+		[GOOD] = "ok", [UNUSED] = "unused", [FAULT] = "fault"
+	};
 	va_list args;
 	char *text;
 
@@ -166,7 +168,8 @@ static void check_ktls(enum verdict if_missing)
 	if (!setsockopt(fd, IPPROTO_TCP, TCP_ULP, "tls", sizeof("tls")) || errno == ENOTCONN) {
 		finding(GOOD, "ktls", "the kernel has TLS");
 	} else {
-		finding(if_missing, "ktls", "the kernel has no TLS; calls between hosts need CONFIG_TLS");
+		finding(if_missing, "ktls",
+			"the kernel has no TLS; calls between hosts need CONFIG_TLS");
 		remedy("modprobe tls");
 	}
 	close(fd);
@@ -197,11 +200,12 @@ static void check_identity(enum verdict if_missing)
 	if (key) {
 		finding(GOOD, "identity", "this host's key is %s", identity_format(key, text));
 	} else if (missing) {
-		finding(if_missing, "identity", "this host has no key; calls between hosts need one");
+		finding(if_missing, "identity",
+			"this host has no key; calls between hosts need one");
 		remedy("npampctl identity");
 	} else {
-		finding(FAULT, "identity", "%s holds no key; restore it, or give the peers a new one",
-			path);
+		finding(FAULT, "identity",
+			"%s holds no key; restore it, or give the peers a new one", path);
 		remedy("npampctl identity next && npampctl identity rotate");
 	}
 	EVP_PKEY_free(key);

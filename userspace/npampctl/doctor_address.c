@@ -75,12 +75,13 @@ static void check_service(const struct sockaddr_npamp *address, const char *text
 		return;
 	}
 	if (listener.draining) {
-		finding(FAULT, "address", "%s is draining, and takes no new work; restart it", text);
+		finding(FAULT, "address", "%s is draining, and takes no new work; restart it",
+			text);
 		remedy("systemctl status %u", listener.pid);
 		return;
 	}
-	finding(GOOD, "address", "pid %u listens at %s, up to %s; %u connections wait", listener.pid,
-		text, npamp_effect_name(listener.ceiling), listener.waiting);
+	finding(GOOD, "address", "pid %u listens at %s, up to %s; %u connections wait",
+		listener.pid, text, npamp_effect_name(listener.ceiling), listener.waiting);
 	check_protocols(&listener, text);
 }
 
@@ -101,7 +102,8 @@ static void mend_connection(const struct sockaddr_npamp *address, int reason, in
 		       self, host);
 		break;
 	case NPAMP_R_HANDSHAKE_CLOSED:
-		remedy("npampctl peer add NAME KEY  # on %s; KEY: \"npampctl identity\" here", host);
+		remedy("npampctl peer add NAME KEY  # on %s; KEY: \"npampctl identity\" here",
+		       host);
 		break;
 	case NPAMP_R_RULE_DENIED:
 		remedy("%s refusals --wide  # then: policy del RULE", self);
@@ -131,7 +133,8 @@ static void check_host(const struct sockaddr_npamp *address, const char *text)
 		mend_connection(address, refusal.reason, err);
 	} else {
 		getsockopt(fd, SOL_NPAMP, NPAMP_PEER, &peer, &(socklen_t){ sizeof(peer) });
-		finding(GOOD, "address", "%s is the peer %s, which proved its key", text, peer.name);
+		finding(GOOD, "address", "%s is the peer %s, which proved its key",
+			text, peer.name);
 	}
 	close(fd);
 }

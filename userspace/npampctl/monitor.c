@@ -8,7 +8,7 @@
 #include "output.h"
 #include "refusals.h"
 
-#define RECEIVE_BUFFER	(1 << 20)
+#define RECEIVE_BUFFER	(1024 * 1024)
 
 /*
  * A gap in the sequence tells how many events were lost, but only once another
@@ -98,7 +98,8 @@ static void check_unloading(struct nlmsghdr *notice)
 {
 	struct nlattr *id = nlmsg_find_attr(notice, GENL_HDRLEN, CTRL_ATTR_FAMILY_ID);
 
-	if (genlmsg_hdr(notice)->cmd == CTRL_CMD_DELFAMILY && (int)netlink_number(id) == kernel.family)
+	if (genlmsg_hdr(notice)->cmd == CTRL_CMD_DELFAMILY &&
+	    (int)netlink_number(id) == kernel.family)
 		die("the npamp module was unloaded");
 }
 

@@ -63,7 +63,8 @@ static int show_decision(struct nlmsghdr *reply, void *unused)
 
 	netlink_parse(reply, attrs);
 	if (!attrs[NPAMP_A_RULE_POSITION]) {
-		puts(json_output ? "null" : "no rule matches; only the receiver's own ceiling holds");
+		puts(json_output ? "null" :
+		     "no rule matches; only the receiver's own ceiling holds");
 	} else if (json_output) {
 		row_begin(NULL, columns);
 		rule_row(reply, NULL);

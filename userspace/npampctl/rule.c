@@ -119,7 +119,8 @@ static void check_one_address(const char *url)
 		for (const struct addrinfo *at = found; at; at = at->ai_next)
 			if (at->ai_addrlen != found->ai_addrlen ||
 			    memcmp(at->ai_addr, found->ai_addr, at->ai_addrlen))
-				usage_error("%s has several addresses; write a rule for each", host);
+				usage_error("%s has several addresses; write a rule for each",
+					    host);
 		freeaddrinfo(found);
 	}
 	free(host);
