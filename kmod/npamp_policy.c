@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include <linux/jhash.h>
+#include <linux/hash.h>
 
 #include "npamp_assoc.h"
+#include "npamp_compat.h"
 #include "npamp_connect.h"
 #include "npamp_policy.h"
 
@@ -30,14 +31,45 @@ void npamp_policy_free(struct npamp_policy *policy)
 	kvfree(policy);
 }
 
-/* The operator chooses what is in this table, so its hash needs no key. */
-static u32 *method_chain(const struct npamp_policy *policy, struct npamp_span method)
+static inline u64 word_at(struct npamp_span text, size_t at)
 {
-	for (u32 at = jhash(method.data, method.len, 0); ; at++) {
+	return get_unaligned((const u64 *)(text.data + at));
+}
+
+/*
+ * The operator chooses what is in the table, so the hash needs no key.  Each
+ * message pays for it, so it goes by words; the last may overlap another.
+ */
+static inline u32 hash_method(struct npamp_span method)
+{
+	u64 hash = method.len;
+
+	if (method.len < sizeof(u64)) {
+		for (size_t at = 0; at < method.len; at++)
+			hash = hash << 8 | method.data[at];
+	} else {
+		for (size_t at = 0; at + sizeof(u64) < method.len; at += sizeof(u64))
+			hash = ror64((hash ^ word_at(method, at)) * GOLDEN_RATIO_64, 32);
+		hash ^= word_at(method, method.len - sizeof(u64));
+	}
+	return hash_64(hash, 32);
+}
+
+static inline bool same_method(struct npamp_span a, struct npamp_span b)
+{
+	size_t last = a.len - sizeof(u64);
+
+	if (a.len != b.len || last > sizeof(u64))
+		return npamp_span_equal(a, b);
+	return word_at(a, 0) == word_at(b, 0) && word_at(a, last) == word_at(b, last);
+}
+
+static inline u32 *method_chain(const struct npamp_policy *policy, struct npamp_span method)
+{
+	for (u32 at = reciprocal_scale(hash_method(method), policy->method_mask + 1); ; at++) {
 		u32 *first = &policy->methods[at & policy->method_mask];
 
-		if (*first == NPAMP_NO_RULE ||
-		    npamp_span_equal(policy->rules[*first]->method, method))
+		if (*first == NPAMP_NO_RULE || same_method(policy->rules[*first]->method, method))
 			return first;
 	}
 }
@@ -87,7 +119,7 @@ static u32 walk(const struct npamp_policy *policy, u32 at, const struct npamp_se
 	return at;
 }
 
-static u32 first_for_method(const struct npamp_policy *policy, struct npamp_span method)
+static inline u32 first_for_method(const struct npamp_policy *policy, struct npamp_span method)
 {
 	return policy->method_mask ? *method_chain(policy, method) : NPAMP_NO_RULE;
 }
@@ -109,8 +141,16 @@ static struct npamp_verdict *method_verdict(struct npamp_verdicts *verdicts, u32
 	return &verdicts->by_method[verdicts->evictions++ % ARRAY_SIZE(verdicts->by_method)];
 }
 
-static u32 cached_walk(const struct npamp_policy *policy, u32 chain, struct npamp_end *from,
-		       unsigned int slot)
+static noinline u32 walk_for(const struct npamp_policy *policy, u32 chain,
+			     const struct npamp_end *from, unsigned int slot)
+{
+	struct npamp_sender sender = npamp_end_sender(from);
+
+	return walk(policy, chain, &sender, npamp_end_options(from)->carried[slot].name);
+}
+
+static inline u32 cached_walk(const struct npamp_policy *policy, u32 chain, struct npamp_end *from,
+			      unsigned int slot)
 {
 	u32 key = chain * NPAMP_MAX_PROTOCOLS + slot + 1;
 	struct npamp_verdict *entry;
@@ -119,13 +159,8 @@ static u32 cached_walk(const struct npamp_policy *policy, u32 chain, struct npam
 		return NPAMP_NO_RULE;
 	entry = chain == policy->general ? &from->verdicts.general[slot] :
 					   method_verdict(&from->verdicts, key);
-	if (entry->key != key) {
-		struct npamp_sender sender = npamp_end_sender(from);
-
-		entry->key = key;
-		entry->rule = walk(policy, chain, &sender,
-				   npamp_end_options(from)->carried[slot].name);
-	}
+	if (unlikely(entry->key != key))
+		*entry = (struct npamp_verdict){ key, walk_for(policy, chain, from, slot) };
 	return entry->rule;
 }
 

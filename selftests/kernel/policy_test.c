@@ -139,7 +139,9 @@ static bool obeys(const struct rule *rule, struct msg *claim)
 
 /* More methods than one socket remembers verdicts for. */
 static const char *const methods[] = {
-	"", "a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "aa",
+	"", "a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "aa",
+	"12345678", "12345678a", "x2345678a", "12345678abcdefgh", "12345678-abcdefgh",
+	"12345678+abcdefgh",
 };
 
 static struct rule random_rule(void)
