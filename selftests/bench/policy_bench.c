@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "../kernel/lib/pair.h"
 #include "../kernel/lib/util.h"
@@ -119,8 +120,20 @@ static double with_rules(const void *batch)
 	return cost;
 }
 
-static void list_exchanges(void *state, long count)
+/* Not by the clock, which would count the wait for the program's files. */
+static double children_cpu_ns(void)
 {
+	struct rusage usage;
+
+	require(!getrusage(RUSAGE_CHILDREN, &usage));
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1e9 +
+	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e3;
+}
+
+/* Returns what it cost npampctl and the kernel. */
+static double list_exchanges(long count)
+{
+	double before = children_cpu_ns();
 	FILE *listing = popen("npampctl exchanges", "r");
 	char line[256];
 
@@ -128,11 +141,16 @@ static void list_exchanges(void *state, long count)
 	while (fgets(line, sizeof(line), listing))
 		count--;
 	require(!pclose(listing) && !count);
+	return children_cpu_ns() - before;
 }
 
 /* The cost of each exchange that npampctl lists. */
 static double listing_of(int total)
 {
+	double start_up;
+
+	list_exchanges(0);
+	start_up = list_exchanges(0);
 	for (int left = total; left > 0; left -= PER_ASSOCIATION) {
 		int count = left < PER_ASSOCIATION ? left : PER_ASSOCIATION;
 
@@ -143,7 +161,7 @@ static double listing_of(int total)
 		for (int i = 0; i < count % 128; i++)
 			require(opened(MSG(REQUEST)));
 	}
-	return bench_time(list_exchanges, NULL, NULL, total);
+	return (list_exchanges(total) - start_up) / total;
 }
 
 static double long_listing(const void *unused)
