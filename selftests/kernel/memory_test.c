@@ -113,6 +113,15 @@ TEST_F(pair, open_exchange)
 		    (charged_at_rest("exchange") - before) / EXCHANGES - MANY_ID, 64, 256);
 }
 
+/* Without the test's own buffers. */
+static long kernel_memory(const char *name)
+{
+	char path[128];
+
+	sprintf(path, CGROUPS "/npamp-%s/memory.stat", name);
+	return charged(name) - read_number(path, "anon ");
+}
+
 TEST_F(pair, queue_is_charged_to_the_sender_until_it_is_read)
 {
 	static const size_t sizes[] = { 1000, 8 << 20 };
@@ -127,15 +136,15 @@ TEST_F(pair, queue_is_charged_to_the_sender_until_it_is_read)
 		CONNECT(ANY, ANY);
 		ASSERT_EQ(0, set_option(client, SOL_SOCKET, SO_SNDBUFFORCE, 4 << 20));
 		MUST(join_cgroup("sender"));
-		sender = charged("sender");
-		receiver = charged("receiver");
+		sender = kernel_memory("sender");
+		receiver = kernel_memory("receiver");
 		queued = fill(client, msg) * *size;
 		ASSERT_LT(2 * SLACK, queued);
-		EXPECT_LT(sender + queued - SLACK, charged("sender"));
-		EXPECT_GT(receiver + SLACK, charged("receiver"));
+		EXPECT_LT(sender + queued - SLACK, kernel_memory("sender"));
+		EXPECT_GT(receiver + SLACK, kernel_memory("receiver"));
 		while (recv(server, buffer, room, MSG_DONTWAIT) > 0)
 			;
-		EXPECT_TRUE(eventually(charged("sender") < sender + SLACK));
+		EXPECT_TRUE(eventually(kernel_memory("sender") < sender + SLACK));
 	}
 }
 
