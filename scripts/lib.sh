@@ -50,6 +50,22 @@ mirror()
 		die "the apt sources have no $1 archive"
 }
 
+# unpack FOLDER PACKAGE...
+unpack()
+{
+	local into=$1 deb
+
+	shift
+	say "downloading $* into $cache"
+	mkdir -p "$into"
+	(cd "$into" && quietly "$cache/apt/log" \
+		apt-get "${apt_options[@]}" download "$@")
+	for deb in "$into"/*.deb; do
+		dpkg -x "$deb" "$into"
+		rm "$deb"
+	done
+}
+
 # once FOLDER COMMAND...: have the command fill the folder, unless it has.
 once()
 {

@@ -12,9 +12,10 @@ $(BENCH_PROGRAMS): $(B)/%: $(B)/obj/%.o $(B)/obj/selftests/bench/bench.o \
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) $(GENL_LIBS) $(TEST_LIBS)
 
-TRAFFIC_BENCHES := $(B)/selftests/bench/local_bench $(B)/selftests/bench/hosts_bench
+TRAFFIC_BENCHES := $(patsubst %,$(B)/selftests/bench/%_bench,broker hosts local)
 $(TRAFFIC_BENCHES): $(B)/obj/selftests/bench/traffic.o
 $(TRAFFIC_BENCHES): private TEST_LIBS += -luring
+$(B)/selftests/bench/broker_bench: private TEST_LIBS += -lsystemd
 
 # CASES picks cases by name or pattern.  A guest counts instructions, or with
 # WALL=1 times two CPUs by the clock.  A machine that has the module is timed.
@@ -23,6 +24,7 @@ BENCH_HERE := $(wildcard /sys/module/npamp)
 BENCH_GUEST = scripts/vm --kernel $(KERNEL) $(if $(WALL),,--icount) --timeout 3600 --
 bench: $(if $(BENCH_HERE),$(addprefix $(B)/bin/,npampctl npampd) test-programs)
 	@mkdir -p $(B)
+	@selftests/bench/fetch-broker
 	@$(if $(BENCH_HERE),,$(BENCH_GUEST)) \
 		selftests/bench/run $(foreach case,$(CASES),'$(case)') >$(BENCH_TABLE).new
 	@mv $(BENCH_TABLE).new $(BENCH_TABLE)
