@@ -74,6 +74,13 @@ test_either_protocol_crosses_as_opaque()
 	fails 1 SafetyPolicy call raw --effect none "$tmp/lmos"
 }
 
+test_opaque_media_type_arrives()
+{
+	serve raw --exec 'echo "$NPAMP_CONTENT_TYPE"'
+	assert_eq image/png "$(echo x | call raw --content image/png)"
+	fails 1 'content type' call raw --content 'image/' /dev/null
+}
+
 test_endless_input_is_refused()
 {
 	serve nlip --echo

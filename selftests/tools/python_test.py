@@ -21,7 +21,12 @@ PATIENCE = 120
 
 
 def setUpModule():
-    for words in ("nlip --id 16", "lmos --id 17", "feed --id 18 --class stream"):
+    for words in (
+        "nlip --id 16",
+        "lmos --id 17",
+        "feed --id 18 --class stream",
+        "raw --id 19 --class opaque",
+    ):
         subprocess.run(["npampctl", "agreement", "add", *words.split()], check=True)
 
 
@@ -63,6 +68,17 @@ class Requests(unittest.TestCase):
         async with connected("nlip", echo) as connection:
             replies = await asyncio.gather(*map(connection.request, bodies))
         self.assertEqual([reply.body for reply in replies], bodies)
+
+    @asynchronous
+    async def test_opaque_media_types(self):
+        async def handler(exchange):
+            for piece in (exchange.request.content, "!"):
+                await exchange.send(piece, content="text/plain")
+
+        async with connected("raw", handler) as connection:
+            exchange = connection.open(b"\x89PNG", content="image/png")
+            got = [(m.body, m.content) async for m in exchange if m.body]
+        self.assertEqual(got, [(b"image/png", "text/plain"), (b"!", "text/plain")])
 
     @asynchronous
     async def test_http_crosses_whole(self):

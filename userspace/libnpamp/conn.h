@@ -46,7 +46,7 @@ TAILQ_HEAD(out_list, out);
 /* A record before it is assembled.  Its payload is @before, @body and @after. */
 struct draft {
 	struct npamp_record rec;
-	struct npamp_span id, method, scope, before, body, after;
+	struct npamp_span id, method, scope, media, before, body, after;
 	void *data;
 };
 

@@ -84,6 +84,8 @@ static void read_envelope(struct npamp_message *msg, const struct npamp_record *
 		.id = span_of(id, rec->id_len),
 		.method = span_of(id + rec->id_len, rec->method_len),
 		.scope = span_of(id + rec->id_len + rec->method_len, rec->scope_len),
+		.media = span_of(id + rec->id_len + rec->method_len + rec->scope_len,
+				 rec->media_len),
 		.body = record_payload(rec),
 	};
 }

@@ -226,6 +226,8 @@ enum {
  * @id: the correlation id; a request without one is given one
  * @method: on HTTP carriage and LMOS, the library fills it in
  * @scope: the label's scope
+ * @media: on opaque carriage, a media type such as "image/png", in the place of
+ *	@content.  Each piece of a reply has it.
  * @body: the message itself; on HTTP carriage, the body or a piece of it
  * @http: the rest of an HTTP request, response or end.  Sent as NULL, it has
  *	the defaults, and on NLIP a content-type header that matches @content.
@@ -240,7 +242,7 @@ struct npamp_message {
 	void *data;
 	__u64 event_id;
 	__u64 timeout_ns;
-	struct npamp_span id, method, scope, body;
+	struct npamp_span id, method, scope, media, body;
 	const struct npamp_http *http;
 	const struct npamp_lmos *lmos;
 	const struct npamp_failure *failure;

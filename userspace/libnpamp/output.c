@@ -8,7 +8,7 @@
 #define BATCH_SIZE	(64 << 10)
 /* From here on, a copy costs more than a system call of its own. */
 #define DIRECT_SIZE	(16 << 10)
-#define DRAFT_PARTS	7
+#define DRAFT_PARTS	8
 
 static size_t out_size(const struct out *out)
 {
@@ -23,8 +23,10 @@ static struct npamp_record draft_header(const struct draft *draft)
 	rec.id_len = draft->id.len;
 	rec.method_len = draft->method.len;
 	rec.scope_len = draft->scope.len;
+	rec.media_len = draft->media.len;
+	rec.content = rec.media_len ? NPAMP_CONTENT_MEDIA : rec.content;
 	rec.len = sizeof(rec) + draft->id.len + draft->method.len + draft->scope.len +
-		  draft->before.len + draft->body.len + draft->after.len;
+		  draft->media.len + draft->before.len + draft->body.len + draft->after.len;
 	return rec;
 }
 
@@ -46,6 +48,7 @@ struct out *out_new(const struct draft *draft)
 	to = span_put((char *)(out + 1), draft->id);
 	to = span_put(to, draft->method);
 	to = span_put(to, draft->scope);
+	to = span_put(to, draft->media);
 	to = span_put(to, draft->before);
 	to = span_put(to, draft->body);
 	to = span_put(to, draft->after);
@@ -171,7 +174,7 @@ int out_send_now(struct npamp_conn *conn, struct draft *draft)
 	struct npamp_record rec = draft_header(draft);
 	const struct npamp_span spans[DRAFT_PARTS] = {
 		span_of(&rec, sizeof(rec)), draft->id, draft->method, draft->scope,
-		draft->before, draft->body, draft->after
+		draft->media, draft->before, draft->body, draft->after
 	};
 	struct iovec parts[DRAFT_PARTS];
 	size_t count = 0;

@@ -8,10 +8,10 @@
 
 static int check_lengths(const struct npamp_message *msg, struct npamp_failure *why)
 {
-	if ((msg->id.len | msg->method.len | msg->scope.len) <= UINT8_MAX)
+	if ((msg->id.len | msg->method.len | msg->scope.len | msg->media.len) <= UINT8_MAX)
 		return 0;
 	return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
-		       "a correlation id, a method and a scope are at most 255 octets each");
+		       "an id, a method, a scope and a media type are at most 255 octets each");
 }
 
 static size_t payload_len(const struct draft *draft)
@@ -127,6 +127,7 @@ static __s64 send_opening(struct npamp_conn *conn, const struct npamp_message *m
 	if (carries_http(conn, !msg->session))
 		return open_http(conn, msg, why);
 	draft.rec.content = msg->content;
+	draft.media = msg->media;
 	draft.rec.label = choose_label(msg, NPAMP_EFFECT_NON_IDEMPOTENT_WRITE);
 	return send_opener(conn, msg, &draft, why);
 }
@@ -203,6 +204,7 @@ static int follow(struct npamp_conn *conn, struct exchange *x,
 	int err;
 
 	draft.rec.content = msg->content ?: (x->session ? 0 : x->tx_content);
+	draft.media = msg->media;
 	if (is_event && carries_streams(conn, x)) {
 		draft.rec.event_id = msg->event_id ?: x->tx_id + 1;
 		if (!is_next_id(x, &draft.rec))
@@ -222,7 +224,7 @@ static int follow(struct npamp_conn *conn, struct exchange *x,
 		return err;
 	}
 	x->tx_id = draft.rec.event_id ?: x->tx_id;
-	x->tx_content = draft.rec.content;
+	x->tx_content = msg->media.len ? NPAMP_CONTENT_DEFAULT : draft.rec.content;
 	return 0;
 }
 
@@ -329,6 +331,8 @@ __s64 npamp_send(struct npamp_conn *conn, const struct npamp_message *msg,
 		return conn_report(conn, why);
 	if (msg->exchange && (!x || x->forgotten))
 		return fail_reason(why, NPAMP_R_NO_EXCHANGE, 0);
+	if (msg->media.len && conn->carriage != NPAMP_CLASS_OPAQUE)
+		return fail_reason(why, NPAMP_R_CONTENT_TYPE, NPAMP_E_ENVELOPE_MALFORMED);
 	if (x && msg->kind == NPAMP_DONE)
 		return send_done(conn, x, why);
 	if (conn->carriage == NPAMP_CLASS_LMOS && msg->kind != NPAMP_FAILED)

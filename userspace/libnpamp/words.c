@@ -52,7 +52,7 @@ static const struct words reasons[] = {
 		"the method or the scope is not UTF-8; encode it so"
 	},
 	[NPAMP_R_CONTENT_TYPE] = { "content_type", EMEDIUMTYPE,
-		"this carriage does not allow the content type, or it changed within a stream; keep to one that is allowed"
+		"this carriage or an n-pamp/2 peer cannot take the content type, or it changed within a stream; keep to one that is allowed"
 	},
 	[NPAMP_R_METHOD] = { "method", EBADRQC,
 		"the method is missing or not allowed here; HTTP takes \"METHOD /target\", and LMOS the messageType"

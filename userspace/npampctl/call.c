@@ -43,7 +43,7 @@ static enum npamp_content parse_content(const char *text)
 	if (!strcasecmp(text, "cbor"))
 		return NPAMP_CONTENT_CBOR;
 	if (strcasecmp(text, "grpc"))
-		usage_error("--content takes json, cbor or grpc, not \"%s\"", text);
+		usage_error("--content takes json, cbor, grpc or a media type, not \"%s\"", text);
 	return NPAMP_CONTENT_GRPC;
 }
 
@@ -67,7 +67,10 @@ static void take_option(struct call *call, int option)
 		call->request.timeout_ns = parse_seconds("--timeout", optarg);
 		break;
 	case 'c':
-		call->content = parse_content(optarg);
+		if (strchr(optarg, '/'))
+			call->request.media = npamp_str(optarg);
+		else
+			call->content = parse_content(optarg);
 		break;
 	case 'H':
 		if (!parse_field(&call->headers[call->http.header_count++], npamp_str(optarg)))
@@ -457,7 +460,8 @@ COMMAND(call) = {
 	"  --scope TEXT      the label's scope\n"
 	"  --method METHOD   on HTTP carriage, such as \"GET /path\" (POST /nlip)\n"
 	"  --header FIELD    \"Name: value\"; may be repeated\n"
-	"  --content TYPE    json, cbor or grpc (cbor for a CBOR map, else json)\n"
+	"  --content TYPE    json, cbor or grpc (cbor for a CBOR map, else json); on\n"
+	"                    opaque carriage also a media type, such as image/png\n"
 	"  --td FILE         a Thing Description, for the effect of an LMOS action\n"
 	"  --timeout SECONDS for the whole exchange (none)\n"
 	"  --notify          send a one-way message\n"

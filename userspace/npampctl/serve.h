@@ -37,6 +37,8 @@ struct job {
 	bool http, began;
 	bool whole;		/* the output is one value, to be sent at the end */
 	enum npamp_content content;
+	struct npamp_span media;
+	char media_text[255];
 	struct npamp_span request;	/* on LMOS, a copy for @lmos to point into */
 	struct npamp_lmos lmos;
 };

@@ -17,7 +17,7 @@ static void echo_request(struct npamp_conn *conn, const struct npamp_message *re
 {
 	struct npamp_message reply = {
 		.kind = NPAMP_RESPONSE, .exchange = request->exchange,
-		.content = request->content, .body = request->body,
+		.content = request->content, .media = request->media, .body = request->body,
 	};
 	struct npamp_http http = {};
 

@@ -95,6 +95,8 @@ static void export_request(const struct npamp_message *msg)
 	struct npamp_span type = npamp_str(msg->http ? "" : media_type(msg->content));
 	const struct npamp_field *field = msg->http ? find_header(msg->http, "content-type") : NULL;
 
+	if (msg->media.len)
+		type = msg->media;
 	export("NPAMP_METHOD", msg->method);
 	export("NPAMP_EFFECT", npamp_str(npamp_effect_name(msg->effect)));
 	export("NPAMP_SCOPE", msg->scope);
@@ -184,6 +186,8 @@ static void job_start(const struct service *service, struct client *client,
 		.session = msg->session, .input_ends = !msg->session,
 		.http = msg->http, .content = msg->content,
 	};
+	job->media = (struct npamp_span){ job->media_text, msg->media.len };
+	memcpy(job->media_text, msg->media.ptr ?: "", msg->media.len);
 	export_request(msg);
 	err = job_launch(job);
 	if (err) {

@@ -95,7 +95,7 @@ static bool send_http_response(struct job *job, bool more)
 /* HTTP, opaque and stream carriage, where the output is one body. */
 static bool send_body(struct job *job, bool more)
 {
-	struct npamp_message msg = { .content = job->content };
+	struct npamp_message msg = { .content = job->content, .media = job->media };
 
 	if (job->http && !job->began)
 		return send_http_response(job, more);

@@ -88,7 +88,7 @@ class Exchange:
         self,
         body: Body = b"",
         *,
-        content: Content = Content.DEFAULT,
+        content: Content | str = Content.DEFAULT,
         http: Http | None = None,
         more: bool = False,
     ) -> None:
@@ -98,7 +98,11 @@ class Exchange:
         await self._send(raw)
 
     async def send(
-        self, body: Body, *, content: Content = Content.DEFAULT, resumable: bool = False
+        self,
+        body: Body,
+        *,
+        content: Content | str = Content.DEFAULT,
+        resumable: bool = False,
     ) -> None:
         """Send the next event of this end's stream."""
         raw = write_message(Kind.EVENT, body, content)
@@ -109,7 +113,9 @@ class Exchange:
         """End this end's stream.  http may hold trailers."""
         await self._send(write_message(Kind.END, b"", http=http))
 
-    async def error(self, body: Body, *, content: Content = Content.DEFAULT) -> None:
+    async def error(
+        self, body: Body, *, content: Content | str = Content.DEFAULT
+    ) -> None:
         """Answer with the protocol's own error."""
         await self._send(write_message(Kind.ERROR, body, content))
 
@@ -273,7 +279,7 @@ class Connection:
         *,
         session: bool = False,
         http: Http | None = None,
-        content: Content = Content.DEFAULT,
+        content: Content | str = Content.DEFAULT,
         effect: Effect | None = None,
         scope: str = "",
         method: str = "",
@@ -294,7 +300,7 @@ class Connection:
         body: Body = b"",
         *,
         http: Http | None = None,
-        content: Content = Content.DEFAULT,
+        content: Content | str = Content.DEFAULT,
         effect: Effect | None = None,
         scope: str = "",
         method: str = "",
@@ -328,7 +334,7 @@ class Connection:
         body: Body,
         *,
         http: Http | None = None,
-        content: Content = Content.DEFAULT,
+        content: Content | str = Content.DEFAULT,
         effect: Effect | None = None,
         scope: str = "",
         method: str = "",

@@ -76,7 +76,7 @@ class Message(NamedTuple):
     kind: Kind
     body: bytes
     method: str
-    content: Content
+    content: Content | str
     effect: Effect
     scope: str
     event_id: int
@@ -147,7 +147,7 @@ def read_message(raw: _native.MessageIn) -> Message:
         _KINDS[raw.kind],
         raw.body[: raw.body_len],
         _text(raw.method, raw.method_len),
-        _CONTENTS[raw.content],
+        _text(raw.media, raw.media_len) if raw.media_len else _CONTENTS[raw.content],
         _EFFECTS[raw.effect],
         _text(raw.scope, raw.scope_len),
         raw.event_id,
@@ -180,11 +180,18 @@ def _write_http(http: Http) -> _native.HttpOut:
 
 
 def write_message(
-    kind: int, body: Body, content: Content = Content.DEFAULT, http: Http | None = None
+    kind: int,
+    body: Body,
+    content: Content | str = Content.DEFAULT,
+    http: Http | None = None,
 ) -> _native.MessageOut:
     if not isinstance(body, bytes):
         body = body.encode() if isinstance(body, str) else bytes(memoryview(body))
-    raw = _native.MessageOut(kind, content)
+    raw = _native.MessageOut(kind)
+    if isinstance(content, str):
+        set_text(raw, "media", content)
+    else:
+        raw.content = content
     raw.body, raw.body_len = body, len(body)
     if http is not None:
         raw.http = pointer(_write_http(http))

@@ -56,7 +56,7 @@ def _message(pointer: type, http: type) -> Fields:
         ("exchange", c_int64),
         ("data", c_size_t),
         *_each(c_uint64, "event_id timeout_ns"),
-        *_spans(pointer, "id method scope body"),
+        *_spans(pointer, "id method scope media body"),
         ("http", POINTER(http)),
         *_each(c_void_p, "lmos failure"),
     ]
