@@ -18,7 +18,7 @@
 #include "traffic.h"
 
 #define SERVICE	"org.example.Echo"
-#define BUS	"/run/bus"
+#define BUS	"/run/dbus/system_bus_socket"
 
 static const char policy[] =
 	"<busconfig><policy context='default'><allow user='*'/><allow own='" SERVICE "'/>"
@@ -51,7 +51,8 @@ static void start_broker(void)
 
 	require(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) &&
 		!mount("tmpfs", "/run", "tmpfs", 0, NULL) && !mkdir("/run/systemd", 0755) &&
-		!mkdir("/run/systemd/journal", 0755) && !mknod("/run/bus.conf", 0644, 0) &&
+		!mkdir("/run/systemd/journal", 0755) && !mkdir("/run/dbus", 0755) &&
+		!mknod("/run/bus.conf", 0644, 0) &&
 		write_file("/run/bus.conf", "%s", policy));
 	listener = bound_socket(SOCK_STREAM, BUS);
 	journal = bound_socket(SOCK_DGRAM, "/run/systemd/journal/socket");

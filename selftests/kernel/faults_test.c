@@ -56,9 +56,11 @@ static bool reconnect(void)
 	return pair_connect(ANY, ANY);
 }
 
+static int steps;
+
 static bool play(void)
 {
-	return model_play(&(struct round){ test_seed(), .steps = 100, .disturbed = true });
+	return model_play(&(struct round){ test_seed(), .steps = steps, .disturbed = true });
 }
 
 static bool still_serves(void)
@@ -119,7 +121,7 @@ static int report(const char *what, int faults)
 	return faults;
 }
 
-TEST_F_TIMEOUT(pair, each_fails_in_turn, 1800)
+TEST_F_TIMEOUT(pair, each_fails_in_turn, 900)
 {
 	bool remote = variant->transport->remote;
 
@@ -128,6 +130,8 @@ TEST_F_TIMEOUT(pair, each_fails_in_turn, 1800)
 	if (variant->transport == &tcp2_transport)
 		SKIP(return, "the generations allocate alike");
 	address = remote ? inet_address("127.0.0.1", 0) : service("faults");
+	/* Between hosts each fault also costs a handshake. */
+	steps = remote ? 15 : 100;
 	listener = -1;
 	EXPECT_LT(20, report("traffic", each_fault(reconnect, play, NULL)));
 	EXPECT_LT(10, report("connecting", each_fault(listen_anew, try_connecting, NULL)));
