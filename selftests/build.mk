@@ -29,6 +29,9 @@ $(B)/obj/selftests/%.o: selftests/%.c | $(HARNESS)/kselftest_harness.h
 	$(CC) $(ALL_CFLAGS) -isystem $(HARNESS) $(TEST_WARNINGS) $(TEST_CFLAGS) \
 		-c -o $@ $<
 
+# Optimising what the harness's macros expand to takes longer than running it.
+$(B)/obj/selftests/%_test.o: TEST_CFLAGS += -O0
+
 $(TEST_PROGRAMS): $(B)/%: $(B)/obj/%.o
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) $(TEST_LIBS)

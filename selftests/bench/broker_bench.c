@@ -21,10 +21,12 @@
 #define BUS	"/run/dbus/system_bus_socket"
 
 static const char policy[] =
-	"<busconfig><policy context='default'><allow user='*'/><allow own='" SERVICE "'/>"
-	"<allow receive_sender='*'/><allow send_type='method_return' send_requested_reply='true'/>"
-	"<allow send_destination='org.freedesktop.DBus'/>"
-	"<allow send_destination='" SERVICE "' send_member='Echo'/></policy></busconfig>";
+	"<busconfig><policy context='default'>\n"
+	"<allow user='*'/><allow own='" SERVICE "'/><allow receive_sender='*'/>\n"
+	"<allow send_type='method_return' send_requested_reply='true'/>\n"
+	"<allow send_destination='org.freedesktop.DBus'/>\n"
+	"<allow send_destination='" SERVICE "' send_member='Echo'/>\n"
+	"</policy></busconfig>\n";
 
 struct party {
 	const struct work *work;

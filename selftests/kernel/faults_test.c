@@ -105,9 +105,11 @@ static bool listen_anew(void)
 
 static bool try_configuring(void)
 {
+	const struct rule *rule = RULE(.cgroup = "/a", .method = "m", .ceiling = READ_ONLY);
+
 	if (!agreement_add("more", 0x30, NPAMP_CLASS_OPAQUE))
 		agreement_del("more");
-	if (!rule_add(RULE(.cgroup = "/a", .method = "m", .ceiling = READ_ONLY)))
+	if (!rule_add(rule))
 		rule_del(1);
 	reserve("kept", AGENT);
 	control_dump(NPAMP_CMD_SOCKET_GET, NULL, NULL);

@@ -120,9 +120,9 @@ static bool request(int side)
 		m.count++;
 	if (m.round->disturbed)
 		return true;
-	return outcome > 0 ? PROMISE(rule_allows(ex), number) :
-			     PROMISE(is_excusable(outcome) || (outcome == -EACCES && !rule_allows(ex)),
-				     number);
+	if (outcome > 0)
+		return PROMISE(rule_allows(ex), number);
+	return PROMISE(is_excusable(outcome) || (outcome == -EACCES && !rule_allows(ex)), number);
 }
 
 /* The next event of a stream, or its end; on opaque carriage, the response. */
@@ -177,10 +177,9 @@ static void resume(int number)
 {
 	struct exchange *ex = &m.all[number];
 	__u64 cursor = pick(ex->down.received + 1);
+	struct msg *msg = MSG(RESUME, .cookie = number, .event_id = cursor, .label = ex->label);
 
-	if (ex->protocol == STREAM && ex->owed &&
-	    put(ex->side, MSG(RESUME, .cookie = number, .event_id = cursor, .label = ex->label),
-		number) > 0)
+	if (ex->protocol == STREAM && ex->owed && put(ex->side, msg, number) > 0)
 		ex->down.received = cursor;
 }
 
