@@ -113,6 +113,39 @@ TEST_F(pair, open_exchange)
 		    (charged_at_rest("exchange") - before) / EXCHANGES - MANY_ID, 64, 256);
 }
 
+/* Much of it has no cgroup, so this is the whole guest's, with TCP's and TLS's part. */
+static long remote_end_size(void)
+{
+	const int pairs = 100;
+	long before = 0;
+
+	if (!enter_namespace(&tcp3_transport))
+		return -1;
+	for (int i = -1; i < pairs; i++) {
+		client = -1;
+		server = -1;
+		if (!pair_connect(ANY, ANY) || !opened(MSG(REQUEST, .cookie = 1)) ||
+		    !sent(server, MSG(RESPONSE, .handle = got->handle)) ||
+		    !received(client, MSG(RESPONSE, .cookie = 1)))
+			return -1;
+		before = before ?: read_number("/proc/meminfo", "Slab:");
+	}
+	nap_ms(500);
+	return (read_number("/proc/meminfo", "Slab:") - before) * 1024 / (2 * pairs);
+}
+
+TEST_F(pair, idle_association_between_hosts)
+{
+	long size;
+
+	if (debug_kernel())
+		SKIP(return, "KASAN and lockdep enlarge every object");
+	size = remote_end_size();
+	TH_LOG("one end of an association between hosts: %ld octets", size);
+	EXPECT_LT(4096, size);
+	EXPECT_GT(32768, size);
+}
+
 /* Without the test's own buffers. */
 static long kernel_memory(const char *name)
 {
