@@ -6,12 +6,16 @@ KMOD_SOURCES := kmod/Kbuild kmod/features.sh $(wildcard kmod/*.[ch])
 
 products: $(KMOD_DIR)/npamp.ko
 
+# A kernel may come with a system of its own, which has its compiler.
+IN_KERNEL_ROOT = $(if $(KDIR),,scripts/kernel $(KERNEL) --)
+
 # Kbuild writes beside the sources, so each kernel gets a folder of links.
 $(KMOD_DIR)/npamp.ko: $(KMOD_SOURCES) $(wildcard uapi/linux/*.h)
 	@mkdir -p $(@D)
 	@find $(@D) -maxdepth 1 -type l -delete
 	@ln -sr $(KMOD_SOURCES) uapi $(@D)
 	kdir=$(or $(KDIR),$$(scripts/kernel $(KERNEL))/build) && \
-	$(MAKE) -C "$$kdir" M="$(CURDIR)/$(@D)" CONFIG_DEBUG_INFO_BTF_MODULES= \
+	$(IN_KERNEL_ROOT) $(MAKE) -C "$$kdir" M="$(CURDIR)/$(@D)" \
+		CONFIG_DEBUG_INFO_BTF_MODULES= GCOV_PROFILE=y \
 		KCFLAGS=$(if $(WERROR),-Werror) modules
 	@touch $@

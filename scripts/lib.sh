@@ -66,6 +66,14 @@ unpack()
 	done
 }
 
+# newer_keyring FOLDER: put there the keys of the releases after this one, for
+# which the system's sources vouch, and print the file's name.
+newer_keyring()
+{
+	unpack "$1" debian-archive-keyring
+	echo "$1/usr/share/keyrings/debian-archive-keyring.gpg"
+}
+
 # once FOLDER COMMAND...: have the command fill the folder, unless it has.
 once()
 {

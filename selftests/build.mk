@@ -2,7 +2,7 @@
 # Each selftests/DIR/NAME_test.c becomes build/selftests/DIR/NAME_test.  A
 # folder's own build.mk adds prerequisites, TEST_CFLAGS and TEST_LIBS.
 
-.PHONY: test test-debug
+.PHONY: test test-debug soak
 
 TEST_PROGRAMS := $(patsubst %.c,$(B)/%,$(wildcard selftests/*/*_test.c))
 LIB_TESTS := $(filter $(B)/selftests/lib/%,$(TEST_PROGRAMS))
@@ -43,8 +43,12 @@ $(LIB_TESTS): | $(B)/lib/libnpamp.so
 include $(sort $(wildcard selftests/*/build.mk))
 
 # TESTS picks programs (kernel/stream) or folders (kernel).
+TEST_SECONDS ?= 3600
 test:
-	@scripts/vm --kernel $(KERNEL) --timeout 3600 -- selftests/run $(TESTS)
+	@scripts/vm --kernel $(KERNEL) --timeout $(TEST_SECONDS) -- selftests/run $(TESTS)
 
 test-debug:
-	@$(MAKE) --no-print-directory test KERNEL=debug
+	@$(MAKE) --no-print-directory test KERNEL=debug TEST_SECONDS=21600
+
+soak:
+	@NPAMP_SOAK=$${NPAMP_SOAK:-1800} $(MAKE) --no-print-directory test-debug TESTS=kernel/soak

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Handshakes that succeed, fail and stall, and the hand-over to the kernel. */
 #include <arpa/inet.h>
+#include <sys/resource.h>
 
 #include "config/identity.h"
+#include "kernel/lib/cgroup.h"
 #include "lib/fixture.h"
 
 #define HANDSHAKE_SECONDS	10
@@ -309,6 +311,29 @@ TEST_F(host, handshakes_in_progress_are_limited)
 	ASSERT_TRUE(host_serves(false));
 	ASSERT_TRUE(peer_shake(&first.peer) && link_finish(&first));
 	ASSERT_TRUE(host_serves(true));
+}
+
+/* The listener's backlog is full, so none of them gets further than its SYN. */
+TEST_F_TIMEOUT(newest, handshake_limit_in_a_small_cgroup, 300)
+{
+	struct rlimit files = { 4096, 4096 };
+	struct sockaddr_npamp address;
+	int port, fd, begun = 0;
+	long outcome;
+
+	lower_limit("handshake_seconds", 300);
+	line.listener = tcp_listen("127.0.0.1", &port);
+	ASSERT_EQ(0, listen(line.listener, 0) ?: setrlimit(RLIMIT_NOFILE, &files));
+	ASSERT_LE(0, tcp_dial("127.0.0.1", port));
+	address = inet_address("127.0.0.1", port);
+	ASSERT_TRUE(confine_beside_neighbour());
+	do {
+		fd = socket(AF_NPAMP, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
+		outcome = result(connect(fd, (void *)&address, sizeof(address)));
+	} while (outcome == -EINPROGRESS && ++begun <= 1024);
+	EXPECT_EQ(1024, begun);
+	EXPECT_TRUE(refusal_is(fd, outcome, NPAMP_R_HANDSHAKES));
+	EXPECT_TRUE(neighbour_goes_on());
 }
 
 /* More than the backlog, and more than may be in progress at once. */

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each limit at its default, and through its sysctl. */
+/* Each limit through its sysctl, and at its default in a small cgroup beside another user. */
 #define LOCAL_ONLY
 #include "lib/fixture.h"
 
 #include <sched.h>
+
+#include "lib/cgroup.h"
 
 #define ENDED		.protocol = STREAM, .label = READ_ONLY
 
@@ -33,6 +35,21 @@ FIXTURE_TEARDOWN_PARENT(sysctl)
 {
 	for_each(limit, limits)
 		EXPECT_TRUE(set_limit(limit->name, limit->initial));
+}
+
+FIXTURE(confined)
+{
+};
+
+FIXTURE_SETUP(confined)
+{
+	MUST(enter_namespace(&local_transport) && confine_beside_neighbour());
+	CONNECT(ANY, ANY);
+}
+
+FIXTURE_TEARDOWN(confined)
+{
+	EXPECT_TRUE(neighbour_goes_on());
 }
 
 TEST_F(sysctl, defaults_and_ranges)
@@ -65,7 +82,7 @@ static bool frame_limit_is(size_t limit)
 	return opened(&msg);
 }
 
-TEST_F(pair, frame)
+TEST_F(confined, frame)
 {
 	MUST(frame_limit_is(NPAMP_MAX_FRAME));
 }
@@ -82,7 +99,7 @@ TEST_F(sysctl, max_frame)
 }
 
 /* Reading the payload would give EFAULT. */
-TEST_F(pair, oversized_message_is_refused_unread)
+TEST_F(confined, oversized_message_is_refused_unread)
 {
 	char *buffer = before_fault(4096);
 	size_t size = 1 << 30;
@@ -94,7 +111,7 @@ TEST_F(pair, oversized_message_is_refused_unread)
 	MUST(refusal_is(client, result(send(client, buffer, size, 0)), NPAMP_R_TOO_LARGE));
 }
 
-TEST_F(pair, exchanges)
+TEST_F(confined, exchanges)
 {
 	MUST(open_many(65536));
 	REFUSED(client, TOO_MANY, REQUEST);
@@ -145,7 +162,7 @@ static bool remembers(int streams)
 	       sent(client, MSG(RESUME, .cookie = 1, .id = "1", ENDED));
 }
 
-TEST_F(pair, remembered_streams)
+TEST_F(confined, remembered_streams)
 {
 	MUST(remembers(1024));
 }
@@ -181,7 +198,7 @@ static struct msg *with_fields(int count, int size)
 	return &msg;
 }
 
-TEST_F(pair, http_fields)
+TEST_F(confined, http_fields)
 {
 	MUST(opened(with_fields(256, 0)));
 	MUST(refused(client, NPAMP_R_HTTP_FIELDS, with_fields(257, 0)));
@@ -196,7 +213,7 @@ TEST_F(sysctl, max_http_fields)
 	MUST(refused(client, NPAMP_R_HTTP_FIELDS, with_fields(3, 0)));
 }
 
-TEST_F(pair, agreements_on_one_socket)
+TEST_F(confined, agreements_on_one_socket)
 {
 	int fd = new_socket();
 	char name[8];

@@ -7,30 +7,17 @@
 #include "lib/fixture.h"
 
 #include <sys/resource.h>
-#include <sys/stat.h>
 
-#define CGROUPS		"/sys/fs/cgroup"
+#include "lib/cgroup.h"
+
 #define ASSOCIATIONS	1000
 #define EXCHANGES	16384
 /* The kernel charges ahead, by up to 256 KiB on each CPU. */
 #define SLACK		(1024 * 1024)
 
-static bool join_cgroup(const char *name)
-{
-	char path[128];
-
-	sprintf(path, CGROUPS "/npamp-%s", name);
-	mkdir(path, 0755);
-	return write_file(CGROUPS "/cgroup.subtree_control", "+memory") &&
-	       write_file(strcat(path, "/cgroup.procs"), "0");
-}
-
 static long charged(const char *name)
 {
-	char path[128];
-
-	sprintf(path, CGROUPS "/npamp-%s/memory.current", name);
-	return read_number(path, "");
+	return cgroup_number(name, "memory.current", "");
 }
 
 /* An association is idle once it has given back the buffers that it kept. */
@@ -149,10 +136,7 @@ TEST_F(pair, idle_association_between_hosts)
 /* Without the test's own buffers. */
 static long kernel_memory(const char *name)
 {
-	char path[128];
-
-	sprintf(path, CGROUPS "/npamp-%s/memory.stat", name);
-	return charged(name) - read_number(path, "anon ");
+	return charged(name) - cgroup_number(name, "memory.stat", "anon ");
 }
 
 TEST_F(pair, queue_is_charged_to_the_sender_until_it_is_read)

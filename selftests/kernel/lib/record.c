@@ -140,7 +140,7 @@ size_t record_build(void *out, const struct msg *msg)
 	return NPAMP_ALIGN(header.len);
 }
 
-static bool well_formed(const struct npamp_record *record)
+bool record_is_well_formed(const struct npamp_record *record)
 {
 	if (record->header_len < sizeof(*record) || record->header_len % 8 ||
 	    record_payload(record) > (const char *)record + record->len)
@@ -214,7 +214,7 @@ bool record_is(const struct npamp_record *record, const struct msg *want)
 	    same_if_set("label", record->label, want->label) &&
 	    same_if_set("effect", record->effect, want->effect) &&
 	    same_if_set("reason", record->reason, want->reason) &&
-	    well_formed(record) && same_body(record, want))
+	    record_is_well_formed(record) && same_body(record, want))
 		return true;
 	complain("in: kind %d flags %#x error %d reason %d cookie %llu handle %llu event %llu",
 		 record->kind, record->flags, record->error, record->reason, record->cookie,

@@ -46,6 +46,7 @@ size_t record_payload_size(const struct npamp_record *record);
 size_t record_build(void *out, const struct msg *msg);
 size_t cbor_build(void *out, const char *notation);
 
+bool record_is_well_formed(const struct npamp_record *record);
 /* Whether @record is well-formed and is what @want describes. */
 bool record_is(const struct npamp_record *record, const struct msg *want);
 

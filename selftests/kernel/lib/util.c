@@ -49,6 +49,11 @@ unsigned int test_seed(void)
 	return strtoul(getenv("NPAMP_SEED") ?: "1", NULL, 0);
 }
 
+void *shared_zeros(size_t size)
+{
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+}
+
 void *before_fault(size_t size)
 {
 	size_t page = getpagesize(), room = (size / page + 1) * page;

@@ -43,6 +43,9 @@ void *noise(size_t size, unsigned int seed);
 /* The seed of a random test: NPAMP_SEED, or a fixed one. */
 unsigned int test_seed(void);
 
+/* @size octets that children share with their parent. */
+void *shared_zeros(size_t size);
+
 /* @size writable octets that are followed by an inaccessible page. */
 void *before_fault(size_t size);
 
