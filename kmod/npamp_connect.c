@@ -271,20 +271,38 @@ static int connect_service(struct sock *sk, const struct sockaddr_npamp *addr,
 	return err;
 }
 
+/* Under the namespace's lock.  One call is told that an attempt has succeeded. */
+static bool take_success(struct socket *sock)
+{
+	struct npamp_end *end = npamp_sk(sock->sk)->end;
+
+	if (!end || !end->assoc->tcp || sock->state != SS_CONNECTING)
+		return false;
+	sock->state = SS_CONNECTED;
+	return true;
+}
+
 /* As with TCP, the attempt goes on after a signal or a timeout, and a second call joins it. */
-static int connect_inet(struct sock *sk, const struct sockaddr_npamp *addr,
+static int connect_inet(struct socket *sock, const struct sockaddr_npamp *addr,
 			struct npamp_caller *caller, long timeo)
 {
-	struct npamp_sock *nsk = npamp_sk(sk);
-	struct npamp_net *nn = npamp_net(sk);
+	struct npamp_sock *nsk = npamp_sk(sock->sk);
+	struct npamp_net *nn = npamp_net(sock->sk);
+	struct sock *sk = sock->sk;
 	int err, pending;
 
 	mutex_lock(&nn->lock);
+	if (take_success(sock)) {
+		mutex_unlock(&nn->lock);
+		return 0;
+	}
 	err = check_can_connect(nsk, addr, caller) ?: sock_error(sk);
 	if (!err) {
 		swap(nsk->caller, *caller);
 		err = npamp_handshake_connect(nsk, addr);
 	}
+	if (!err)
+		sock->state = SS_CONNECTING;
 	mutex_unlock(&nn->lock);
 	if (err && err != -EALREADY)
 		return err;
@@ -297,6 +315,7 @@ static int connect_inet(struct sock *sk, const struct sockaddr_npamp *addr,
 		return err == -EAGAIN ? pending : err;
 
 	mutex_lock(&nn->lock);
+	take_success(sock);
 	err = nsk->end ? 0 : sock_error(sk) ?: -ECONNABORTED;
 	mutex_unlock(&nn->lock);
 	return err;
@@ -313,7 +332,7 @@ int npamp_connect(struct socket *sock, struct sockaddr_unsized *uaddr, int len, 
 	if (err)
 		return err;
 	if (npamp_address_is_inet(&addr))
-		err = connect_inet(sock->sk, &addr, &caller, timeo);
+		err = connect_inet(sock, &addr, &caller, timeo);
 	else
 		err = connect_service(sock->sk, &addr, &caller, timeo);
 	npamp_caller_release(&caller);

@@ -37,9 +37,12 @@ static void tell_local(struct npamp_end *end, struct npamp_party *party)
  */
 static void tell_remote(struct npamp_end *end, struct npamp_party *party, bool giving_up)
 {
+	bool may_answer = party->role == NPAMP_RESPONDER && npamp_stream_is_live(&party->stream);
 	struct npamp_exchange *ex = npamp_party_exchange(party);
 
-	if (giving_up && party->role == NPAMP_RESPONDER && npamp_stream_is_live(&party->stream)) {
+	if (may_answer && !giving_up) {
+		npamp_exchange_quarantine(end->assoc, ex);
+	} else if (may_answer) {
 		party->lingering = true;
 		if (npamp_carriage_is_stream(ex->carriage) && !party->stream.cancelled)
 			npamp_queue_notify(end, party, NPAMP_NOTICE_CANCEL);
@@ -95,10 +98,13 @@ static void give_up(struct npamp_assoc *assoc, struct npamp_exchange *ex, enum n
 void npamp_ending_deadline(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
 	npamp_exchange_clear_timer(assoc, ex);
-	if (!npamp_stream_is_live(&ex->party[NPAMP_RESPONDER].stream))
-		return;
-	npamp_count(assoc->nn, NPAMP_A_STATS_DEADLINES, 1);
-	give_up(assoc, ex, NPAMP_R_DEADLINE);
+	if (ex->quarantined) {
+		ex->party[NPAMP_RESPONDER].lingering = false;
+		npamp_exchange_settle(assoc, ex);
+	} else if (npamp_stream_is_live(&ex->party[NPAMP_RESPONDER].stream)) {
+		npamp_count(assoc->nn, NPAMP_A_STATS_DEADLINES, 1);
+		give_up(assoc, ex, NPAMP_R_DEADLINE);
+	}
 }
 
 typedef void visit_fn(struct npamp_end *end, struct npamp_party *party, unsigned int arg);

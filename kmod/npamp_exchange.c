@@ -11,6 +11,7 @@
 #define SPARE_SIZE	192
 #define MAX_SPARES	(IS_ENABLED(CONFIG_KASAN) ? 0 : 256)
 #define SPARE_LIFETIME	(100 * NSEC_PER_MSEC)
+#define QUARANTINE	(30ULL * NSEC_PER_SEC)
 
 static inline u64 hash_id(const struct npamp_end *requester, struct npamp_span id)
 {
@@ -124,6 +125,20 @@ static noinline void set_timer(struct npamp_assoc *assoc, struct npamp_exchange 
 	npamp_assoc_wake_at(assoc, ex->timer.expires);
 }
 
+/*
+ * An error of ours will end @ex for the remote responder, whose last frame may
+ * be on its way or may never come.  Only an id that was chosen is used again.
+ */
+void npamp_exchange_quarantine(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	if (!ex->chosen_id)
+		return;
+	set_timer(assoc, ex, &assoc->deadlines, QUARANTINE);
+	ex->timed = true;
+	ex->quarantined = true;
+	ex->party[NPAMP_RESPONDER].lingering = true;
+}
+
 /* What opening and reopening share.  The checks have passed. */
 static void activate(struct npamp_end *from, struct npamp_exchange *ex, u64 timeout_ns)
 {
@@ -172,7 +187,8 @@ static struct npamp_exchange *allocate(struct npamp_end *from, struct npamp_span
 		from->spares = from->spares->next;
 		from->spare_count--;
 	} else {
-		ex = kmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		ex = kmalloc(size, NPAMP_GFP_UNTHROTTLED) ?:
+		     kmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 		if (!ex)
 			return NULL;
 	}
@@ -254,6 +270,7 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	ex->carriage = carriage;
 	ex->effect = msg->effect;
 	ex->claim = msg->claim;
+	ex->chosen_id = !!msg->id_len;
 	ex->opened = jiffies;
 	ex->side = npamp_end_side(from);
 	ex->party[NPAMP_REQUESTER].stream.state = session ? NPAMP_STREAM_OPEN : NPAMP_STREAM_IDLE;
@@ -321,6 +338,8 @@ static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 		return;
 	}
 
+	if (ex->quarantined && ex->party[NPAMP_RESPONDER].lingering)
+		return;
 	if (ex->timed || ex->remembered)
 		npamp_exchange_clear_timer(assoc, ex);
 	if (!id_is_busy(assoc, ex)) {

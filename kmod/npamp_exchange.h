@@ -67,6 +67,8 @@ struct npamp_exchange {
 	u8 timed : 1;			/* @timer is in the deadline queue */
 	u8 remembered : 1;		/* @timer is in the other one */
 	u8 withdrawn : 1;		/* the responder never saw it */
+	u8 chosen_id : 1;		/* by the requester, and not by its kernel */
+	u8 quarantined : 1;		/* @timer ends the responder's lingering */
 	u8 text[];			/* the id, then the opener's method */
 };
 
@@ -106,6 +108,7 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 			const struct npamp_msg *msg, struct npamp_exchange **opened);
 int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
 			  const struct npamp_msg *msg);
+void npamp_exchange_quarantine(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 void npamp_exchange_clear_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 void npamp_exchange_free_spares(struct npamp_assoc *assoc);

@@ -150,6 +150,8 @@ int npamp_inet_listen(struct npamp_sock *nsk, int backlog)
 
 	if (err || !list_empty(&inet->listener))
 		return err;
+	/* After shutdown(), a port that TCP chose is chosen anew. */
+	npamp_inet_name(inet->sock, false, &nsk->addr);
 	list_add_tail(&inet->listener, &inet->nn->listeners);
 	init_waitqueue_func_entry(&inet->events, listener_event);
 	add_wait_queue(&inet->sock->wq.wait, &inet->events);

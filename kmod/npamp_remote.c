@@ -153,6 +153,10 @@ static bool refuse_later(struct npamp_end *from, struct npamp_party *sender, str
 		return msg->kind == NPAMP_RESUME && answer(msg, reason);
 	npamp_ending_abort(from->assoc, ex, reason, npamp_reason_error(reason),
 			   msg->kind == NPAMP_ERROR ? from : NULL);
+	/* The refused frame may itself have been the last. */
+	sender = find_sender(from, msg);
+	if (sender && sender->lingering)
+		linger(from, sender, msg);
 	return false;
 }
 
@@ -172,6 +176,8 @@ static bool take_later(struct npamp_end *from, struct npamp_parcel *parcel, int 
 
 	if (msg->has_control && !npamp_carriage_is_stream(npamp_party_exchange(sender)->carriage))
 		reason = NPAMP_R_ENVELOPE;
+	if (!reason && msg->kind != NPAMP_CANCEL && (from->peer->shutdown & RCV_SHUTDOWN))
+		reason = NPAMP_R_SHUT_DOWN;
 	reason = reason ?: npamp_bridge_follow(from, sender, parcel);
 	return reason && refuse_later(from, sender, msg, reason);
 }

@@ -101,21 +101,40 @@ static noinline int send_plain(struct npamp_end *end, struct iov_iter *from, siz
 }
 
 /*
- * Pass the whole records among the first @len octets of @buf, and return their
- * size.  One that is cut, or refused, is left to be the first of the next window.
- * An error is reported only if nothing has been @sent: sending the rest again gives it.
+ * One copy of records.  Its size is chosen from a header that the sender can
+ * still change, so what that choice allows is checked on the copy.
  */
-static noinline __flatten int pass_records(struct npamp_end *end, struct npamp_buffer *buf,
-					   size_t len, size_t sent)
+struct window {
+	struct npamp_buffer *buf;
+	size_t len;
+	bool cancel_only;	/* it has not waited for room */
+	bool follows;		/* the call has sent something, so the next reports any error */
+};
+
+/* The offset below which a record of @win may begin. */
+static size_t start_limit(const struct window *win)
 {
+	const struct npamp_record *first = (const struct npamp_record *)win->buf->data;
+
+	if (win->len < sizeof(*first) || (win->cancel_only && first->kind != NPAMP_CANCEL))
+		return 0;
+	return win->cancel_only || win->len > WINDOW ? 1 : win->len - sizeof(*first) + 1;
+}
+
+/*
+ * Pass the whole records of @win, and return their size or an errno.  One that
+ * is cut, or refused, is left to be the first of the next window.
+ */
+static noinline __flatten int pass_records(struct npamp_end *end, const struct window *win)
+{
+	size_t len = win->len, limit = start_limit(win), at = 0;
 	struct npamp_parcel parcel __uninitialized;
-	size_t at = 0;
 	int reason = 0, ret;
 
-	parcel.buf = buf;
+	parcel.buf = win->buf;
 	npamp_assoc_lock(end->assoc);
-	while (at + sizeof(struct npamp_record) <= len) {
-		struct npamp_record *rec = (struct npamp_record *)(buf->data + at);
+	while (at < limit) {
+		struct npamp_record *rec = (struct npamp_record *)(parcel.buf->data + at);
 		size_t size = NPAMP_ALIGN(rec->len);
 
 		if (!npamp_record_is_framed(rec, len - at))
@@ -126,61 +145,57 @@ static noinline __flatten int pass_records(struct npamp_end *end, struct npamp_b
 			break;
 		at += size;
 	}
-	if (at || sent)
+	if (at || win->follows)
 		ret = min(at, len);
 	else if (reason)
 		ret = refuse(end, &parcel.msg, reason);
 	else
 		ret = npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
-	npamp_buffer_put(buf);
+	npamp_buffer_put(parcel.buf);
 	npamp_assoc_unlock_and_send(end);
 	return ret;
 }
 
-/* Look at the next record, wait for room, and return how many octets to copy, or an errno. */
-static noinline int choose_window(struct npamp_end *end, struct iov_iter *from, size_t sent,
+/* Look at the next record, wait for room, and shorten @win to what is to be copied. */
+static noinline int choose_window(struct npamp_end *end, struct iov_iter *from, struct window *win,
 				  long *timeo)
 {
-	size_t left = iov_iter_count(from), len;
 	struct npamp_record first;
-	int err;
+	size_t len;
 
-	if (left < sizeof(first))
-		return left;
+	if (win->len < sizeof(first))
+		return 0;
 	if (!copy_from_iter_full(&first, sizeof(first), from))
 		return -EFAULT;
 	iov_iter_revert(from, sizeof(first));
-	if (!npamp_record_is_framed(&first, left))
-		return sent ? 0 : npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
+	if (!npamp_record_is_framed(&first, win->len))
+		return win->follows ? -EINVAL : npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
 	if (first.len - first.header_len > READ_ONCE(npamp_limits.max_frame))
-		return sent ? 0 : refuse_too_large(end, first.kind);
+		return win->follows ? -EMSGSIZE : refuse_too_large(end, first.kind);
 
 	/* A cancel queues nothing, so it need not wait; nor may it bring others in. */
+	win->cancel_only = first.kind == NPAMP_CANCEL;
 	len = NPAMP_ALIGN(first.len);
-	if (first.kind != NPAMP_CANCEL) {
-		err = wait_for_room(end, timeo);
-		if (err)
-			return err;
-		if (len <= SMALL_RECORD)
-			len = max(len, min_t(size_t, WINDOW, READ_ONCE(end->sk->sk_sndbuf) & ~7));
-	}
-	return min(len, left);
+	if (!win->cancel_only && len <= SMALL_RECORD)
+		len = max(len, min_t(size_t, WINDOW, READ_ONCE(end->sk->sk_sndbuf) & ~7));
+	win->len = min(len, win->len);
+	return win->cancel_only ? 0 : wait_for_room(end, timeo);
 }
 
 /* Returns the octets sent, which end on a record boundary, or an errno. */
-static int send_window(struct npamp_end *end, struct iov_iter *from, size_t sent, long *timeo)
+static int send_window(struct npamp_end *end, struct iov_iter *from, bool follows, long *timeo)
 {
-	size_t left = iov_iter_count(from);
-	struct npamp_buffer *buf;
-	int len;
+	struct window win = { .len = iov_iter_count(from), .follows = follows };
 
 	/* With room for it, a small send needs no look ahead. */
-	len = left <= SMALL_RECORD && npamp_end_await_room(end, false) ?
-	      left : choose_window(end, from, sent, timeo);
-	if (len < 0 || (!len && sent))
-		return len;
-	buf = copy_in(end, from, 0, len);
-	return IS_ERR(buf) ? PTR_ERR(buf) : pass_records(end, buf, len, sent);
+	if (win.len > SMALL_RECORD || !npamp_end_await_room(end, false)) {
+		int err = choose_window(end, from, &win, timeo);
+
+		if (err)
+			return err;
+	}
+	win.buf = copy_in(end, from, 0, win.len);
+	return IS_ERR(win.buf) ? PTR_ERR(win.buf) : pass_records(end, &win);
 }
 
 static int send_records(struct npamp_end *end, struct iov_iter *from, size_t len, long timeo)

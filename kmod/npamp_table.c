@@ -60,7 +60,8 @@ void npamp_table_grow(struct npamp_table *table)
 	struct npamp_link **buckets, *link, *after;
 	struct npamp_table old = *table;
 
-	buckets = kvcalloc(size, sizeof(*buckets), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	buckets = kcalloc(size, sizeof(*buckets), NPAMP_GFP_UNTHROTTLED) ?:
+		  kvcalloc(size, sizeof(*buckets), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!buckets)
 		return;
 	table->buckets = buckets;

@@ -7,8 +7,15 @@
 #ifndef _NPAMP_TABLE_H
 #define _NPAMP_TABLE_H
 
+#include <linux/gfp.h>
 #include <linux/hash.h>
 #include <linux/types.h>
+
+/*
+ * The first try for memory under an association's lock.  A cgroup that is over
+ * memory.high would put one that may block to sleep, and the other end with it.
+ */
+#define NPAMP_GFP_UNTHROTTLED	(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN)
 
 struct npamp_link {
 	struct npamp_link *next;

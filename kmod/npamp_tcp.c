@@ -126,6 +126,9 @@ static void tear_down(struct npamp_tcp *tcp)
 	npamp_cipher_erase(&tcp->rx_cipher);
 	npamp_staged_free(&tcp->tx);
 	npamp_staged_free(&tcp->rx);
+	/* A reset, because output that was cut short must not look complete. */
+	if (READ_ONCE(tcp->broken))
+		sock_no_linger(sock->sk);
 	npamp_inet_close(sock);
 
 	npamp_assoc_lock(assoc);
@@ -156,9 +159,8 @@ static bool has_closed(struct npamp_tcp *tcp)
 		WRITE_ONCE(tcp->progress, jiffies);
 	if (!time_after(jiffies, READ_ONCE(tcp->progress) + (paused ? FLUSH_LIMIT : LINGER)))
 		return false;
-	/* A reset, because output that was cut short must not look complete. */
 	if (pending)
-		sock_no_linger(tcp->sock->sk);
+		WRITE_ONCE(tcp->broken, true);
 	return true;
 }
 

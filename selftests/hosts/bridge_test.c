@@ -171,6 +171,44 @@ TEST_F(host, id_stays_taken_after_a_deadline)
 	PEER_GETS(REQUEST, ON_STREAM);
 }
 
+TEST_F(host, id_stays_taken_after_our_error)
+{
+	const struct msg *retry = MSG(REQUEST, .cookie = 2, ON_STREAM);
+
+	CONNECT();
+	APP_OPENS(ON_STREAM);
+	PEER_SENDS(EVENT, ON_STREAM, .event_id = 2, .data = "out of order");
+	APP_GETS(ERROR, .cookie = 1, .error = NPAMP_E_ENVELOPE_MALFORMED);
+	PEER_GETS(ERROR, ON_STREAM, .error = NPAMP_E_ENVELOPE_MALFORMED);
+	ASSERT_TRUE(refused(line.app, NPAMP_R_DUPLICATE_ID, retry));
+	PEER_SENDS(END, ON_STREAM, .event_id = 3);
+	SETTLED();
+	ASSERT_TRUE(app_sends(line.app, retry));
+	PEER_GETS(REQUEST, ON_STREAM);
+}
+
+TEST_F(newest, id_is_free_again_if_the_peer_says_no_more)
+{
+	CONNECT();
+	APP_OPENS(ON_STREAM);
+	PEER_SENDS(EVENT, ON_STREAM, .event_id = 2, .data = "out of order");
+	APP_GETS(ERROR, .cookie = 1, .error = NPAMP_E_ENVELOPE_MALFORMED);
+	nap_ms(25000);
+	ASSERT_TRUE(eventually(record_send(line.app, MSG(REQUEST, .cookie = 2, ON_STREAM), 0) > 0));
+}
+
+TEST_F(host, nothing_arrives_after_shutting_input_down)
+{
+	CONNECT();
+	PEER_SENDS(REQUEST, ON_STREAM);
+	APP_GETS(REQUEST, ON_STREAM);
+	ASSERT_EQ(0, shutdown(line.app, SHUT_RD));
+	PEER_SENDS(EVENT, ON_STREAM, .event_id = 1, .data = "too late");
+	PEER_GETS(ERROR, ON_STREAM, .error = NPAMP_E_NOT_DELIVERED);
+	APP_GETS(CANCEL, .error = NPAMP_E_NOT_DELIVERED, .reason = NPAMP_R_SHUT_DOWN);
+	ASSERT_TRUE(at_end(line.app));
+}
+
 TEST_F(host, telling_the_head_of_an_http_response)
 {
 	static const struct {

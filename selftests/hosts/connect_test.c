@@ -53,6 +53,40 @@ TEST_F(either, both_ip_versions_and_the_peers_name)
 	EXPECT_EQ(0, log_count("failed"));
 }
 
+/* That is what a call which a signal has restarted finds. */
+TEST_F(newest, connect_reports_a_finished_attempt_once)
+{
+	int port, fd = socket(AF_NPAMP, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
+	struct sockaddr_npamp address;
+
+	line.listener = tcp_listen("127.0.0.1", &port);
+	address = inet_address("127.0.0.1", port);
+	ASSERT_EQ(-EINPROGRESS, result(connect(fd, (void *)&address, sizeof(address))));
+	ASSERT_TRUE(peer_accept(peer, line.listener) && peer_shake(peer));
+	ASSERT_TRUE(becomes(fd, POLLOUT, PATIENCE_MS));
+	EXPECT_EQ(0, connect(fd, (void *)&address, sizeof(address)));
+	EXPECT_EQ(-EISCONN, result(connect(fd, (void *)&address, sizeof(address))));
+}
+
+TEST_F(newest, listening_again_reports_the_new_port)
+{
+	struct sockaddr_npamp address;
+	socklen_t size = sizeof(address);
+	int port, fd = app_listen("127.0.0.1", &port);
+
+	ASSERT_EQ(0, shutdown(fd, SHUT_RD) ?: listen(fd, 1));
+	ASSERT_EQ(0, getsockname(fd, (void *)&address, &size));
+	EXPECT_LE(0, tcp_dial("127.0.0.1", ntohs(address.snp_port)));
+}
+
+/* A FIN would pass for an orderly end, though output may have been dropped. */
+TEST_F(newest, broken_association_is_reset)
+{
+	CONNECT();
+	ASSERT_TRUE(peer_write(peer, noise(NPAMP_FRAME_HEADER, 1), NPAMP_FRAME_HEADER));
+	EXPECT_TRUE(becomes(peer->fd, 0, PATIENCE_MS));
+}
+
 TEST_F(either, other_tls_groups)
 {
 	static const char *const groups[] = { "X25519", "X25519MLKEM768", "X448:P-384" };

@@ -40,7 +40,7 @@ static int any_socket(void)
 
 static int spare_socket(void)
 {
-	return slots[pick(200) ? 2 + pick(SLOTS - 2) : pick(2)];
+	return slots[pick(1500) ? 2 + pick(SLOTS - 2) : pick(2)];
 }
 
 /* Whatever sleeps does so briefly. */

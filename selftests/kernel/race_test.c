@@ -322,4 +322,30 @@ TEST_F(pair, record_changed_during_its_send)
 	sleeper_result(&flipper);
 }
 
+static struct npamp_record shifting;
+
+static long shift_kind(int unused)
+{
+	while (!stop)
+		__atomic_fetch_xor(&shifting.kind, NPAMP_CANCEL ^ NPAMP_NOTIFY, __ATOMIC_RELAXED);
+	return 0;
+}
+
+/* Only a cancel may pass a full queue. */
+TEST_F(pair, header_changes_while_it_is_sent)
+{
+	struct sleeper shifter;
+	int queued;
+
+	ASSERT_LT(0, fill(client, MSG(NOTIFY)));
+	queued = queue_size(client, SIOCOUTQ);
+	record_build(&shifting, MSG(CANCEL));
+	sleeper_start(&shifter, shift_kind, -1);
+	for (int i = 0; i < 5000; i++)
+		send(client, &shifting, sizeof(shifting), MSG_DONTWAIT);
+	stop = true;
+	sleeper_result(&shifter);
+	EXPECT_EQ(queued, queue_size(client, SIOCOUTQ));
+}
+
 TEST_HARNESS_MAIN
