@@ -13,6 +13,8 @@
 #define ALERT_CLOSE_NOTIFY	0
 #define HANDSHAKE_KEY_UPDATE	24
 
+#define SEND_FLAGS		(MSG_DONTWAIT | MSG_NOSIGNAL)
+
 union record_type {
 	struct cmsghdr cmsg;
 	u8 space[CMSG_SPACE(sizeof(u8))];
@@ -33,19 +35,32 @@ bool npamp_tls_is_on(struct socket *sock)
 	return on;
 }
 
-static int send(struct socket *sock, struct msghdr *msg, void *data, size_t len)
+static int send_copy(struct socket *sock, struct msghdr *msg, void *data, size_t len)
 {
 	struct kvec vec = { .iov_base = data, .iov_len = len };
 
-	msg->msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+	msg->msg_flags = SEND_FLAGS;
 	return kernel_sendmsg(sock, msg, &vec, 1, len);
+}
+
+/* kTLS encrypts straight from the pages, and is done with their contents when it returns. */
+static int send_pages(struct socket *sock, struct msghdr *msg, void *data, size_t len)
+{
+	struct bio_vec vec = {
+		.bv_page = virt_to_page(data), .bv_len = len, .bv_offset = offset_in_page(data)
+	};
+
+	msg->msg_flags = SEND_FLAGS;
+	iov_iter_bvec(&msg->msg_iter, ITER_SOURCE, &vec, 1, len);
+	return sock_sendmsg(sock, msg);
 }
 
 int npamp_tls_send(struct socket *sock, void *data, size_t len)
 {
+	bool paged = !is_vmalloc_addr(data) && sendpage_ok(virt_to_page(data));
 	struct msghdr msg = {};
 
-	return send(sock, &msg, data, len) ?: -EAGAIN;
+	return (paged ? send_pages : send_copy)(sock, &msg, data, len) ?: -EAGAIN;
 }
 
 int npamp_tls_send_close(struct socket *sock)
@@ -58,7 +73,7 @@ int npamp_tls_send_close(struct socket *sock)
 	type.cmsg.cmsg_level = SOL_TLS;
 	type.cmsg.cmsg_type = TLS_SET_RECORD_TYPE;
 	type.space[CMSG_LEN(0)] = RECORD_ALERT;
-	return min(send(sock, &msg, alert, sizeof(alert)), 0);
+	return min(send_copy(sock, &msg, alert, sizeof(alert)), 0);
 }
 
 /* kTLS takes records that TCP has no room for, and a FIN would overtake them. */

@@ -74,6 +74,12 @@ newer_keyring()
 	echo "$1/usr/share/keyrings/debian-archive-keyring.gpg"
 }
 
+# mmdebstrap hands descriptors to dash, which takes none above 9.
+bootstrap_debian()
+{
+	mmdebstrap "$@" 3>&- 4>&- 5>&- 9>&-
+}
+
 # once FOLDER COMMAND...: have the command fill the folder, unless it has.
 once()
 {

@@ -292,6 +292,19 @@ TEST_F(host, frames_split_at_every_octet)
 	}
 }
 
+/* Several arrive in one read, with a buffer that could take each as it is. */
+TEST_F(newest, padded_tls_records)
+{
+	CONNECT();
+	ASSERT_TRUE(SSL_set_block_padding(peer->session.tls.ssl, 256));
+	peer->holding = true;
+	for (int i = 1; i <= 20; i++)
+		ASSERT_TRUE(peer_send(peer, NUMBERED(i, 50 * i)));
+	ASSERT_TRUE(peer_flush(peer, 0));
+	for (int i = 1; i <= 20; i++)
+		ASSERT_TRUE(app_gets(line.app, NUMBERED(i, 50 * i)));
+}
+
 TEST_F(host, largest_frame)
 {
 	size_t size = NPAMP_MAX_FRAME - NPAMP_FRAME_HEADER - NPAMP_FRAME_TAG - 9 -

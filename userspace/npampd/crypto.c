@@ -120,24 +120,23 @@ bool aead_open(const __u8 *key, const __u8 *nonce, const __u8 *aad,
 	return aead(false, key, nonce, aad, aad_len, text, len);
 }
 
+/* Signatures are the dearest steps, and libsodium takes under half of OpenSSL's instructions. */
 bool signature_make(EVP_PKEY *identity, const void *data, size_t len,
 		    __u8 signature[SIGNATURE_SIZE])
 {
-	EVP_MD_CTX *ctx = EVP_MD_CTX_new();
-	size_t size = SIGNATURE_SIZE;
+	size_t seed_len = crypto_sign_ed25519_SEEDBYTES;
+	size_t public_len = crypto_sign_ed25519_PUBLICKEYBYTES;
+	__u8 pair[crypto_sign_ed25519_SECRETKEYBYTES];
 	bool ok;
 
-	ok = ctx && EVP_DigestSignInit(ctx, NULL, NULL, NULL, identity) > 0 &&
-	     EVP_DigestSign(ctx, signature, &size, data, len) > 0;
-	EVP_MD_CTX_free(ctx);
+	ok = EVP_PKEY_get_raw_private_key(identity, pair, &seed_len) &&
+	     EVP_PKEY_get_raw_public_key(identity, pair + seed_len, &public_len) &&
+	     !crypto_sign_ed25519_detached(signature, NULL, data, len, pair);
+	explicit_bzero(pair, sizeof(pair));
 	return ok;
 }
 
-/*
- * This is the dearest step of a connection, and libsodium takes under half of
- * OpenSSL's instructions.  It also refuses keys of small order, for which
- * anyone can sign.
- */
+/* It also refuses keys of small order, for which anyone can sign. */
 bool signature_check(const __u8 *public_key, const void *data, size_t len,
 		     const __u8 signature[SIGNATURE_SIZE])
 {
