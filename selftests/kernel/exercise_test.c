@@ -16,7 +16,11 @@
 #define THREADS		3
 #define STEPS		1000	/* of each thread in one round */
 #define ROOM		70000
-#define ONE_OF(...)	((long []){ __VA_ARGS__ }[pick(ARRAY_SIZE(((long []){ __VA_ARGS__ })))])
+#define ONE_OF(...) ({				\
+	const long all[] = { __VA_ARGS__ };	\
+						\
+	all[pick(ARRAY_SIZE(all))];		\
+})
 
 static __thread unsigned int state;
 static __thread char *buffer;	/* ROOM octets, then a fault */
@@ -109,7 +113,7 @@ static long try_set(void)
 	memset(buffer, 0, 128);
 	*(int *)buffer = ONE_OF(0, 1, 2, 3, 4, 5, -1, 4096, INT_MAX);
 	if (name == NPAMP_PROTOCOL || name == NPAMP_ADMIT) {
-		strcpy(buffer, (const char *)ONE_OF((long)"http", (long)"stream", (long)"self"));
+		stpcpy(buffer, name == NPAMP_ADMIT ? "self" : pick(2) ? "http" : "stream");
 		size = name == NPAMP_ADMIT ? NPAMP_NAME_SIZE : sizeof(struct npamp_protocol);
 	} else if (!pick(3)) {
 		level = SOL_SOCKET;

@@ -111,9 +111,7 @@ static long remote_end_size(void)
 	for (int i = -1; i < pairs; i++) {
 		client = -1;
 		server = -1;
-		if (!pair_connect(ANY, ANY) || !opened(MSG(REQUEST, .cookie = 1)) ||
-		    !sent(server, MSG(RESPONSE, .handle = got->handle)) ||
-		    !received(client, MSG(RESPONSE, .cookie = 1)))
+		if (!pair_connect(ANY, ANY) || !exchanged(NULL, 0))
 			return -1;
 		before = before ?: read_number("/proc/meminfo", "Slab:");
 	}

@@ -11,11 +11,6 @@
 #define MESSAGES	250
 #define ROUNDS		100
 
-#define for_each_record(record, buffer, size)				\
-	for (record = (void *)(buffer);					\
-	     (char *)(record) < (char *)(buffer) + (size);		\
-	     record = (void *)((char *)(record) + NPAMP_ALIGN((record)->len)))
-
 static atomic_bool delivered[EXCHANGES + 1], stop;
 
 /* Answers each request with two events and an end, as far as it is let. */

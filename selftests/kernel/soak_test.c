@@ -58,8 +58,9 @@ static bool play(const struct player *player)
 
 	while (!shared->finished) {
 		struct round round = { rand_r(&random), 1 + rand_r(&random) % player->steps, true };
+		bool passing = player->play == pipeline_play && round.seed % 2;
 
-		if (!try_connecting(player, player->play == pipeline_play && round.seed % 2)) {
+		if (!try_connecting(player, passing)) {
 			nap_ms(100);
 			continue;
 		}
@@ -73,10 +74,10 @@ static bool play(const struct player *player)
 
 static bool change_rules(void)
 {
-	if (rule_add(RULE(.cgroup = "/", .ceiling = READ_ONLY)))
-		return false;
+	int error = rule_add(RULE(.cgroup = "/", .ceiling = READ_ONLY));
+
 	nap_ms(100);
-	return !rules_replace(NULL, 0);
+	return !error && !rules_replace(NULL, 0);
 }
 
 static bool renew_agreement(void)

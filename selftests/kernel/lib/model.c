@@ -265,11 +265,9 @@ static bool read_some(int side, bool all)
 	if (size == -EAGAIN || size == -EMSGSIZE || size == -EFAULT)
 		return true;
 	m.at_end[side] = size <= 0;
-	for (long at = 0; at < size; at += NPAMP_ALIGN(record->len)) {
-		record = (void *)buffer + at;
+	for_each_record(record, buffer, size)
 		if (!take(record, side))
 			return false;
-	}
 	return size >= 0 || PROMISE(m.round->disturbed, 0);
 }
 

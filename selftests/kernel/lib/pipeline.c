@@ -26,10 +26,6 @@ static struct fate *fates;
 static long sent_count, outcome_count;
 static __u64 input[IN_FLIGHT * 2 * RECORD_SIZE / 8], output[sizeof(input) / 8];
 
-#define for_each_record(record, size)						\
-	for (struct npamp_record *record = (void *)input;			\
-	     (void *)record < (void *)input + (size); record = (void *)record + NPAMP_ALIGN(record->len))
-
 static long number_in(const struct npamp_record *record)
 {
 	long number = 0;
@@ -50,16 +46,18 @@ static size_t put(size_t at, struct msg *msg, long number)
 
 static void respond(void)
 {
+	struct npamp_record *record;
 	long size;
 
 	while ((size = recv(server, input, sizeof(input), 0)) > 0) {
 		size_t used = 0, each = 0;
 
-		for_each_record(record, size) {
+		for_each_record(record, input, size) {
 			if (record->kind != NPAMP_REQUEST)
 				continue;
 			fates[number_in(record)].read = true;
-			each = put(used, MSG(RESPONSE, .handle = record->handle), number_in(record));
+			each = put(used, MSG(RESPONSE, .handle = record->handle),
+				   number_in(record));
 			used += each;
 		}
 		/* A reply is refused if the exchange has ended some other way. */
@@ -86,10 +84,11 @@ static bool take_outcome(const struct npamp_record *record)
 static int take_outcomes(void)
 {
 	long size = result(recv(client, input, sizeof(input), 0));
+	struct npamp_record *record;
 
 	if (size == -EAGAIN)
 		return complain("%ld requests wait in vain", sent_count - outcome_count) - 1;
-	for_each_record(record, size)
+	for_each_record(record, input, size)
 		if (!take_outcome(record))
 			return -1;
 	return size > 0;
@@ -102,9 +101,10 @@ static bool request(unsigned int *random, long most)
 	long size;
 
 	for (long number = sent_count + 1; number <= most && used < BATCH * RECORD_SIZE; number++) {
+		__u64 timeout_ns = rand_r(random) % 64 ? 0 : 1 + rand_r(random) % MS;
+
 		each = put(used, MSG(REQUEST, .cookie = number, .label = NON_IDEMPOTENT,
-				     .timeout_ns = rand_r(random) % 64 ? 0 : 1 + rand_r(random) % MS),
-			   number);
+				     .timeout_ns = timeout_ns), number);
 		used += each;
 	}
 	size = result(send(client, output, used, MSG_DONTWAIT));

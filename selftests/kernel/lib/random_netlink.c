@@ -70,7 +70,9 @@ bool random_netlink_learn(void)
 
 static void put_value(struct nl_msg *request, int type, struct shape shape, unsigned int *random)
 {
-	static const char *const words[] = { "opaque", "nlip", "self", "a", "b", "/", "/a/", "", "\xff" };
+	static const char *const words[] = {
+		"opaque", "nlip", "self", "a", "b", "/", "/a/", "", "\xff"
+	};
 	static const __u64 numbers[] = { 0, 1, 1, 2, 3, 4, 0x20, 0x31, 255, 65534, ~0ULL };
 	struct sockaddr_npamp addresses[] = { service("a"), inet_address("127.0.0.1", 1), { } };
 	__u64 number = ONE_OF(numbers), octets[4096 / 8] = { number };
@@ -94,7 +96,7 @@ static void put_attrs(struct nl_msg *request, const struct shape *policy, unsign
 		struct nlattr *nest;
 
 		if (!(rand_r(random) % 200))
-			shape = (struct shape){ NL_ATTR_TYPE_BINARY, .length = rand_r(random) % 40 };
+			shape = (struct shape){ NL_ATTR_TYPE_BINARY, 0, rand_r(random) % 40 };
 		if (!shape.type || rand_r(random) % 5 < 2)
 			continue;
 		if (shape.type != NL_ATTR_TYPE_NESTED) {

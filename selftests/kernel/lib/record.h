@@ -35,6 +35,11 @@ struct msg {
 
 #define MSG(name, ...)	(&(struct msg){ .kind = NPAMP_##name, __VA_ARGS__ })
 
+#define for_each_record(record, buffer, size)				\
+	for (record = (void *)(buffer);					\
+	     (char *)(record) < (char *)(buffer) + (size);		\
+	     record = (void *)((char *)(record) + NPAMP_ALIGN((record)->len)))
+
 /* The record that this thread read last.  It lasts until the next is read. */
 extern __thread struct npamp_record *got;
 
