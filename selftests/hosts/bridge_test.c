@@ -255,9 +255,9 @@ TEST_F(host, telling_the_head_of_an_http_response)
 TEST_F(host, event_ids_may_skip_and_must_rise)
 {
 	static const struct msg wrong[] = {
+		{ .kind = NPAMP_END, ON_STREAM, .event_id = 5 },
 		{ .kind = NPAMP_EVENT, ON_STREAM, .event_id = 5, .data = "again" },
 		{ .kind = NPAMP_EVENT, ON_STREAM, .event_id = 4, .data = "lower" },
-		{ .kind = NPAMP_END, ON_STREAM, .event_id = 5 },
 	};
 
 	CONNECT();
@@ -270,6 +270,10 @@ TEST_F(host, event_ids_may_skip_and_must_rise)
 		APP_GETS(EVENT, .cookie = 1, .event_id = 5);
 		APP_GETS(ERROR, .cookie = 1, MALFORMED);
 		PEER_GETS(ERROR, ON_STREAM, MALFORMED);
+		/* Its last frame frees the id for the next row. */
+		ASSERT_TRUE(wrong[i].kind == NPAMP_END ||
+			    peer_send(peer, MSG(END, ON_STREAM, .event_id = 6)));
+		SETTLED();
 	}
 }
 
