@@ -29,7 +29,7 @@ void npamp_assoc_wake_at(struct npamp_assoc *assoc, ktime_t when)
 		return;
 	assoc->timer_expires = when;
 	ns = clamp_t(s64, when - ktime_get(), 0, 3600LL * NSEC_PER_SEC);
-	mod_delayed_work(system_wq, &assoc->timer, nsecs_to_jiffies(ns - (ns >> 3)) + 1);
+	mod_delayed_work(system_percpu_wq, &assoc->timer, nsecs_to_jiffies(ns - (ns >> 3)) + 1);
 }
 
 static void rearm(struct npamp_assoc *assoc, struct timerqueue_head *queue)

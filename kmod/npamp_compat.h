@@ -37,6 +37,14 @@
 #define NPAMP_SYSCTL_END	{}
 #endif
 
+/* Before these names, that was the default. */
+#ifndef NPAMP_HAVE_WQ_PERCPU
+#define WQ_PERCPU		0
+#endif
+#ifndef NPAMP_HAVE_PERCPU_WQ
+#define system_percpu_wq	system_wq
+#endif
+
 #ifndef __flatten
 #define __flatten	__attribute((flatten))
 #endif

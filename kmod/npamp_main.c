@@ -17,7 +17,7 @@ static int __init npamp_init(void)
 	int err;
 
 	npamp_table_seed();
-	npamp_wq = alloc_workqueue("npamp", 0, 0);
+	npamp_wq = alloc_workqueue("npamp", WQ_PERCPU, 0);
 	if (!npamp_wq)
 		return -ENOMEM;
 	err = register_pernet_subsys(&npamp_net_ops);

@@ -200,6 +200,8 @@ TEST_F(either, daemon_killed)
 
 TEST_F(either, every_octet_by_itself)
 {
+	/* A debug kernel needs longer for thousands of segments. */
+	change_limit("handshake_seconds", 120);
 	peer->segment = 1;
 	CONNECT();
 	ASSERT_TRUE(link_works(&line));
@@ -338,7 +340,7 @@ TEST_F(host, handshakes_in_progress_are_limited)
 	struct link first = { .host_dials = true };
 	struct dialing second;
 
-	EXPECT_EQ(1024, lower_limit("max_handshakes", 1));
+	EXPECT_EQ(1024, change_limit("max_handshakes", 1));
 	ASSERT_TRUE(link_begin(&first));
 	app_dial(&second, "127.0.0.1", ntohs(first.dialing.to.snp_port));
 	EXPECT_TRUE(app_refused(&second, ENOBUFS, NPAMP_R_HANDSHAKES));
@@ -355,7 +357,7 @@ TEST_F_TIMEOUT(newest, handshake_limit_in_a_small_cgroup, 300)
 	int port, fd, begun = 0;
 	long outcome;
 
-	lower_limit("handshake_seconds", 300);
+	change_limit("handshake_seconds", 300);
 	line.listener = tcp_listen("127.0.0.1", &port);
 	ASSERT_EQ(0, listen(line.listener, 0) ?: setrlimit(RLIMIT_NOFILE, &files));
 	ASSERT_LE(0, tcp_dial("127.0.0.1", port));

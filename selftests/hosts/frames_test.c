@@ -372,7 +372,7 @@ TEST_F(either, peer_updates_its_keys)
 /* The peer checks every number and epoch, and never acknowledges. */
 TEST_F(either, host_updates_its_keys)
 {
-	EXPECT_GE(1 << 24, lower_limit("rekey_frames", 16));
+	EXPECT_GE(1 << 24, change_limit("rekey_frames", 16));
 	CONNECT();
 	for (int i = 0; i < 160; i++)
 		ASSERT_TRUE(app_sends(line.app, NUMBERED(i, 100)));
@@ -388,7 +388,7 @@ TEST_F(host, used_up_tls_key_ends_in_good_order)
 {
 	int count = 0;
 
-	ASSERT_LT(0, lower_limit("tls_key_mib", 1));
+	ASSERT_LT(0, change_limit("tls_key_mib", 1));
 	CONNECT();
 	ASSERT_TRUE(link_open_exchanges(&line));
 	while (record_send(line.app, NUMBERED(count, 60000), 0) > 0 && peer_read(peer) &&

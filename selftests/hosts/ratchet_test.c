@@ -80,7 +80,7 @@ TEST_F(either, operator_starts_both_tiers_under_traffic)
 
 TEST_F(host, long_association_rekeys_by_itself)
 {
-	EXPECT_EQ(3600, lower_limit("rekey_seconds", 1));
+	EXPECT_EQ(3600, change_limit("rekey_seconds", 1));
 	CONNECT();
 	EXPECT_TRUE(traffic_passes_until(2, 2));
 }

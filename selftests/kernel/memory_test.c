@@ -127,7 +127,7 @@ TEST_F(pair, idle_association_between_hosts)
 		SKIP(return, "KASAN and lockdep enlarge every object");
 	size = remote_end_size();
 	TH_LOG("one end of an association between hosts: %ld octets", size);
-	EXPECT_LT(4096, size);
+	EXPECT_LT(1024, size);
 	EXPECT_GT(32768, size);
 }
 

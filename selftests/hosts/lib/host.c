@@ -41,24 +41,24 @@ bool host_create(void)
 	return !folder_write(folder, "peers", list, strlen(list), 0644, true) && daemon_start();
 }
 
-static const char *lowered;
+static const char *changed;
 static long usual_limit;
 
-long lower_limit(const char *name, long value)
+long change_limit(const char *name, long value)
 {
 	char text[16] = "";
 
 	if (read(open_limit(name), text, sizeof(text) - 1) <= 0 || !set_limit(name, value))
 		abort();
-	lowered = name;
+	changed = name;
 	usual_limit = atol(text);
 	return usual_limit;
 }
 
 void host_destroy(void)
 {
-	if (lowered)
-		set_limit(lowered, usual_limit);
+	if (changed)
+		set_limit(changed, usual_limit);
 	daemon_stop(SIGKILL);
 }
 

@@ -22,7 +22,7 @@ bool host_create(void);
 void host_destroy(void);
 
 /* Sets one sysctl until host_destroy(), and returns its usual value. */
-long lower_limit(const char *name, long value);
+long change_limit(const char *name, long value);
 
 /* Sockets with the options of ANY.  This one listens on a port of its own. */
 int app_listen(const char *ip, int *port);
