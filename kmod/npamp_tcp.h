@@ -73,6 +73,7 @@ struct npamp_tcp {
 	enum npamp_tcp_output output;
 	bool output_failed;
 	u64 tls_octets;
+	unsigned long nudged;		/* jiffies when kTLS was last told to try again */
 
 	struct mutex rx_lock;		/* covers this group */
 	struct npamp_cipher rx_cipher;

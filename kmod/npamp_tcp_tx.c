@@ -342,21 +342,31 @@ static int send_batches(struct npamp_tcp *tcp)
 	return -EINTR;
 }
 
+/* Short of memory and not of room, TCP gives no wake-up: not to us, and not to kTLS. */
+static void retry_later(struct npamp_tcp *tcp)
+{
+	if (!sk_stream_is_writeable(tcp->sock->sk))
+		return;
+	/* It wakes the worker too, which must not spin. */
+	if (!time_in_range_open(jiffies, tcp->nudged, tcp->nudged + RETRY_DELAY)) {
+		tcp->nudged = jiffies;
+		npamp_tls_nudge(tcp->sock);
+	}
+	queue_delayed_work(npamp_wq, &tcp->work, RETRY_DELAY);
+}
+
 static void transmit(struct npamp_tcp *tcp)
 {
 	int err = send_batches(tcp);
 
-	if (err == -EINTR || err == -ERESTARTSYS) {
+	if (err == -EINTR || err == -ERESTARTSYS)
 		npamp_tcp_kick(tcp);
-	} else if (err == -EAGAIN) {
-		/* Short of memory and not of room, kTLS will give no wake-up. */
-		if (sk_stream_is_writeable(tcp->sock->sk))
-			queue_delayed_work(npamp_wq, &tcp->work, RETRY_DELAY);
-	} else if (err == -ENOMEM) {
+	else if (err == -EAGAIN || (!err && npamp_tls_holds_output(tcp->sock)))
+		retry_later(tcp);
+	else if (err == -ENOMEM)
 		npamp_tcp_end(tcp, NPAMP_R_NO_MEMORY);
-	} else if (err) {
+	else if (err)
 		fail_output(tcp);
-	}
 }
 
 /* Send what TCP will take now.  No lock may be held. */

@@ -76,13 +76,27 @@ int npamp_tls_send_close(struct socket *sock)
 	return min(send_copy(sock, &msg, alert, sizeof(alert)), 0);
 }
 
-/* kTLS takes records that TCP has no room for, and a FIN would overtake them. */
+/* kTLS takes records that TCP has no room for.  Without the socket's lock this is a hint. */
+bool npamp_tls_holds_output(struct socket *sock)
+{
+	return READ_ONCE(tls_get_ctx(sock->sk)->partially_sent_record);
+}
+
+/* Have it offer them to TCP again. */
+void npamp_tls_nudge(struct socket *sock)
+{
+	lock_sock(sock->sk);
+	sock->sk->sk_write_space(sock->sk);
+	release_sock(sock->sk);
+}
+
+/* A FIN would overtake them. */
 bool npamp_tls_is_flushed(struct socket *sock)
 {
 	bool flushed;
 
 	lock_sock(sock->sk);
-	flushed = !tls_get_ctx(sock->sk)->partially_sent_record;
+	flushed = !npamp_tls_holds_output(sock);
 	release_sock(sock->sk);
 	return flushed;
 }
