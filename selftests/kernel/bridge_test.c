@@ -19,6 +19,18 @@ TEST_F(pair, request_and_response)
 	QUIET(server);
 }
 
+/* Handles count up, so the next can be guessed. */
+TEST_F(pair, unread_request_cannot_be_answered)
+{
+	__u64 next = OPEN(.cookie = 1) + 1;
+
+	SEND(client, REQUEST, .cookie = 2);
+	REFUSED(server, NO_EXCHANGE, RESPONSE, .handle = next);
+	RECV(server, REQUEST, .handle = next);
+	SEND(server, RESPONSE, .handle = next);
+	RECV(client, RESPONSE, .cookie = 2);
+}
+
 TEST_F(pair, payloads_are_untouched)
 {
 	static const size_t sizes[] = {

@@ -1,36 +1,88 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each allocation and user copy of a task fails in turn.  It needs the debug kernel. */
+/* Each allocation and user copy fails in turn.  It needs the debug kernel. */
 #include "lib/fixture.h"
+
+#include <glob.h>
+#include <libgen.h>
+#include <limits.h>
 
 #include "lib/model.h"
 #include "lib/rule.h"
 
 #define FAULTS	"/sys/kernel/debug/"
 
-static int fail_nth;
+/* The fail-nth files of the tasks that are to fail. */
+static int tasks[64], task_count;
 
-static bool can_inject(pid_t task)
+static bool add_task(const char *folder)
 {
 	char path[64];
 
-	sprintf(path, "/proc/%d/fail-nth", task);
-	fail_nth = open(path, O_RDWR | O_CLOEXEC);
-	return fail_nth >= 0 && write_file(FAULTS "failslab/ignore-gfp-wait", "N") &&
-	       write_file(FAULTS "failslab/verbose", "0") &&
-	       write_file(FAULTS "fail_page_alloc/ignore-gfp-wait", "N") &&
-	       write_file(FAULTS "fail_page_alloc/min-order", "1") &&
-	       write_file(FAULTS "fail_page_alloc/verbose", "0") &&
-	       write_file(FAULTS "fail_usercopy/verbose", "0");
+	snprintf(path, sizeof(path), "%s/fail-nth", folder);
+	tasks[task_count] = open(path, O_RDWR | O_CLOEXEC);
+	return tasks[task_count] >= 0 && ++task_count < ARRAY_SIZE(tasks);
 }
 
-/* Whether the fault that was set has happened.  This unsets it. */
+/* Only calls with a frame from @start up to @end can fail. */
+static bool set_range(unsigned long start, unsigned long end)
+{
+	static const char *const kinds[] = { "failslab", "fail_page_alloc", "fail_usercopy" };
+
+	for_each(kind, kinds)
+		if (!shell("cd %s%s; echo 0 >verbose; echo %#lx >require-start; echo %#lx >%s",
+			   FAULTS, *kind, start, end, "require-end"))
+			return false;
+	return write_file(FAULTS "failslab/ignore-gfp-wait", "N") &&
+	       write_file(FAULTS "fail_page_alloc/ignore-gfp-wait", "N") &&
+	       write_file(FAULTS "fail_page_alloc/min-order", "1");
+}
+
+static bool set_range_to_module(void)
+{
+	FILE *modules = fopen("/proc/modules", "re");
+	unsigned long start, size;
+
+	return modules && fscanf(modules, "npamp %lu %*s %*s %*s %lx", &size, &start) == 2 &&
+	       set_range(start, start + size);
+}
+
+static bool add_daemon_and_workers(void)
+{
+	char text[64];
+	glob_t names;
+
+	glob("/run/initial-proc/[0-9]*/comm", 0, NULL, &names);
+	for (size_t i = 0; i < names.gl_pathc; i++) {
+		FILE *name = fopen(names.gl_pathv[i], "re");
+		int cpu;
+
+		if (name && fscanf(name, "kworker/%d:", &cpu) == 1)
+			add_task(dirname(names.gl_pathv[i]));
+	}
+	sprintf(text, "/proc/%d", daemon_pid);
+	return task_count && add_task(text);
+}
+
+static void set_faults(int nth)
+{
+	for (int i = 0; i < task_count; i++)
+		dprintf(tasks[i], "%d", nth);
+}
+
+/* Whether a fault that was set has happened.  This unsets them.  An idle worker may have gone. */
 static bool was_injected(void)
 {
-	char left[16] = "";
-	bool injected = pread(fail_nth, left, sizeof(left) - 1, 0) <= 0 || !atoi(left);
+	bool injected = false;
 
-	while (pwrite(fail_nth, "0", 1, 0) != 1)
-		;
+	for (int i = 0; i < task_count; i++) {
+		char left[16] = "";
+
+		if (pread(tasks[i], left, sizeof(left) - 1, 0) < 0 && errno == ESRCH)
+			continue;
+		injected |= !atoi(left);
+		while (pwrite(tasks[i], "0", 1, 0) != 1 && errno != ESRCH)
+			;
+	}
 	return injected;
 }
 
@@ -40,8 +92,9 @@ static int each_fault(bool (*before)(void), bool (*act)(void), bool (*after)(voi
 	for (int nth = 1; ; nth++) {
 		bool acted, injected;
 
-		if ((before && !before()) || dprintf(fail_nth, "%d", nth) < 0)
+		if (before && !before())
 			return -1;
+		set_faults(nth);
 		acted = act();
 		injected = was_injected();
 		if (!acted || (after && !after()))
@@ -117,20 +170,43 @@ static bool try_configuring(void)
 	return true;
 }
 
+/* A poll leaves the input to the worker. */
+static bool try_remote_life(void)
+{
+	int fds[2] = { new_socket(), -1 };
+
+	if (configure(fds[0], ANY) && configure(listener, ANY) &&
+	    !set_timeout(listener, SO_RCVTIMEO, 2000) &&
+	    !connect(fds[0], (void *)&address, sizeof(address)))
+		fds[1] = accept(listener, NULL, NULL);
+	for (int i = 0; i < 2 && fds[1] >= 0; i++) {
+		record_send(fds[i], MSG(REQUEST, .cookie = 1, .data = "?"), 0);
+		poll(&(struct pollfd){ fds[!i], POLLIN }, 1, 2000);
+	}
+	control_send(control_request(NPAMP_CMD_REKEY, 0), NULL, NULL);
+	/* A round of the ratchet waits for half a second after the last. */
+	nap_ms(600);
+	tcp3_transport.settle();
+	close(fds[0]);
+	close(fds[1]);
+	return tcp3_transport.settle();
+}
+
 static int report(const char *what, int faults)
 {
 	printf("# %s: %d faults\n", what, faults);
 	return faults;
 }
 
-TEST_F_TIMEOUT(pair, each_fails_in_turn, 900)
+TEST_F_TIMEOUT(pair, each_fails_in_turn, 1800)
 {
 	bool remote = variant->transport->remote;
 
-	if (!can_inject(getpid()))
+	if (!add_task("/proc/self"))
 		SKIP(return, "this kernel cannot inject faults");
 	if (variant->transport == &tcp2_transport)
 		SKIP(return, "the generations allocate alike");
+	MUST(set_range(0, ULONG_MAX));
 	address = remote ? inet_address("127.0.0.1", 0) : service("faults");
 	/* Between hosts each fault also costs a handshake. */
 	steps = remote ? 15 : 100;
@@ -140,6 +216,19 @@ TEST_F_TIMEOUT(pair, each_fails_in_turn, 900)
 	MUST(still_serves());
 	if (!remote)
 		EXPECT_LT(10, report("configuring", each_fault(NULL, try_configuring, NULL)));
+	MUST(still_serves() && close_pair());
+}
+
+TEST_F_TIMEOUT(pair, each_fails_in_turn_in_the_daemon_and_the_workers, 1800)
+{
+	if (variant->transport != &tcp3_transport)
+		SKIP(return, "one remote transport is enough");
+	if (access("/proc/self/fail-nth", F_OK))
+		SKIP(return, "this kernel cannot inject faults");
+	MUST(close_pair() && set_range_to_module() && add_daemon_and_workers());
+	address = inet_address("127.0.0.1", 0);
+	listener = -1;
+	EXPECT_LT(20, report("a life", each_fault(listen_anew, try_remote_life, NULL)));
 	MUST(still_serves() && close_pair());
 }
 

@@ -102,7 +102,7 @@ TEST_F(sysctl, max_frame)
 TEST_F(confined, oversized_message_is_refused_unread)
 {
 	char *buffer = before_fault(4096);
-	size_t size = 1 << 30;
+	size_t size = 2 * NPAMP_MAX_FRAME;
 
 	record_build(buffer, MSG(NOTIFY));
 	((struct npamp_record *)buffer)->len = size;
