@@ -99,8 +99,7 @@ void npamp_ending_deadline(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
 	npamp_exchange_clear_timer(assoc, ex);
 	if (ex->quarantined) {
-		ex->party[NPAMP_RESPONDER].lingering = false;
-		npamp_exchange_settle(assoc, ex);
+		npamp_exchange_stop_lingering(assoc, ex);
 	} else if (npamp_stream_is_live(&ex->party[NPAMP_RESPONDER].stream)) {
 		npamp_count(assoc->nn, NPAMP_A_STATS_DEADLINES, 1);
 		give_up(assoc, ex, NPAMP_R_DEADLINE);

@@ -64,6 +64,12 @@ struct npamp_party *npamp_exchange_find_party(const struct npamp_end *end,
 	return !msg->handle || party->seen || npamp_end_is_plain(end) ? party : NULL;
 }
 
+/* The state of the requester's stream does not tell, once the exchange is over. */
+static bool is_duplex(const struct npamp_exchange *ex)
+{
+	return ex->carriage.class == NPAMP_CLASS_NLIP || ex->party[NPAMP_REQUESTER].stream.content;
+}
+
 /*
  * Both ends may use one id at once, unless either exchange is full-duplex: on
  * the wire their frames could not be told apart.  Find the open exchange that
@@ -74,10 +80,18 @@ struct npamp_exchange *npamp_exchange_find_twin(struct npamp_end *requester, str
 {
 	struct npamp_exchange *twin = npamp_exchange_find(requester->peer, id);
 
-	if (!twin || twin->remembered)
-		return NULL;
-	return duplex || twin->party[NPAMP_REQUESTER].stream.state != NPAMP_STREAM_IDLE ?
-	       twin : NULL;
+	return twin && !twin->remembered && (duplex || is_duplex(twin)) ? twin : NULL;
+}
+
+/* A peer that opens the twin of what our error ended has read that, and is done with it. */
+static bool clashes(struct npamp_end *requester, struct npamp_span id, bool duplex)
+{
+	struct npamp_exchange *twin = npamp_exchange_find_twin(requester, id, duplex);
+
+	if (!twin || !twin->quarantined)
+		return twin;
+	npamp_exchange_stop_lingering(requester->assoc, twin);
+	return npamp_exchange_find_twin(requester, id, duplex);
 }
 
 static inline struct npamp_table *name_table(struct npamp_end *end, const struct npamp_party *party)
@@ -126,8 +140,8 @@ static noinline void set_timer(struct npamp_assoc *assoc, struct npamp_exchange 
 }
 
 /*
- * An error of ours will end @ex for the remote responder, whose last frame may
- * be on its way or may never come.  Only an id that was chosen is used again.
+ * The remote responder's last frame may be on its way or may never come, as after
+ * an error of ours.  Only an id that was chosen is used again, and so need wait.
  */
 void npamp_exchange_quarantine(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
@@ -247,7 +261,7 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	if (id.len) {
 		hash = hash_id(from, id);
 		old = find_hashed(from, id, hash);
-		if ((old && !old->remembered) || npamp_exchange_find_twin(from, id, session))
+		if ((old && !old->remembered) || clashes(from, id, session))
 			return NPAMP_R_DUPLICATE_ID;
 	} else {
 		hash = make_id(from, made_id);
@@ -296,9 +310,7 @@ int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
 	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
 	struct npamp_assoc *assoc = from->assoc;
 
-	if (ex->remembered &&
-	    npamp_exchange_find_twin(from, npamp_exchange_id(ex),
-				     requester->stream.state != NPAMP_STREAM_IDLE))
+	if (ex->remembered && clashes(from, npamp_exchange_id(ex), is_duplex(ex)))
 		return NPAMP_R_DUPLICATE_ID;
 	if (!ex->counted && is_full(from))
 		return NPAMP_R_TOO_MANY;
@@ -328,7 +340,9 @@ static bool id_is_busy(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 
 static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
-	if (ex->party[NPAMP_RESPONDER].stream.resumable) {
+	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
+
+	if (responder->stream.resumable) {
 		if (ex->remembered)
 			return;
 		set_timer(assoc, ex, &assoc->remembered,
@@ -338,8 +352,12 @@ static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 		return;
 	}
 
-	if (ex->quarantined && ex->party[NPAMP_RESPONDER].lingering)
-		return;
+	if (ex->quarantined && responder->lingering) {
+		/* No retry can follow a shutdown(), and the close would wait for the id. */
+		if (!(assoc->end[ex->side].shutdown & SEND_SHUTDOWN))
+			return;
+		responder->lingering = false;
+	}
 	if (ex->timed || ex->remembered)
 		npamp_exchange_clear_timer(assoc, ex);
 	if (!id_is_busy(assoc, ex)) {
@@ -373,6 +391,13 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 		trace_npamp_close(assoc, ex);
 		release(assoc, ex);
 	}
+}
+
+/* No more frames of the remote responder are awaited.  @ex may be freed. */
+noinline void npamp_exchange_stop_lingering(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	ex->party[NPAMP_RESPONDER].lingering = false;
+	npamp_exchange_settle(assoc, ex);
 }
 
 /* @ex can no longer be resumed.  It may be freed. */

@@ -112,6 +112,7 @@ void npamp_exchange_quarantine(struct npamp_assoc *assoc, struct npamp_exchange 
 void npamp_exchange_clear_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 void npamp_exchange_free_spares(struct npamp_assoc *assoc);
+void npamp_exchange_stop_lingering(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 void npamp_exchange_forget(struct npamp_assoc *assoc, struct npamp_exchange *ex);
 
 #endif /* _NPAMP_EXCHANGE_H */

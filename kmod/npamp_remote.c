@@ -59,19 +59,39 @@ static struct npamp_party *find_sender(struct npamp_end *from, const struct npam
 	return consumer ? first : NULL;
 }
 
+/*
+ * After our error the peer is free to make its own request of that id full-duplex.
+ * An event could then be for either, and must not go missing in silence.
+ */
+static void abort_rival(struct npamp_end *from, const struct npamp_msg *msg)
+{
+	struct npamp_exchange *rival = npamp_exchange_find(from, npamp_msg_id(msg));
+
+	if (rival && npamp_carriage_is_stream(rival->carriage) && !npamp_exchange_is_over(rival))
+		npamp_ending_abort(from->assoc, rival, NPAMP_R_DUPLICATE_ID,
+				   npamp_reason_error(NPAMP_R_DUPLICATE_ID), NULL);
+}
+
 /* We have given this exchange up, and wait only for its last frame. */
 static void linger(struct npamp_end *from, struct npamp_party *sender, struct npamp_msg *msg)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(sender);
+	/* This also tells a head from a complete response. */
+	bool malformed = msg->kind == NPAMP_RESPONSE &&
+			 npamp_carriage_follow(ex->carriage, false, msg);
 
-	/* This tells a head from a complete response. */
-	if (msg->kind == NPAMP_RESPONSE)
-		npamp_carriage_follow(ex->carriage, false, msg);
-	if (msg->kind == NPAMP_END || msg->kind == NPAMP_ERROR ||
-	    (msg->kind == NPAMP_RESPONSE && !(msg->flags & NPAMP_F_MORE))) {
-		sender->lingering = false;
-		npamp_exchange_settle(from->assoc, ex);
-	}
+	if (ex->quarantined && (msg->kind == NPAMP_EVENT || msg->kind == NPAMP_END))
+		abort_rival(from, msg);
+	if (msg->kind != NPAMP_END && msg->kind != NPAMP_ERROR &&
+	    (msg->kind != NPAMP_RESPONSE || (msg->flags & NPAMP_F_MORE)))
+		return;
+
+	sender->lingering = false;
+	/* It may have been a head all the same. */
+	if (malformed && ex->carriage.class == NPAMP_CLASS_HTTP &&
+	    !(msg->envelope_flags & NPAMP_ENVELOPE_FINAL))
+		npamp_exchange_quarantine(from->assoc, ex);
+	npamp_exchange_settle(from->assoc, ex);
 }
 
 /*
@@ -164,6 +184,7 @@ static bool take_later(struct npamp_end *from, struct npamp_parcel *parcel, int 
 {
 	struct npamp_msg *msg = &parcel->msg;
 	struct npamp_party *sender = find_sender(from, msg);
+	const u8 *id = msg->id;
 
 	if (!sender && msg->kind == NPAMP_RESUME)
 		return answer(msg, note_refusal(from, msg, reason ?: NPAMP_R_NOT_RESUMABLE));
@@ -179,6 +200,8 @@ static bool take_later(struct npamp_end *from, struct npamp_parcel *parcel, int 
 	if (!reason && msg->kind != NPAMP_CANCEL && (from->peer->shutdown & RCV_SHUTDOWN))
 		reason = NPAMP_R_SHUT_DOWN;
 	reason = reason ?: npamp_bridge_follow(from, sender, parcel);
+	/* That points it into the exchange, which a refusal may free. */
+	msg->id = id;
 	return reason && refuse_later(from, sender, msg, reason);
 }
 

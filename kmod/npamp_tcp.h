@@ -105,10 +105,15 @@ void npamp_tcp_input(struct npamp_tcp *tcp);
 void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason);
 void npamp_tcp_end_revoked(struct npamp_net *nn);
 
+static inline bool npamp_tcp_is_worker(struct npamp_tcp *tcp)
+{
+	return current_work() == &tcp->work.work;
+}
+
 /* A task that is being killed gets no memory, which must not end the association. */
 static inline bool npamp_tcp_leave_to_worker(struct npamp_tcp *tcp, int err)
 {
-	return err == -ENOMEM && current_work() != &tcp->work.work;
+	return err == -ENOMEM && !npamp_tcp_is_worker(tcp);
 }
 
 /* The reason for an errno from allocation or from the cipher. */

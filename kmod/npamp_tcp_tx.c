@@ -342,7 +342,14 @@ static int send_batches(struct npamp_tcp *tcp)
 	return -EINTR;
 }
 
-/* Short of memory and not of room, TCP gives no wake-up: not to us, and not to kTLS. */
+/* kTLS hides a record while it offers it to TCP, and then wakes the worker, which must be sure. */
+static bool tls_holds_output(struct npamp_tcp *tcp)
+{
+	return npamp_tcp_is_worker(tcp) ? !npamp_tls_is_flushed(tcp->sock) :
+					  npamp_tls_holds_output(tcp->sock);
+}
+
+/* When TCP lacks memory and not room, nothing tells kTLS or us that it has some again. */
 static void retry_later(struct npamp_tcp *tcp)
 {
 	if (!sk_stream_is_writeable(tcp->sock->sk))
@@ -361,7 +368,7 @@ static void transmit(struct npamp_tcp *tcp)
 
 	if (err == -EINTR || err == -ERESTARTSYS)
 		npamp_tcp_kick(tcp);
-	else if (err == -EAGAIN || (!err && npamp_tls_holds_output(tcp->sock)))
+	else if (err == -EAGAIN || (!err && tls_holds_output(tcp)))
 		retry_later(tcp);
 	else if (err == -ENOMEM)
 		npamp_tcp_end(tcp, NPAMP_R_NO_MEMORY);

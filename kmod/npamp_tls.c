@@ -43,7 +43,11 @@ static int send_copy(struct socket *sock, struct msghdr *msg, void *data, size_t
 	return kernel_sendmsg(sock, msg, &vec, 1, len);
 }
 
-/* kTLS encrypts straight from the pages, and is done with their contents when it returns. */
+/*
+ * kTLS encrypts straight from the pages, and is done with their contents when it
+ * returns.  Older ones do not wait for an asynchronous cipher if a later record
+ * of the call fails, so a call has only one.
+ */
 static int send_pages(struct socket *sock, struct msghdr *msg, void *data, size_t len)
 {
 	struct bio_vec vec = {
@@ -51,7 +55,8 @@ static int send_pages(struct socket *sock, struct msghdr *msg, void *data, size_
 	};
 
 	msg->msg_flags = SEND_FLAGS;
-	iov_iter_bvec(&msg->msg_iter, ITER_SOURCE, &vec, 1, len);
+	iov_iter_bvec(&msg->msg_iter, ITER_SOURCE, &vec, 1,
+		      min_t(size_t, len, TLS_MAX_PAYLOAD_SIZE));
 	return sock_sendmsg(sock, msg);
 }
 

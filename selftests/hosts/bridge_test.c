@@ -171,15 +171,20 @@ TEST_F(host, id_stays_taken_after_a_deadline)
 	PEER_GETS(REQUEST, ON_STREAM);
 }
 
+/* The host ends the application's stream with an error frame. */
+#define WE_ABORT(...) do {							\
+	APP_OPENS(__VA_ARGS__);							\
+	PEER_SENDS(EVENT, __VA_ARGS__, .event_id = 2, .data = "out of order");	\
+	APP_GETS(ERROR, .cookie = 1, MALFORMED);				\
+	PEER_GETS(ERROR, __VA_ARGS__, MALFORMED);				\
+} while (0)
+
 TEST_F(host, id_stays_taken_after_our_error)
 {
 	const struct msg *retry = MSG(REQUEST, .cookie = 2, ON_STREAM);
 
 	CONNECT();
-	APP_OPENS(ON_STREAM);
-	PEER_SENDS(EVENT, ON_STREAM, .event_id = 2, .data = "out of order");
-	APP_GETS(ERROR, .cookie = 1, .error = NPAMP_E_ENVELOPE_MALFORMED);
-	PEER_GETS(ERROR, ON_STREAM, .error = NPAMP_E_ENVELOPE_MALFORMED);
+	WE_ABORT(ON_STREAM);
 	ASSERT_TRUE(refused(line.app, NPAMP_R_DUPLICATE_ID, retry));
 	PEER_SENDS(END, ON_STREAM, .event_id = 3);
 	SETTLED();
@@ -190,11 +195,72 @@ TEST_F(host, id_stays_taken_after_our_error)
 TEST_F(newest, id_is_free_again_if_the_peer_says_no_more)
 {
 	CONNECT();
-	APP_OPENS(ON_STREAM);
-	PEER_SENDS(EVENT, ON_STREAM, .event_id = 2, .data = "out of order");
-	APP_GETS(ERROR, .cookie = 1, .error = NPAMP_E_ENVELOPE_MALFORMED);
+	WE_ABORT(ON_STREAM);
 	nap_ms(25000);
 	ASSERT_TRUE(eventually(record_send(line.app, MSG(REQUEST, .cookie = 2, ON_STREAM), 0) > 0));
+}
+
+TEST_F(host, id_stays_taken_after_a_refused_http_head)
+{
+	const struct msg *retry = MSG(REQUEST, .cookie = 2, ON_HTTP, .method = "GET /",
+				      .cbor = GET);
+
+	CONNECT();
+	APP_OPENS(ON_HTTP, .method = "GET /", .cbor = GET);
+	PEER_SENDS(RESPONSE, ON_HTTP, MORE, .cbor = "a1 0102");
+	APP_GETS(ERROR, .cookie = 1, MALFORMED);
+	PEER_GETS(ERROR, ON_HTTP, MALFORMED);
+	ASSERT_TRUE(refused(line.app, NPAMP_R_DUPLICATE_ID, retry));
+	PEER_SENDS(END, ON_HTTP, .cbor = "a1 0104");
+	SETTLED();
+	ASSERT_TRUE(app_sends(line.app, retry));
+	PEER_GETS(REQUEST, ON_HTTP, .method = "GET /", .cbor = GET);
+}
+
+TEST_F(host, shutdown_does_not_wait_for_an_id)
+{
+	CONNECT();
+	WE_ABORT(ON_STREAM);
+	SETTLED();
+	ASSERT_EQ(0, shutdown(line.app, SHUT_WR));
+	ASSERT_TRUE(becomes(peer->fd, POLLIN, 15000));
+	ASSERT_TRUE(peer_gets_hex(peer, CONTROL, NPAMP_FRAME_CLOSE, ""));
+}
+
+TEST_F(host, peer_may_use_the_id_of_a_request_that_we_gave_up)
+{
+	CONNECT();
+	APP_OPENS(.id = "a", .timeout_ns = 1000 * MS);
+	APP_GETS(ERROR, .cookie = 1, .reason = NPAMP_R_DEADLINE);
+	PEER_OPENS(.id = "a");
+	PEER_SENDS(RESPONSE, .id = "a", .data = "late");
+	SETTLED();
+}
+
+TEST_F(host, peer_may_use_the_id_of_a_session_that_we_ended)
+{
+	u64 handle;
+
+	CONNECT();
+	APP_OPENS(ON_SESSION, .label = NON_IDEMPOTENT);
+	APP_SENDS(ERROR, .cookie = 1, MALFORMED);
+	APP_GETS(ERROR, .cookie = 1);
+	PEER_GETS(ERROR, ON_SESSION, MALFORMED);
+	handle = PEER_OPENS(ON_SESSION, .label = NON_IDEMPOTENT);
+	PEER_SENDS(EVENT, ON_SESSION, .event_id = 1, .data = "its own");
+	APP_GETS(EVENT, .handle = handle, .data = "its own");
+}
+
+TEST_F(host, event_that_could_be_late_or_new_ends_the_peers_request)
+{
+	u64 handle;
+
+	CONNECT();
+	WE_ABORT(ON_STREAM);
+	handle = PEER_OPENS(ON_STREAM);
+	PEER_SENDS(EVENT, ON_STREAM, .event_id = 1, .data = "whose?");
+	APP_GETS(CANCEL, .handle = handle, .reason = NPAMP_R_DUPLICATE_ID);
+	PEER_GETS(ERROR, ON_STREAM, MALFORMED);
 }
 
 TEST_F(host, nothing_arrives_after_shutting_input_down)
