@@ -19,7 +19,9 @@ use_kvm_if_it_works()
 	if [ ! -e "$verdict" ]; then
 		timeout 10 qemu-system-x86_64 "${kvm[@]}" "${board[@]}" -no-reboot -kernel "$1" \
 			-serial stdio -append 'console=ttyS0 panic=-1' </dev/null 2>&1 |
-			grep -c 'Unable to mount root' >"$verdict" || true
+			grep -c 'Unable to mount root' >"$verdict.$$" || true
+		# Another guest may be starting, and must not find half a verdict.
+		mv "$verdict.$$" "$verdict"
 	fi
 	[ "$(<"$verdict")" = 0 ] || accelerator=("${kvm[@]}")
 }
