@@ -231,7 +231,7 @@ TEST_F(host, peer_may_use_the_id_of_a_request_that_we_gave_up)
 {
 	CONNECT();
 	APP_OPENS(.id = "a", .timeout_ns = 1000 * MS);
-	APP_GETS(ERROR, .cookie = 1, .reason = NPAMP_R_DEADLINE);
+	APP_GETS(ERROR, .cookie = 1, .error = NPAMP_E_NOT_DELIVERED, .reason = NPAMP_R_DEADLINE);
 	PEER_OPENS(.id = "a");
 	PEER_SENDS(RESPONSE, .id = "a", .data = "late");
 	SETTLED();
@@ -244,7 +244,7 @@ TEST_F(host, peer_may_use_the_id_of_a_session_that_we_ended)
 	CONNECT();
 	APP_OPENS(ON_SESSION, .label = NON_IDEMPOTENT);
 	APP_SENDS(ERROR, .cookie = 1, MALFORMED);
-	APP_GETS(ERROR, .cookie = 1);
+	APP_GETS(ERROR, .cookie = 1, MALFORMED);
 	PEER_GETS(ERROR, ON_SESSION, MALFORMED);
 	handle = PEER_OPENS(ON_SESSION, .label = NON_IDEMPOTENT);
 	PEER_SENDS(EVENT, ON_SESSION, .event_id = 1, .data = "its own");
@@ -259,7 +259,7 @@ TEST_F(host, event_that_could_be_late_or_new_ends_the_peers_request)
 	WE_ABORT(ON_STREAM);
 	handle = PEER_OPENS(ON_STREAM);
 	PEER_SENDS(EVENT, ON_STREAM, .event_id = 1, .data = "whose?");
-	APP_GETS(CANCEL, .handle = handle, .reason = NPAMP_R_DUPLICATE_ID);
+	APP_GETS(CANCEL, .handle = handle, MALFORMED, .reason = NPAMP_R_DUPLICATE_ID);
 	PEER_GETS(ERROR, ON_STREAM, MALFORMED);
 }
 
