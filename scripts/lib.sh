@@ -35,10 +35,11 @@ quietly()
 apt_options=(-o "Dir::State::Lists=$cache/apt/lists" -o "Dir::Cache=$cache/apt"
 	     -o APT::Sandbox::User=root)
 
+# apt would fail, not wait, while another build updates them.
 update_lists()
 {
 	mkdir -p "$cache/apt/lists/partial"
-	quietly "$cache/apt/log" apt-get "${apt_options[@]}" update
+	quietly "$cache/apt/log" flock "$cache/apt" apt-get "${apt_options[@]}" update
 }
 
 # mirror LABEL: where the system's sources find that Debian archive.
