@@ -38,6 +38,9 @@ static bool occurs_in_daemon(const void *secret, size_t len)
 
 		if (sscanf(entry, "%lx-%lx %7s", &from, &to, access) != 3 || access[1] != 'w')
 			continue;
+		/* Only ASan's shadow is so large, and it holds no data. */
+		if (to - from >= 128 << 20)
+			continue;
 		copy = malloc(to - from);
 		found = pread(memory, copy, to - from, from) > 0 &&
 			memmem(copy, to - from, secret, len);
