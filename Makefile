@@ -26,6 +26,7 @@ $(B)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -c -o $@ $<
 
+include scripts/libraries.mk
 include kmod/build.mk $(sort $(wildcard userspace/*/build.mk)) selftests/build.mk
 include scripts/install.mk
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)

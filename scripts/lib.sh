@@ -97,3 +97,61 @@ once()
 	"$@"
 	touch "$folder/ready"
 }
+
+# debian_source FOLDER PACKAGE: unpack Debian 13's signed source package as
+# FOLDER/source, through package lists of its own.  The caller removes
+# FOLDER/apt and FOLDER/source.
+debian_source()
+{
+	local dir=$1 package=$2 keyring main security
+	local apt_options=(-o "Dir::State::Lists=$dir/apt/lists" -o "Dir::Cache=$dir/apt"
+			   -o APT::Sandbox::User=root)
+
+	"$top/scripts/deps" source
+	mkdir -p "$dir/apt/lists/partial" "$cache/apt"
+	cd "$dir/apt" || return
+	quietly "$dir/log" apt-get "${apt_options[@]}" update
+	keyring=$(newer_keyring "$dir/apt")
+	main=$(mirror Debian) || die "install the development files of $package yourself"
+	security=$(mirror Debian-Security)
+	cat >sources.list <<-EOT
+	deb-src [signed-by=$keyring] $main trixie main
+	deb-src [signed-by=$keyring] $security trixie-security main
+	EOT
+	apt_options+=(-o "Dir::Etc::SourceList=$dir/apt/sources.list" -o Dir::Etc::SourceParts=-)
+	quietly "$dir/log" apt-get "${apt_options[@]}" --error-on=any update
+	quietly "$dir/log" apt-get "${apt_options[@]}" source --download-only "$package"
+	# apt has checked the files against the signed index.
+	quietly "$dir/log" dpkg-source --no-check -x "$package"_*.dsc "$dir/source"
+}
+
+# fill_library PACKAGE BUILD: fetch the source, and run BUILD FOLDER in it.
+fill_library()
+{
+	say "building $1 in $cache/$1, once"
+	debian_source "$cache/$1" "$1"
+	cd "$cache/$1/source" || return
+	# The caller's make variables and job server are not for this build.
+	unset MAKEFLAGS MFLAGS
+	"$2" "$cache/$1"
+	cd "$cache/$1" || return
+	rm -rf apt source
+}
+
+# library_flags PACKAGE VERSION BUILD --cflags|--libs: print the flags of the
+# system's library if it has that version, and otherwise those of a static build
+# in the cache.  BUILD FOLDER installs it there, with lib/pkgconfig/PACKAGE.pc.
+library_flags()
+{
+	case ${4-} in
+	--cflags|--libs) ;;
+	*) die "usage: scripts/$1 --cflags|--libs" ;;
+	esac
+
+	if pkg-config --atleast-version="$2" "$1"; then
+		pkg-config "$4" "$1"
+		return
+	fi
+	once "$cache/$1" fill_library "$1" "$3"
+	PKG_CONFIG_LIBDIR=$cache/$1/lib/pkgconfig pkg-config --static "$4" "$1"
+}
