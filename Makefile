@@ -8,7 +8,7 @@ B := build
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes \
 	    -Wstrict-prototypes -Wformat=2 -Wvla
-ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DNPAMP_VERSION='"$(VERSION)"' -Iuapi \
+ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DNPAMP_VERSION='"$(VERSION)"' -Iuapi -Ikmod \
 	     $(WARNINGS) $(if $(WERROR),-Werror) -MMD -MP $(CPPFLAGS) $(CFLAGS)
 
 .DELETE_ON_ERROR:

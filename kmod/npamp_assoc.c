@@ -4,10 +4,10 @@
 
 #include "npamp_assoc.h"
 #include "npamp_ending.h"
-#include "npamp_limits.h"
-#include "npamp_remote.h"
-#include "npamp_socket.h"
-#include "npamp_tcp_tx.h"
+#include "proto/npamp_limits.h"
+#include "socket/npamp_socket.h"
+#include "tcp/npamp_remote.h"
+#include "tcp/npamp_tcp_tx.h"
 
 static struct npamp_exchange *first_due(struct timerqueue_head *queue, ktime_t now)
 {

@@ -8,11 +8,11 @@
 
 #include "npamp_buffer.h"
 #include "npamp_exchange.h"
-#include "npamp_generation.h"
-#include "npamp_net.h"
-#include "npamp_options.h"
-#include "npamp_plain.h"
-#include "npamp_policy.h"
+#include "policy/npamp_net.h"
+#include "policy/npamp_policy.h"
+#include "proto/npamp_generation.h"
+#include "socket/npamp_options.h"
+#include "socket/npamp_plain.h"
 
 /* An end is a socket on this host, or stands for a remote peer. */
 struct npamp_end {

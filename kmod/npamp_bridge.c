@@ -3,10 +3,10 @@
 
 #include "npamp_assoc.h"
 #include "npamp_bridge.h"
-#include "npamp_connect.h"
 #include "npamp_ending.h"
 #include "npamp_safety.h"
 #include "npamp_trace.h"
+#include "socket/npamp_connect.h"
 
 static void count_message(const struct npamp_end *from, const struct npamp_msg *msg)
 {

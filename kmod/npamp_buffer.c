@@ -5,7 +5,7 @@
 #include <linux/vmalloc.h>
 
 #include "npamp_buffer.h"
-#include "npamp_net.h"
+#include "policy/npamp_net.h"
 
 #define SMALL		SZ_4K
 #define SPARE_TOTAL	SZ_512K		/* or one buffer of any size */

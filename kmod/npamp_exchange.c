@@ -4,8 +4,8 @@
 
 #include "npamp_assoc.h"
 #include "npamp_exchange.h"
-#include "npamp_limits.h"
 #include "npamp_trace.h"
+#include "proto/npamp_limits.h"
 
 /* An exchange of up to this size is kept for the next, unless KASAN is to watch it go. */
 #define SPARE_SIZE	192

@@ -5,12 +5,12 @@
  * can have them inline: the calls cost a third as much again.
  */
 
-#include "npamp_record.c"
-#include "npamp_carriage.c"
+#include "proto/npamp_record.c"
+#include "proto/npamp_carriage.c"
 #include "npamp_safety.c"
 #include "npamp_stream.c"
 #include "npamp_exchange.c"
 #include "npamp_queue.c"
 #include "npamp_bridge.c"
-#include "npamp_send.c"
-#include "npamp_recv.c"
+#include "socket/npamp_send.c"
+#include "socket/npamp_recv.c"

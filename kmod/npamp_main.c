@@ -3,11 +3,11 @@
 
 #include <linux/module.h>
 
-#include "npamp_limits.h"
-#include "npamp_netlink.h"
-#include "npamp_socket.h"
+#include "netlink/npamp_netlink.h"
 #include "npamp_table.h"
-#include "npamp_tcp.h"
+#include "proto/npamp_limits.h"
+#include "socket/npamp_socket.h"
+#include "tcp/npamp_tcp.h"
 
 #define CREATE_TRACE_POINTS
 #include "npamp_trace.h"

@@ -10,7 +10,7 @@
 #ifndef _NPAMP_QUEUE_H
 #define _NPAMP_QUEUE_H
 
-#include "npamp_msg.h"
+#include "proto/npamp_msg.h"
 
 struct npamp_buffer;
 struct npamp_end;

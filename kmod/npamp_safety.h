@@ -3,7 +3,7 @@
 #ifndef _NPAMP_SAFETY_H
 #define _NPAMP_SAFETY_H
 
-#include "npamp_carriage.h"
+#include "proto/npamp_carriage.h"
 
 int npamp_safety_assess(struct npamp_carriage carriage, const struct npamp_work *work,
 			struct npamp_msg *msg);

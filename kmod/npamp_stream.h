@@ -6,7 +6,7 @@
 #ifndef _NPAMP_STREAM_H
 #define _NPAMP_STREAM_H
 
-#include "npamp_carriage.h"
+#include "proto/npamp_carriage.h"
 
 enum npamp_stream_state {
 	NPAMP_STREAM_IDLE,	/* a requester's, before its first event */

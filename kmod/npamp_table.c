@@ -4,8 +4,8 @@
 #include <linux/siphash.h>
 #include <linux/slab.h>
 
-#include "npamp_compat.h"
 #include "npamp_table.h"
+#include "proto/npamp_compat.h"
 
 #define FIRST_BUCKETS	16
 

@@ -13,7 +13,7 @@
 #include <linux/tracepoint.h>
 
 #include "npamp_assoc.h"
-#include "npamp_socket.h"
+#include "socket/npamp_socket.h"
 
 #ifndef TRACE_HEADER_MULTI_READ
 static inline u64 npamp_trace_socket(const struct npamp_end *end)

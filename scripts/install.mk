@@ -54,7 +54,8 @@ install: installed-programs
 	$(call put_as,$(PREFIX)/lib/tmpfiles.d/npamp.conf,etc/tmpfiles.conf)
 	[ -e "$(DESTDIR)$(CONFDIR)/npamp.conf" ] || $(call put,$(CONFDIR),etc/npamp.conf)
 	rm -rf "$(DESTDIR)$(DKMSDIR)"
-	$(call put,$(DKMSDIR),$(KMOD_SOURCES))
+	$(foreach file,$(KMOD_SOURCES),\
+		$(call put_as,$(DKMSDIR)/$(file:kmod/%=%),$(file))$(newline))
 	$(call put,$(DKMSDIR)/uapi/linux,uapi/linux/*.h)
 	$(call put_as,$(DKMSDIR)/dkms.conf,etc/dkms.conf,s/@VERSION@/$(VERSION)/)
 

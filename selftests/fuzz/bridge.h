@@ -4,9 +4,9 @@
 #define SELFTESTS_FUZZ_BRIDGE_H
 
 #include "fuzz.h"
-#include "npamp_limits.h"
+#include "proto/npamp_limits.h"
 #include "npamp_safety.h"
-#include "npamp_wire.h"
+#include "proto/npamp_wire.h"
 
 struct npamp_limits npamp_limits = NPAMP_DEFAULT_LIMITS;
 

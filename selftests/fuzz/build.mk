@@ -26,8 +26,8 @@ fuzz-programs: $(FUZZ_PROGRAMS)
 # prerequisites and TEST_LIBS of its own.
 FUZZ_LIB := $(B)/obj/selftests/fuzz/parsers.a
 $(FUZZ_LIB): $(LIBNPAMP_OBJS) $(COMMON_OBJS) $(CONFIG_OBJS) $(HANDSHAKE_OBJS) \
-	     $(patsubst %,$(B)/obj/kmod/npamp_%.o,\
-	     carriage cbor frame generation http record safety stream text wire)
+	     $(patsubst %.c,$(B)/obj/%.o,$(wildcard kmod/proto/*.c) kmod/npamp_safety.c \
+	     kmod/npamp_stream.c)
 	@mkdir -p $(@D)
 	rm -f $@
 	$(AR) rcsT $@ $^

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A frame header, and the TLVs after it. */
 #include "fuzz.h"
-#include "npamp_frame.h"
-#include "npamp_wire.h"
+#include "proto/npamp_frame.h"
+#include "proto/npamp_wire.h"
 
 static void read_header(const u8 *header)
 {

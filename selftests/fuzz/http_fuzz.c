@@ -9,8 +9,8 @@
 /* The module has types of its own under these names. */
 #define npamp_http module_http
 #define npamp_span module_span
-#include "npamp_http.h"
-#include "npamp_limits.h"
+#include "proto/npamp_http.h"
+#include "proto/npamp_limits.h"
 #undef npamp_http
 #undef npamp_span
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What an application sends: a class, then a record.  What passes fits the wire. */
 #include "bridge.h"
-#include "npamp_record.h"
+#include "proto/npamp_record.h"
 
 /* The record that a local receiver gets is the same message. */
 static void check_delivery(const struct npamp_msg *sent)

@@ -7,7 +7,7 @@
 
 #include "kernel/lib/record.h"
 #include "kernel/lib/util.h"
-#include "npamp_wire.h"
+#include "proto/npamp_wire.h"
 #include "npampd/handshake.h"
 #include "npampd/keys.h"
 

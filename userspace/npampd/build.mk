@@ -2,11 +2,11 @@
 # The handshake is an archive of its own, which tests and fuzzers link too.
 
 HANDSHAKE_LIB := $(B)/obj/userspace/npampd/handshake.a
-HANDSHAKE_CFLAGS = -Iuserspace -Ikmod $(OPENSSL_CFLAGS)
+HANDSHAKE_CFLAGS = -Iuserspace $(OPENSSL_CFLAGS)
 HANDSHAKE_LIBS = $(OPENSSL_LIBS) -lsodium
 HANDSHAKE_OBJS := $(patsubst %,$(B)/obj/userspace/npampd/%.o,\
 		  crypto handshake keys session tls)
-CODEC_OBJS := $(patsubst %,$(B)/obj/kmod/npamp_%.o,frame generation wire)
+CODEC_OBJS := $(patsubst %,$(B)/obj/kmod/proto/npamp_%.o,frame generation wire)
 NPAMPD_OBJS := $(patsubst %,$(B)/obj/userspace/npampd/%.o,\
 	       connection kernel main rekem service settings)
 

@@ -11,7 +11,7 @@
 
 #include "handshake.h"
 #include "keys.h"
-#include "npamp_wire.h"
+#include "proto/npamp_wire.h"
 
 #define TLV_KEM_SHARE		0x07
 #define TLV_KEM_CIPHERTEXT	0x08

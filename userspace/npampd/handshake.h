@@ -9,7 +9,7 @@
 #include <linux/npamp.h>
 
 #include "crypto.h"
-#include "npamp_generation.h"
+#include "proto/npamp_generation.h"
 
 /* Over three times the largest frame, for offers and TLVs that we pass over. */
 #define HANDSHAKE_MAX_FRAME	4096

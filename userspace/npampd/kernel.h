@@ -7,7 +7,7 @@
 
 #include "common/netlink.h"
 #include "crypto.h"
-#include "npamp_generation.h"
+#include "proto/npamp_generation.h"
 
 struct kernel {
 	struct netlink nl;	/* nl.error has the latest failure in words */

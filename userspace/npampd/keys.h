@@ -4,7 +4,7 @@
 #define NPAMPD_KEYS_H
 
 #include "crypto.h"
-#include "npamp_frame.h"
+#include "proto/npamp_frame.h"
 
 struct traffic_key {
 	u8 key[NPAMP_SECRET_SIZE];

@@ -9,7 +9,7 @@
 #include <openssl/ssl.h>
 
 #include "crypto.h"
-#include "npamp_generation.h"
+#include "proto/npamp_generation.h"
 
 /* What kTLS needs to go on where OpenSSL stops. */
 struct tls_direction {

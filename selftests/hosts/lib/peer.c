@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <openssl/err.h>
 
-#include "npamp_wire.h"
+#include "proto/npamp_wire.h"
 #include "peer.h"
 
 #define TLV_KEY_UPDATE	0x0017

@@ -2,7 +2,7 @@
 /* The scripted peer's ratchet, on OpenSSL, which the module's does not use. */
 #include <openssl/evp.h>
 
-#include "npamp_wire.h"
+#include "proto/npamp_wire.h"
 #include "peer.h"
 
 #define TLV_SHARE	0x07

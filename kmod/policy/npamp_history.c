@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "npamp_assoc.h"
+#include "npamp_trace.h"
+#include "policy/npamp_history.h"
+#include "policy/npamp_monitor.h"
+#include "socket/npamp_connect.h"
+#include "socket/npamp_reason.h"
+#include "tcp/npamp_tcp.h"
+
+#define MAX_ENTRIES	512
+/* A repeat of one of the latest is counted there, so a loop cannot wipe out the rest. */
+#define REPEAT_WINDOW	16
+/* In a full list, a sender that has this many entries gives up its own oldest. */
+#define FAIR_SHARE	32
+
+/* The namespace's history_lock covers it once it is in the list. */
+struct npamp_refused {
+	struct list_head list;
+	u64 serial;
+	u64 count;
+	/* Of the latest occurrence */
+	u64 time;
+	u64 socket;
+	pid_t pid;
+
+	/* A repeat is the same in all of this, down to the padding. */
+	struct {
+		struct npamp_decision decision;
+		struct sockaddr_npamp source;
+		struct sockaddr_npamp service;
+		kuid_t uid;
+		u16 reason;
+		u8 kind;
+		u8 label;
+		u8 effect;
+		u8 ceiling;
+		u8 method_len;
+		u8 method[U8_MAX];
+		char protocol[NPAMP_NAME_SIZE];
+		char peer[NPAMP_NAME_SIZE];
+		char cgroup[256];
+	} what;
+};
+
+static bool put_u8_if_set(struct sk_buff *skb, int attr, u8 value)
+{
+	return !value || !nla_put_u8(skb, attr, value);
+}
+
+static bool put_rule(struct sk_buff *skb, const struct npamp_decision *decision)
+{
+	struct nlattr *nest;
+
+	if (!decision->rule)
+		return true;
+	nest = nla_nest_start(skb, NPAMP_A_REFUSAL_RULE);
+	if (!nest || !npamp_rule_put(skb, decision->rule, decision->position))
+		return false;
+	nla_nest_end(skb, nest);
+	return true;
+}
+
+static bool put_entry(struct sk_buff *skb, const void *object)
+{
+	const struct npamp_refused *entry = object;
+	const typeof(entry->what) *what = &entry->what;
+
+	return !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_SERIAL, entry->serial,
+				  NPAMP_A_REFUSAL_PAD) &&
+	       !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_TIME, entry->time, NPAMP_A_REFUSAL_PAD) &&
+	       !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_COUNT, entry->count, NPAMP_A_REFUSAL_PAD) &&
+	       !nla_put_u64_64bit(skb, NPAMP_A_REFUSAL_SOCKET, entry->socket,
+				  NPAMP_A_REFUSAL_PAD) &&
+	       !nla_put_u16(skb, NPAMP_A_REFUSAL_REASON, what->reason) &&
+	       npamp_nl_put_uid(skb, NPAMP_A_REFUSAL_UID, what->uid) &&
+	       !(entry->pid && nla_put_u32(skb, NPAMP_A_REFUSAL_PID, entry->pid)) &&
+	       npamp_nl_put_name(skb, NPAMP_A_REFUSAL_CGROUP, what->cgroup) &&
+	       npamp_nl_put_name(skb, NPAMP_A_REFUSAL_PEER, what->peer) &&
+	       npamp_nl_put_address(skb, NPAMP_A_REFUSAL_SOURCE, &what->source) &&
+	       npamp_nl_put_address(skb, NPAMP_A_REFUSAL_SERVICE, &what->service) &&
+	       put_u8_if_set(skb, NPAMP_A_REFUSAL_KIND, what->kind) &&
+	       npamp_nl_put_name(skb, NPAMP_A_REFUSAL_PROTOCOL, what->protocol) &&
+	       !(what->method_len &&
+		 nla_put(skb, NPAMP_A_REFUSAL_METHOD, what->method_len, what->method)) &&
+	       !(what->kind && nla_put_u8(skb, NPAMP_A_REFUSAL_LABEL, what->label)) &&
+	       put_u8_if_set(skb, NPAMP_A_REFUSAL_EFFECT, what->effect) &&
+	       put_u8_if_set(skb, NPAMP_A_REFUSAL_CEILING, what->ceiling) &&
+	       put_rule(skb, &what->decision);
+}
+
+static void free_entry(struct npamp_refused *entry)
+{
+	npamp_rule_release(entry->what.decision.rule);
+	kfree(entry);
+}
+
+/*
+ * Without the memory the refusal is still counted, but not remembered.  It is
+ * not charged: a cgroup over its limit would sleep here under the namespace's lock.
+ */
+static struct npamp_refused *describe(const struct npamp_attempt *attempt, enum npamp_reason reason)
+{
+	struct npamp_refused *entry = kzalloc(sizeof(*entry), GFP_KERNEL | __GFP_NOWARN);
+	const struct npamp_sender *sender = &attempt->sender;
+
+	if (!entry) {
+		npamp_rule_release(attempt->decision.rule);
+		return NULL;
+	}
+	entry->time = ktime_get_real_ns();
+	entry->socket = attempt->nsk->id;
+	entry->what.reason = reason;
+	entry->what.decision.rule = attempt->decision.rule;
+	entry->what.decision.position = attempt->decision.position;
+	entry->what.service = *sender->service;
+	entry->what.uid = sender->caller ? sender->caller->uid : INVALID_UID;
+	if (sender->caller) {
+		entry->pid = pid_nr(sender->caller->pid);
+		strscpy_pad(entry->what.cgroup, sender->caller->cgroup, sizeof(entry->what.cgroup));
+	}
+	if (sender->peer)
+		strscpy_pad(entry->what.peer, sender->peer, sizeof(entry->what.peer));
+	/* The port is different each time, and says nothing. */
+	if (attempt->source) {
+		entry->what.source = *attempt->source;
+		entry->what.source.snp_port = 0;
+	}
+	return entry;
+}
+
+static struct npamp_refused *find_repeat(struct npamp_net *nn, const struct npamp_refused *new)
+{
+	struct npamp_refused *entry;
+	unsigned int seen = 0;
+
+	list_for_each_entry_reverse(entry, &nn->history, list) {
+		if (!memcmp(&entry->what, &new->what, sizeof(new->what)))
+			return entry;
+		if (++seen == REPEAT_WINDOW)
+			break;
+	}
+	return NULL;
+}
+
+static struct npamp_refused *find_victim(struct npamp_net *nn, const struct npamp_refused *new)
+{
+	struct npamp_refused *entry, *oldest = NULL;
+	unsigned int count = 0;
+
+	list_for_each_entry(entry, &nn->history, list) {
+		if (!uid_eq(entry->what.uid, new->what.uid) ||
+		    strcmp(entry->what.peer, new->what.peer))
+			continue;
+		oldest = oldest ?: entry;
+		if (++count == FAIR_SHARE)
+			return oldest;
+	}
+	return list_first_entry(&nn->history, struct npamp_refused, list);
+}
+
+/* A repeat takes the place of its earlier entry, so the list stays in order of time. */
+static void record(struct npamp_net *nn, struct npamp_refused *entry)
+{
+	struct npamp_refused *old;
+
+	mutex_lock(&nn->history_lock);
+	old = find_repeat(nn, entry);
+	entry->count = old ? old->count + 1 : 1;
+	entry->serial = ++nn->last_refusal;
+	if (!old && nn->history_count == MAX_ENTRIES)
+		old = find_victim(nn, entry);
+	if (old)
+		list_del(&old->list);
+	else
+		nn->history_count++;
+	list_add_tail(&entry->list, &nn->history);
+	npamp_monitor_tell(nn, NPAMP_CMD_REFUSED, put_entry, entry);
+	mutex_unlock(&nn->history_lock);
+	if (old)
+		free_entry(old);
+}
+
+void npamp_history_connection(const struct npamp_attempt *attempt, enum npamp_reason reason)
+{
+	struct npamp_refused *entry = describe(attempt, reason);
+
+	if (entry)
+		record(npamp_net(&attempt->nsk->sk), entry);
+}
+
+/* Under the namespace's lock: refuse a bind() or a connect(), and return its errno. */
+int npamp_refuse_address(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
+			 enum npamp_reason reason)
+{
+	struct npamp_attempt attempt = { .nsk = nsk, .sender = { &nsk->caller, .service = addr } };
+
+	npamp_history_connection(&attempt, reason);
+	return npamp_refuse(&nsk->sk, reason);
+}
+
+/* A correct program meets these whenever it races with the other end. */
+static bool is_routine(enum npamp_reason reason)
+{
+	return reason == NPAMP_R_CANCELLED || reason == NPAMP_R_NO_EXCHANGE ||
+	       reason == NPAMP_R_RESUME_UNREAD || reason == NPAMP_R_PEER_CLOSED ||
+	       reason == NPAMP_R_SHUT_DOWN;
+}
+
+/* Under the association's lock. */
+void npamp_history_message(struct npamp_end *from, const struct npamp_msg *msg,
+			   enum npamp_reason reason)
+{
+	struct npamp_attempt attempt = {
+		.nsk = npamp_sk(from->sk ?: from->peer->sk),
+		.sender = npamp_end_sender(from),
+		.source = npamp_end_is_local(from) ? NULL : &from->assoc->tcp->remote,
+	};
+	const struct npamp_carried *carried;
+	struct npamp_refused *entry;
+
+	trace_npamp_refuse(from, msg, reason);
+	if (is_routine(reason))
+		return;
+	if (reason == NPAMP_R_RULE_CEILING || reason == NPAMP_R_RULE_DENIED)
+		attempt.decision = npamp_policy_last_refusal(from);
+	entry = describe(&attempt, reason);
+	if (!entry)
+		return;
+
+	entry->what.kind = msg->kind;
+	entry->what.label = msg->label;
+	entry->what.effect = msg->effect;
+	if (reason == NPAMP_R_CEILING || reason == NPAMP_R_UNLABELLED)
+		entry->what.ceiling = from->peer->opt->max_effect;
+	carried = npamp_options_find(npamp_end_options(from), msg->protocol);
+	if (carried)
+		memcpy(entry->what.protocol, carried->name, NPAMP_NAME_SIZE);
+	/* A query can hold a secret. */
+	for (u8 i = 0; i < msg->method_len && msg->method[i] != '?'; i++)
+		entry->what.method[entry->what.method_len++] = msg->method[i];
+	record(from->assoc->nn, entry);
+}
+
+void npamp_history_free(struct npamp_net *nn)
+{
+	struct npamp_refused *entry, *next;
+
+	list_for_each_entry_safe(entry, next, &nn->history, list)
+		free_entry(entry);
+}
+
+int npamp_refusal_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct npamp_net *nn = npamp_pernet(sock_net(skb->sk));
+	u64 *listed = npamp_nl_cursor(cb), *count = listed + 1;
+	struct npamp_refused *entry;
+
+	mutex_lock(&nn->history_lock);
+	/* It follows a repeat to its new place, and the count ends it in a flood. */
+	list_for_each_entry(entry, &nn->history, list) {
+		if (entry->serial <= *listed)
+			continue;
+		if (*count == MAX_ENTRIES || !npamp_nl_dump_one(skb, cb, put_entry, entry))
+			break;
+		*listed = list_is_last(&entry->list, &nn->history) ? U64_MAX : entry->serial;
+		++*count;
+	}
+	mutex_unlock(&nn->history_lock);
+	return skb->len;
+}

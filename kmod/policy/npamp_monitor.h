@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Events for the operator, as they happen. */
+#ifndef _NPAMP_MONITOR_H
+#define _NPAMP_MONITOR_H
+
+#include "netlink/npamp_netlink.h"
+#include "policy/npamp_net.h"
+
+void npamp_monitor_tell(struct npamp_net *nn, u8 cmd, npamp_nl_put_t *put, const void *object);
+void npamp_monitor_detach(struct npamp_net *nn, u32 portid);
+int npamp_monitor_attach_doit(struct sk_buff *skb, struct genl_info *info);
+
+#endif /* _NPAMP_MONITOR_H */

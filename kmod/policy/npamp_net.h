@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The state of one network namespace. */
+#ifndef _NPAMP_NET_H
+#define _NPAMP_NET_H
+
+#include <linux/mutex.h>
+#include <linux/npamp.h>
+#include <linux/npamp_netlink.h>
+#include <linux/percpu.h>
+#include <linux/rbtree.h>
+#include <net/netns/generic.h>
+#include <net/sock.h>
+
+#include "policy/npamp_policy.h"
+
+/* The counters are indexed by their netlink attribute. */
+struct npamp_stats {
+	u64 count[NPAMP_A_STATS_MAX + 1];
+	u64 refusals[__NPAMP_R_COUNT];
+};
+
+/*
+ * @lock covers all that is not on the data path: the rest of this structure,
+ * and each socket's state, address, options and backlog.  It is taken before
+ * an association's lock.  Every socket holds its namespace.
+ */
+struct npamp_net {
+	struct mutex lock;		/* see above */
+	struct net *net;
+	struct list_head agreements;	/* in order of id */
+	struct list_head reservations;
+	struct npamp_policy __rcu *policy;	/* NULL until there has been a rule */
+	u64 policy_generation;
+	struct rb_root sockets;		/* by id */
+	struct rb_root services;	/* by name */
+	u64 last_socket_id;
+
+	/* Counts the changes that could let a connect() past a full backlog. */
+	unsigned int backlog_changes;
+	wait_queue_head_t backlog_wait;
+
+	/* Between hosts */
+	struct npamp_peers *peers;
+	u32 daemon;			/* its netlink port, or 0; also read unlocked */
+	struct list_head listeners;	/* on IP addresses */
+	struct list_head handshakes;
+	unsigned int handshake_count[2];	/* outgoing, incoming */
+	struct list_head kem_jobs;	/* connections that may have one for the daemon */
+	struct sk_buff *kem_reply;	/* shares its data with the latest job's message */
+	u64 last_job;			/* counts handshakes too */
+	struct delayed_work handshake_work;
+	struct list_head connections;	/* established, until torn down */
+
+	/* These two locks come after all others, in this order. */
+	struct mutex history_lock;	/* covers the next three */
+	struct list_head history;
+	unsigned int history_count;
+	u64 last_refusal;
+
+	struct mutex monitor_lock;	/* covers the next three */
+	u32 monitors[16];		/* netlink ports */
+	unsigned int monitor_count;	/* also read unlocked */
+	u32 last_event;
+
+	struct npamp_stats __percpu *stats;
+};
+
+extern unsigned int npamp_net_id;
+extern struct pernet_operations npamp_net_ops;
+
+static inline struct npamp_net *npamp_pernet(const struct net *net)
+{
+	return net_generic(net, npamp_net_id);
+}
+
+static inline struct npamp_net *npamp_net(const struct sock *sk)
+{
+	return npamp_pernet(sock_net(sk));
+}
+
+static inline const struct npamp_policy *npamp_net_policy(struct npamp_net *nn)
+{
+	return rcu_dereference_protected(nn->policy, lockdep_is_held(&nn->lock));
+}
+
+static inline void npamp_count(struct npamp_net *nn, unsigned int counter, s64 change)
+{
+	this_cpu_add(nn->stats->count[counter], change);
+}
+
+static inline void npamp_count_refusal(struct npamp_net *nn, enum npamp_reason reason)
+{
+	this_cpu_inc(nn->stats->refusals[reason]);
+}
+
+u64 npamp_net_count(const struct npamp_net *nn, unsigned int counter);
+u64 npamp_net_refusals(const struct npamp_net *nn, enum npamp_reason reason);
+
+#endif /* _NPAMP_NET_H */

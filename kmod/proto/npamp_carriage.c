@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+#include "npamp_safety.h"
+#include "proto/npamp_carriage.h"
+#include "proto/npamp_frame.h"
+#include "proto/npamp_http.h"
+#include "proto/npamp_limits.h"
+#include "proto/npamp_text.h"
+#include "proto/npamp_wire.h"
+
+#define FRAME_OVERHEAD	(NPAMP_FRAME_HEADER + NPAMP_FRAME_TAG)
+
+/* The content type of a message that names none. */
+u8 npamp_carriage_content(struct npamp_carriage carriage)
+{
+	return carriage.class == NPAMP_CLASS_HTTP ? NPAMP_CONTENT_CBOR : NPAMP_CONTENT_JSON;
+}
+
+static inline bool content_is_allowed(struct npamp_carriage carriage, const struct npamp_msg *msg)
+{
+	if (msg->media_len)
+		return carriage.class == NPAMP_CLASS_OPAQUE &&
+		       msg->content == NPAMP_CONTENT_MEDIA &&
+		       npamp_text_is_media_type((struct npamp_span){ msg->media, msg->media_len });
+
+	switch (carriage.class) {
+	case NPAMP_CLASS_HTTP:
+		return msg->content == NPAMP_CONTENT_CBOR;
+	case NPAMP_CLASS_NLIP:
+	case NPAMP_CLASS_LMOS:
+		return msg->content <= NPAMP_CONTENT_CBOR;
+	}
+	return msg->content <= NPAMP_CONTENT_GRPC;
+}
+
+/* The id and the label may be added later, and the newest generation has the longest head. */
+static noinline_for_stack u32 longest_head(const struct npamp_msg *msg, bool stream)
+{
+	struct npamp_msg framed = *msg;
+
+	if (!msg->id_len && msg->kind == NPAMP_REQUEST)
+		framed.id_len = NPAMP_MADE_ID_LEN;
+	framed.effect = NPAMP_EFFECT_DESTRUCTIVE;
+	framed.has_control = stream && msg->kind >= NPAMP_EVENT;
+	return npamp_wire_head_len(&framed, npamp_generations);
+}
+
+/* A local message must fit the wire too, so that a program works the same near and far. */
+static __always_inline int check_fits_wire(struct npamp_carriage carriage,
+					   const struct npamp_msg *msg)
+{
+	u32 room = READ_ONCE(npamp_limits.max_frame) - FRAME_OVERHEAD;
+	bool stream = npamp_carriage_is_stream(carriage);
+
+	if (msg->payload_len > room - NPAMP_WIRE_HEAD_MAX &&
+	    msg->payload_len + longest_head(msg, stream) > room)
+		return NPAMP_R_TOO_LARGE;
+	if (msg->error)
+		return msg->payload_len > U8_MAX ? NPAMP_R_RECORD_FIELD : 0;
+	return npamp_wire_is_ambiguous(msg, stream) ? NPAMP_R_AMBIGUOUS : 0;
+}
+
+static __always_inline int check_common(struct npamp_carriage carriage, struct npamp_msg *msg)
+{
+	struct npamp_span scope = { msg->scope, msg->scope_len };
+
+	if (!msg->content || msg->error)
+		msg->content = msg->error ? NPAMP_CONTENT_CBOR : npamp_carriage_content(carriage);
+	if (!content_is_allowed(carriage, msg))
+		return NPAMP_R_CONTENT_TYPE;
+	if (!npamp_text_is_utf8(npamp_msg_method(msg)) || (scope.len && !npamp_text_decodes(scope)))
+		return NPAMP_R_TEXT;
+	return msg->from_wire ? 0 : check_fits_wire(carriage, msg);
+}
+
+static bool looks_like_routing_key(const struct npamp_msg *msg)
+{
+	const u8 *space = memchr(msg->method, ' ', msg->method_len - 1);
+
+	return space && space != msg->method && space[1] == '/';
+}
+
+static noinline_for_stack int open_http(const struct npamp_msg *msg,
+					struct npamp_carriage *carriage, struct npamp_work *work)
+{
+	static const struct npamp_span head = NPAMP_SPAN("HEAD");
+	struct npamp_http http;
+	int reason = npamp_http_read(msg, &http);
+
+	carriage->answers_head = npamp_span_equal(http.method, head);
+	work->method = http.method;
+	work->nlip_message &= http.body.len > 0;
+	return reason;
+}
+
+/* Check a request or a notification, and decide how it is carried. */
+int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
+			struct npamp_carriage *carriage, struct npamp_work *work)
+{
+	bool nlip = class == NPAMP_CLASS_NLIP;
+
+	if (nlip && msg->method_len)
+		class = NPAMP_CLASS_HTTP;
+	*carriage = (struct npamp_carriage){ .class = class };
+	*work = (struct npamp_work){ .method = npamp_msg_method(msg), .nlip_message = nlip };
+
+	if ((class == NPAMP_CLASS_HTTP && msg->method_len && !looks_like_routing_key(msg)) ||
+	    (class == NPAMP_CLASS_NLIP && msg->kind == NPAMP_NOTIFY) ||
+	    (class == NPAMP_CLASS_LMOS && !msg->method_len))
+		return NPAMP_R_METHOD;
+	return check_common(*carriage, msg) ?:
+	       (class == NPAMP_CLASS_HTTP ? open_http(msg, carriage, work) : 0);
+}
+
+/* Nothing else on the wire tells a head from a complete response with no body. */
+static bool can_be_head(struct npamp_carriage carriage, const struct npamp_http *http)
+{
+	return !http->body.data && !http->zero_length && !carriage.answers_head &&
+	       http->status != 204 && http->status != 304;
+}
+
+static noinline_for_stack int follow_http(struct npamp_carriage carriage, struct npamp_msg *msg)
+{
+	struct npamp_http http;
+	int reason;
+
+	if (msg->method_len)
+		return NPAMP_R_METHOD;
+	/* CC-HTTP, section 6.1: a 4xx or 5xx is a response. */
+	if (msg->kind == NPAMP_ERROR)
+		return msg->error ? 0 : NPAMP_R_WRONG_KIND;
+	if (msg->kind == NPAMP_END && !msg->payload_len && !msg->from_wire)
+		return 0;
+
+	reason = npamp_http_read(msg, &http);
+	if (reason || msg->kind != NPAMP_RESPONSE)
+		return reason;
+	if (!can_be_head(carriage, &http))
+		return msg->flags & NPAMP_F_MORE ? NPAMP_R_HTTP_MISMATCH : 0;
+	if (msg->from_wire && !(msg->envelope_flags & NPAMP_ENVELOPE_FINAL))
+		msg->flags |= NPAMP_F_MORE;
+	return 0;
+}
+
+static int follow_lmos(bool from_requester, const struct npamp_msg *msg)
+{
+	if (!msg->method_len)
+		return msg->payload_len && !msg->error ? NPAMP_R_METHOD : 0;
+	/* Replies pass no safety check, so none may pose as a request. */
+	if (!from_requester && msg->kind != NPAMP_RESUME &&
+	    npamp_safety_is_lmos_request(npamp_msg_method(msg)))
+		return NPAMP_R_METHOD;
+	return 0;
+}
+
+/* Check any later message of an exchange, except a cancel. */
+int npamp_carriage_follow(struct npamp_carriage carriage, bool from_requester,
+			  struct npamp_msg *msg)
+{
+	bool stream = npamp_carriage_is_stream(carriage);
+	int reason;
+
+	if (from_requester && msg->kind != NPAMP_ERROR && (!stream || msg->kind == NPAMP_RESPONSE))
+		return NPAMP_R_WRONG_KIND;
+	/* A requester's error passes no safety check either, so it carries nothing. */
+	if (from_requester && msg->kind == NPAMP_ERROR &&
+	    (!msg->error || (msg->payload_len && !msg->from_wire)))
+		return NPAMP_R_WRONG_KIND;
+	if ((!stream && (msg->event_id || (msg->flags & NPAMP_F_RESUMABLE))) ||
+	    (carriage.class != NPAMP_CLASS_HTTP && (msg->flags & NPAMP_F_MORE)))
+		return NPAMP_R_RECORD_FIELD;
+
+	reason = check_common(carriage, msg);
+	if (reason)
+		return reason;
+	if (carriage.class == NPAMP_CLASS_HTTP)
+		return follow_http(carriage, msg);
+	return carriage.class == NPAMP_CLASS_LMOS ? follow_lmos(from_requester, msg) : 0;
+}

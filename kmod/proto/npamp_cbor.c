@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+#include "proto/npamp_cbor.h"
+#include "proto/npamp_text.h"
+
+#define CBOR_FALSE	0xf4
+#define CBOR_TRUE	0xf5
+
+static void advance(struct npamp_span *input, u32 len)
+{
+	input->data += len;
+	input->len -= len;
+}
+
+/* An item's type, and its number, length or count in the shortest form. */
+bool npamp_cbor_head(struct npamp_span *input, enum npamp_cbor_major major, u64 *argument)
+{
+	u32 info, size;
+
+	if (!input->len || *input->data >> 5 != major)
+		return false;
+	info = *input->data & 0x1f;
+	advance(input, 1);
+	*argument = info;
+	if (info < 24)
+		return true;
+
+	size = 1 << (info - 24);
+	if (info > 27 || size > input->len)
+		return false;
+	*argument = 0;
+	for (u32 i = 0; i < size; i++)
+		*argument = *argument << 8 | input->data[i];
+	advance(input, size);
+
+	if (major == NPAMP_CBOR_SIMPLE)	/* the wider ones are floats */
+		return size > 1 || *argument >= 32;
+	return *argument >= (size == 1 ? 24 : 1ULL << (size * 4));
+}
+
+/* A string whose contents are left unchecked. */
+bool npamp_cbor_octets(struct npamp_span *input, enum npamp_cbor_major major,
+		       struct npamp_span *string)
+{
+	u64 len;
+
+	if (!npamp_cbor_head(input, major, &len) || len > input->len)
+		return false;
+	*string = (struct npamp_span){ input->data, len };
+	advance(input, len);
+	return true;
+}
+
+bool npamp_cbor_string(struct npamp_span *input, enum npamp_cbor_major major,
+		       struct npamp_span *string)
+{
+	return npamp_cbor_octets(input, major, string) &&
+	       (major == NPAMP_CBOR_BYTES || npamp_text_is_utf8(*string));
+}
+
+/* An unsigned map key, which must be above the previous one in @key. */
+bool npamp_cbor_key(struct npamp_span *input, u64 *key)
+{
+	u64 previous = *key;
+
+	return npamp_cbor_head(input, NPAMP_CBOR_UINT, key) && *key > previous;
+}
+
+bool npamp_cbor_bool(struct npamp_span *input)
+{
+	if (!input->len || (*input->data != CBOR_FALSE && *input->data != CBOR_TRUE))
+		return false;
+	advance(input, 1);
+	return true;
+}
+
+static bool skip_map(struct npamp_span *input, u64 count, unsigned int depth)
+{
+	struct npamp_span previous = {};
+
+	while (count--) {
+		struct npamp_span key = *input;
+
+		if (!npamp_cbor_skip(input, depth))
+			return false;
+		key.len -= input->len;
+		/* No item is a prefix of another, so the shorter length decides. */
+		if (previous.len && memcmp(previous.data, key.data,
+					   key.len < previous.len ? key.len : previous.len) >= 0)
+			return false;
+		previous = key;
+		if (!npamp_cbor_skip(input, depth))
+			return false;
+	}
+	return true;
+}
+
+/* Any item that nests no more than @depth containers, which bounds the recursion. */
+bool npamp_cbor_skip(struct npamp_span *input, unsigned int depth)
+{
+	enum npamp_cbor_major major;
+	struct npamp_span string;
+	u64 count;
+
+	if (!input->len)
+		return false;
+	major = *input->data >> 5;
+	if (major == NPAMP_CBOR_BYTES || major == NPAMP_CBOR_TEXT)
+		return npamp_cbor_string(input, major, &string);
+	if (!npamp_cbor_head(input, major, &count))
+		return false;
+	if (major < NPAMP_CBOR_ARRAY || major == NPAMP_CBOR_SIMPLE)
+		return true;
+
+	if (!depth)
+		return false;
+	if (major == NPAMP_CBOR_MAP)
+		return skip_map(input, count, depth - 1);
+	for (count = major == NPAMP_CBOR_TAG ? 1 : count; count; count--)
+		if (!npamp_cbor_skip(input, depth - 1))
+			return false;
+	return true;
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * One message, as every check sees it, whether it came as a record or a frame.
+ *
+ * The files that include only this header take no lock and allocate nothing,
+ * and so also build in userspace.  Their checks return 0 or an enum
+ * npamp_reason.
+ */
+#ifndef _NPAMP_MSG_H
+#define _NPAMP_MSG_H
+
+#ifdef __KERNEL__
+#include <linux/kernel.h>
+#include <linux/nls.h>
+#include <linux/string.h>
+
+#include "proto/npamp_compat.h"
+#else
+#include "proto/npamp_shim.h"
+#endif
+
+#include <linux/npamp.h>
+
+/* The length of a correlation id that the kernel makes. */
+#define NPAMP_MADE_ID_LEN	8
+
+/*
+ * The fields are those of struct npamp_record.  The pointers borrow from the
+ * octets that were parsed, or from the queue.
+ */
+struct npamp_msg {
+	/* These lie as in a record, so that they move in and out of one whole. */
+	__struct_group(npamp_fields, fields, __aligned(8), /* three words */
+		u32 payload_len;
+		u16 unused;
+		u16 flags;
+		u8 kind;
+		u8 content;
+		u16 protocol;
+		u8 id_len;
+		u8 method_len;
+		u8 scope_len;
+		u8 label;
+		u8 effect;
+		u8 error;
+		u16 reason;
+		u8 media_len;
+		u8 zero[3];
+	);
+	u64 cookie;
+	u64 handle;
+	u64 event_id;
+	u64 timeout_ns;
+	const u8 *id;
+	const u8 *method;
+	const u8 *scope;
+	const u8 *media;
+	const u8 *payload;
+	bool claim;	/* nothing but the sender's word bears out @effect */
+
+	/* These three describe a frame, and are 0 for a record. */
+	u8 envelope_flags;
+	bool has_control;
+	bool from_wire;
+};
+
+struct npamp_span {
+	const u8 *data;
+	u32 len;
+};
+
+#define NPAMP_SPAN(text)	{ (const u8 *)text, sizeof(text) - 1 }
+
+static inline bool npamp_span_equal(struct npamp_span a, struct npamp_span b)
+{
+	return a.len == b.len && (!a.len || (*a.data == *b.data && !memcmp(a.data, b.data, a.len)));
+}
+
+/* Ids and methods are mostly one or two words, which a call would cost more than. */
+static inline void npamp_copy_short(u8 *to, struct npamp_span from)
+{
+	const size_t word = sizeof(u64);
+
+	if (from.len >= word && from.len <= 2 * word) {
+		memcpy(to, from.data, word);
+		memcpy(to + from.len - word, from.data + from.len - word, word);
+	} else if (from.len) {
+		memcpy(to, from.data, from.len);
+	}
+}
+
+/* Point at a method, scope, media type and payload that follow each other from @body. */
+static inline void npamp_msg_set_body(struct npamp_msg *msg, const u8 *body)
+{
+	msg->method = body;
+	msg->scope = msg->method + msg->method_len;
+	msg->media = msg->scope + msg->scope_len;
+	msg->payload = msg->media + msg->media_len;
+}
+
+/* A record, and so anything queued, has none of the rest. */
+static inline void npamp_msg_clear_notes(struct npamp_msg *msg)
+{
+	msg->claim = false;
+	msg->envelope_flags = 0;
+	msg->has_control = false;
+	msg->from_wire = false;
+}
+
+static inline struct npamp_span npamp_msg_id(const struct npamp_msg *msg)
+{
+	return (struct npamp_span){ msg->id, msg->id_len };
+}
+
+static inline struct npamp_span npamp_msg_method(const struct npamp_msg *msg)
+{
+	return (struct npamp_span){ msg->method, msg->method_len };
+}
+
+#endif /* _NPAMP_MSG_H */

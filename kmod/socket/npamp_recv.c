@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A read has three steps: choose nodes under the lock, copy them without it,
+ * and pop them under it again.  So a fault loses nothing.
+ */
+
+#include <linux/sizes.h>
+
+#include "npamp_assoc.h"
+#include "proto/npamp_record.h"
+#include "socket/npamp_reason.h"
+#include "socket/npamp_recv.h"
+#include "socket/npamp_socket.h"
+#include "tcp/npamp_tcp_rx.h"
+
+/* Small records are gathered, because each copy to userspace has a fixed cost. */
+#define GATHER_RECORD	SZ_1K
+#define GATHER_ON_STACK	448
+#define GATHER_MAX	(SZ_32K - sizeof(struct npamp_buffer))
+
+static_assert(GATHER_ON_STACK >= NPAMP_RECORD_HEAD_MAX);
+
+struct npamp_read {
+	struct npamp_end *end;
+	struct iov_iter *to;
+	int flags;
+	size_t total;		/* given to the caller so far */
+
+	/* One pass: @nodes are claimed, and give @used of @gather, @tail and @pad. */
+	u8 *gather;
+	size_t gather_size;
+	size_t used;
+	struct npamp_span tail;
+	unsigned int pad;
+	unsigned int nodes;
+	bool more;		/* a further pass could give more */
+};
+
+static size_t size_when_read(const struct npamp_end *end, const struct npamp_msg *msg)
+{
+	if (!npamp_end_is_plain(end))
+		return NPAMP_ALIGN(npamp_record_len(msg));
+	return msg->kind == NPAMP_ERROR ? 0 : msg->payload_len;
+}
+
+/* For SIOCINQ */
+int npamp_recv_pending(struct npamp_end *end)
+{
+	struct npamp_node *node;
+	struct npamp_msg msg;
+	size_t total = 0;
+
+	npamp_assoc_lock(end->assoc);
+	for (node = end->queue.head; node && total < INT_MAX; node = node->next)
+		if (npamp_queue_view(end, node, &msg))
+			total += size_when_read(end, &msg);
+	npamp_assoc_unlock(end->assoc);
+	return min_t(size_t, total, INT_MAX);
+}
+
+/* From here on a retry is not safe, even if the copy fails. */
+static inline void claim(struct npamp_read *rd, struct npamp_node *node)
+{
+	if (node->party)
+		node->party->seen = true;
+	rd->nodes++;
+}
+
+/* Returns false if the record's body is left as the tail. */
+static __always_inline bool gather_record(struct npamp_read *rd, const struct npamp_msg *msg,
+					  size_t size)
+{
+	u8 *start = rd->gather + rd->used, *out;
+	u32 body_len = npamp_record_body_len(msg);
+	bool whole = size <= GATHER_RECORD && size <= rd->gather_size - rd->used;
+
+	if (whole)
+		*(u64 *)(start + size - sizeof(u64)) = 0;	/* the padding */
+	out = npamp_record_write_head(start, msg);
+	if (!whole) {
+		rd->used = out - rd->gather;
+		rd->tail = (struct npamp_span){ msg->method, body_len };
+		rd->pad = size - npamp_record_len(msg);
+		return false;
+	}
+	if (body_len)
+		memcpy(out, msg->method, body_len);
+	rd->used += size;
+	return true;
+}
+
+static __always_inline void choose_records(struct npamp_read *rd, struct npamp_node *node)
+{
+	size_t room = iov_iter_count(rd->to);
+
+	for (; node; node = node->next) {
+		struct npamp_msg msg __uninitialized;
+		size_t size;
+
+		if (!npamp_queue_view(rd->end, node, &msg)) {
+			npamp_count(rd->end->assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
+			rd->nodes++;
+			continue;
+		}
+		/*
+		 * Reading a resume lets the producer's sends through again, so
+		 * it must have nothing left to act on from before.
+		 */
+		size = NPAMP_ALIGN(npamp_record_len(&msg));
+		if (size > room || (msg.kind == NPAMP_RESUME && (rd->total || rd->used)))
+			return;
+		if (rd->used && min_t(size_t, size, GATHER_RECORD) > rd->gather_size - rd->used)
+			break;
+
+		claim(rd, node);
+		room -= size;
+		if (!gather_record(rd, &msg, size) || msg.kind == NPAMP_RESUME) {
+			node = msg.kind == NPAMP_RESUME ? NULL : node->next;
+			break;
+		}
+	}
+	rd->more = node;
+}
+
+/* Claim the first message alone: for a plain socket, or for MSG_PEEK. */
+static int choose_one(struct npamp_read *rd, struct npamp_msg *msg)
+{
+	struct npamp_end *end = rd->end;
+	struct npamp_node *node = end->queue.head;
+	size_t size;
+
+	npamp_queue_view(end, node, msg);
+	size = size_when_read(end, msg);
+	if (size > iov_iter_count(rd->to) && (~rd->flags & (MSG_PEEK | MSG_TRUNC)))
+		return npamp_refuse(end->sk, NPAMP_R_BUFFER_SMALL);
+
+	/* Asking only for its size tells nothing of a request. */
+	if (iov_iter_count(rd->to) || !(rd->flags & MSG_PEEK))
+		claim(rd, node);
+	else
+		rd->nodes++;
+	if (!npamp_end_is_plain(end)) {
+		gather_record(rd, msg, size);
+		return size;
+	}
+	rd->tail = (struct npamp_span){ msg->payload, size };
+	return npamp_plain_result(end, msg);
+}
+
+/* Only MSG_PEEK with MSG_TRUNC comes here with too little room. */
+static inline bool copy_part(struct iov_iter *to, const void *data, size_t len)
+{
+	return !len || copy_to_iter(data, len, to) == len || !iov_iter_count(to);
+}
+
+/* Called and returning with the lock, which it drops meanwhile. */
+static bool copy_claimed(struct npamp_read *rd)
+{
+	static const u8 zeros[8];
+	struct npamp_end *end = rd->end;
+	size_t room = iov_iter_count(rd->to);
+	bool copied;
+
+	end->queue.claimed = true;
+	/* Claiming gives nobody news, and the next unlock tells of any pass before. */
+	mutex_unlock(&end->assoc->lock);
+	copied = copy_part(rd->to, rd->gather, rd->used) &&
+		 copy_part(rd->to, rd->tail.data, rd->tail.len) &&
+		 copy_part(rd->to, zeros, rd->pad);
+	if (!copied)
+		iov_iter_revert(rd->to, room - iov_iter_count(rd->to));
+	npamp_assoc_lock(end->assoc);
+	end->queue.claimed = false;
+
+	if (copied && !(rd->flags & MSG_PEEK))
+		npamp_queue_pop(end, rd->nodes);
+	rd->total += room - iov_iter_count(rd->to);
+	return copied;
+}
+
+static noinline int read_one(struct npamp_read *rd)
+{
+	struct npamp_msg msg;
+	int ret = choose_one(rd, &msg);
+
+	if (!rd->nodes)
+		return ret;
+	if (!copy_claimed(rd))
+		return -EFAULT;
+	if (!(rd->flags & MSG_PEEK))
+		npamp_plain_consume(rd->end, &msg);
+	return ret;
+}
+
+static noinline __flatten int read_records(struct npamp_read *rd)
+{
+	do {
+		rd->used = 0;
+		rd->tail.len = 0;
+		rd->pad = 0;
+		rd->nodes = 0;
+		rd->more = false;
+		choose_records(rd, rd->end->queue.head);
+		if (!rd->nodes)
+			return rd->total ?: npamp_refuse(rd->end->sk, NPAMP_R_BUFFER_SMALL);
+		if (!copy_claimed(rd))
+			return rd->total ?: -EFAULT;
+	} while (rd->more);
+	return rd->total;
+}
+
+/* A connection that failed must not look like one that was closed. */
+static int end_of_input(struct npamp_end *end)
+{
+	u8 reason = end->peer->closed;
+
+	return !reason || reason == NPAMP_R_PEER_CLOSED ? 0 : npamp_refuse(end->sk, reason);
+}
+
+/* Returns -EAGAIN if another thread took the input.  The first node is never stale. */
+static int read_locked(struct npamp_read *rd)
+{
+	struct npamp_end *end = rd->end;
+
+	if (end->plain.finished)
+		return npamp_plain_ending(end);
+	if (!end->queue.head)
+		return npamp_end_input_ended(end) ? end_of_input(end) : -EAGAIN;
+	if (npamp_end_is_plain(end) || (rd->flags & MSG_PEEK))
+		return read_one(rd);
+	return read_records(rd);
+}
+
+static int read_queue(struct npamp_end *end, struct iov_iter *to, int flags)
+{
+	size_t wanted = (size_t)READ_ONCE(end->queue.count) * GATHER_ON_STACK;
+	u8 on_stack[GATHER_ON_STACK] __aligned(8) __uninitialized;
+	struct npamp_read rd = {
+		end, to, flags, .gather = on_stack, .gather_size = sizeof(on_stack)
+	};
+	struct npamp_buffer *buf = NULL;
+	int ret;
+
+	if (mutex_lock_interruptible(&end->read_lock))
+		return -ERESTARTSYS;
+	wanted = min3(wanted, iov_iter_count(to), GATHER_MAX);
+	if (wanted > sizeof(on_stack) && !npamp_end_is_plain(end) && !(flags & MSG_PEEK))
+		buf = npamp_buffer_alloc(&end->assoc->scratch, wanted);
+	/* Without the memory, it only takes more passes. */
+	if (buf) {
+		rd.gather = buf->data;
+		rd.gather_size = npamp_buffer_room(buf);
+	}
+
+	npamp_assoc_lock(end->assoc);
+	ret = read_locked(&rd);
+	npamp_assoc_unlock(end->assoc);
+	mutex_unlock(&end->read_lock);
+	if (buf)
+		npamp_buffer_free(buf);
+	return ret;
+}
+
+int npamp_recvmsg(struct socket *sock, struct msghdr *hdr, size_t len, int flags)
+{
+	struct sock *sk = sock->sk;
+	struct npamp_end *end = npamp_sock_end(sk);
+	long timeo = sock_rcvtimeo(sk, flags & MSG_DONTWAIT);
+	int ret;
+
+	if (flags & (MSG_OOB | MSG_WAITALL | MSG_ERRQUEUE))
+		return npamp_refuse(sk, NPAMP_R_CALL_FLAGS);
+	if (!end)
+		return -ENOTCONN;
+
+	do {
+		if (end->assoc->tcp)
+			ret = npamp_tcp_wait_readable(end->assoc->tcp, &timeo);
+		else
+			ret = npamp_sock_wait(sk_sleep(sk), npamp_end_is_readable(end), &timeo);
+		if (ret)
+			return ret;
+		ret = read_queue(end, &hdr->msg_iter, flags);
+	} while (ret == -EAGAIN);
+
+	if (ret > 0 && ret > len)
+		hdr->msg_flags |= MSG_TRUNC;
+	return ret;
+}

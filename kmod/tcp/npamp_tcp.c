@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The life of a connection between hosts, from hand-over to teardown. */
+
+#include <linux/memcontrol.h>
+
+#include "npamp_ending.h"
+#include "policy/npamp_history.h"
+#include "socket/npamp_connect.h"
+#include "tcp/npamp_inet.h"
+#include "tcp/npamp_peer.h"
+#include "tcp/npamp_tcp.h"
+#include "tcp/npamp_tcp_rx.h"
+#include "tcp/npamp_tcp_tx.h"
+
+/* Closing waits this long for the peer's end of file. */
+#define LINGER		(30 * HZ)
+/* After close(), output waits this long for a peer that takes none of it. */
+#define FLUSH_LIMIT	(15 * 60 * HZ)
+#define LINGER_POLL	(HZ / 4)
+
+struct workqueue_struct *npamp_wq __ro_after_init;
+
+void npamp_tcp_kick(struct npamp_tcp *tcp)
+{
+	mod_delayed_work(npamp_wq, &tcp->work, 0);
+}
+
+/* There may be input.  A task in recv() reads it with one switch less than the worker. */
+void npamp_tcp_input(struct npamp_tcp *tcp)
+{
+	set_bit(NPAMP_TCP_INPUT, &tcp->flags);
+	/* Whoever stops reading or waiting looks at the bit afterwards. */
+	smp_mb__after_atomic();
+	if (test_bit(NPAMP_TCP_READING, &tcp->flags))
+		return;
+	if (waitqueue_active(&tcp->readers))	/* the barrier is above */
+		wake_up_interruptible_sync(&tcp->readers);
+	else
+		npamp_tcp_kick(tcp);
+}
+
+/*
+ * We wait on the socket as poll() would.  Its callbacks are kTLS's to replace,
+ * and it may outlive the module in the daemon's hands.
+ */
+static int socket_event(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
+{
+	struct npamp_tcp *tcp = container_of(entry, struct npamp_tcp, events);
+
+	if (key_to_poll(key) & EPOLLOUT)
+		npamp_tcp_kick(tcp);
+	else
+		npamp_tcp_input(tcp);
+	return 0;
+}
+
+static void note_failure(struct npamp_tcp *tcp, enum npamp_reason reason)
+{
+	struct npamp_attempt attempt = {
+		.nsk = npamp_sk(tcp->end->peer->sk),
+		.sender = npamp_end_sender(tcp->end),
+		.source = &tcp->remote,
+	};
+
+	npamp_count_refusal(tcp->end->assoc->nn, reason);
+	npamp_history_connection(&attempt, reason);
+}
+
+static void drop_output(struct npamp_tcp *tcp)
+{
+	npamp_queue_purge(tcp->end);
+	npamp_tcp_drop_answers(tcp);
+}
+
+/* The remote end has gone.  Its exchanges end now, and the worker does the rest. */
+void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
+{
+	struct npamp_end *end = tcp->end;
+
+	npamp_assoc_lock(end->assoc);
+	if (!end->closed) {
+		if (reason != NPAMP_R_PEER_CLOSED)
+			note_failure(tcp, reason);
+		npamp_ending_close(end, reason);
+	}
+	/* A peer that broke the rules is told so and no more.  Only these close in order. */
+	if (reason == NPAMP_R_UNEXPECTED || reason == NPAMP_R_REKEY_FLOOD)
+		drop_output(tcp);
+	else if (reason != NPAMP_R_PEER_CLOSED && reason != NPAMP_R_TLS_REKEY)
+		WRITE_ONCE(tcp->broken, true);
+	end->news |= NPAMP_NEWS_STATE;
+	npamp_assoc_unlock(end->assoc);
+}
+
+/* Under the namespace's lock. */
+void npamp_tcp_end_revoked(struct npamp_net *nn)
+{
+	struct npamp_tcp *tcp;
+
+	list_for_each_entry(tcp, &nn->connections, list)
+		if (!npamp_peer_is_listed(nn, &tcp->peer))
+			npamp_tcp_end(tcp, NPAMP_R_KEY_REVOKED);
+}
+
+static void tear_down(struct npamp_tcp *tcp)
+{
+	struct npamp_assoc *assoc = tcp->end->assoc;
+	struct socket *sock = tcp->sock;
+
+	npamp_tcp_end(tcp, NPAMP_R_PEER_CLOSED);
+
+	/* This lock covers @sock for those who set its options, and waits for the hand-over. */
+	mutex_lock(&assoc->nn->lock);
+	remove_wait_queue(&sock->wq.wait, &tcp->events);
+	list_del(&tcp->list);
+	list_del_init(&tcp->ratchet.jobs);
+	mutex_lock(&tcp->rx_lock);
+	mutex_lock(&tcp->tx_lock);
+	tcp->sock = NULL;
+	mutex_unlock(&tcp->tx_lock);
+	mutex_unlock(&tcp->rx_lock);
+	mutex_unlock(&assoc->nn->lock);
+
+	npamp_ratchet_stop(&tcp->ratchet);
+	npamp_cipher_erase(&tcp->tx_cipher);
+	npamp_cipher_erase(&tcp->rx_cipher);
+	npamp_staged_free(&tcp->tx);
+	npamp_staged_free(&tcp->rx);
+	/* A reset, because output that was cut short must not look complete. */
+	if (READ_ONCE(tcp->broken))
+		sock_no_linger(sock->sk);
+	npamp_inet_close(sock);
+
+	npamp_assoc_lock(assoc);
+	drop_output(tcp);
+	npamp_assoc_unlock(assoc);
+	npamp_assoc_put(assoc);
+}
+
+static bool output_is_pending(struct npamp_tcp *tcp)
+{
+	return !READ_ONCE(tcp->output_failed) && (READ_ONCE(tcp->output) != NPAMP_OUTPUT_DONE ||
+						   READ_ONCE(tcp->sock->sk->sk_wmem_queued));
+}
+
+/* Releasing the socket with input unread would reset it, and destroy what we sent. */
+static bool has_closed(struct npamp_tcp *tcp)
+{
+	struct npamp_end *remote = tcp->end;
+	bool pending = output_is_pending(tcp);
+	bool paused = !READ_ONCE(remote->closed) &&
+		      (pending || !npamp_end_await_room(remote, false));
+
+	if (READ_ONCE(tcp->input_ended) &&
+	    (READ_ONCE(tcp->output) == NPAMP_OUTPUT_DONE || READ_ONCE(tcp->output_failed)))
+		return true;
+	/* While the socket is open, either reader may take as long as it likes. */
+	if (paused && !READ_ONCE(remote->peer->closed))
+		WRITE_ONCE(tcp->progress, jiffies);
+	if (!time_after(jiffies, READ_ONCE(tcp->progress) + (paused ? FLUSH_LIMIT : LINGER)))
+		return false;
+	if (pending)
+		WRITE_ONCE(tcp->broken, true);
+	return true;
+}
+
+static void run(struct work_struct *work)
+{
+	struct npamp_tcp *tcp = container_of(work, struct npamp_tcp, work.work);
+
+	if (!tcp->sock)
+		return;
+	if (test_bit(NPAMP_TCP_INPUT, &tcp->flags))
+		npamp_tcp_receive(tcp);
+	npamp_tcp_transmit(tcp);
+
+	/* Pairs with npamp_assoc_unlock(), which sets the time before this. */
+	if (READ_ONCE(tcp->broken) || (smp_load_acquire(&tcp->closing) && has_closed(tcp)))
+		tear_down(tcp);
+	else if (READ_ONCE(tcp->closing))
+		queue_delayed_work(npamp_wq, &tcp->work, LINGER_POLL);
+}
+
+static struct mem_cgroup *npamp_memcg_get(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		css_get(&memcg->css);
+#endif
+	return memcg;
+}
+
+static struct npamp_tcp *allocate(struct npamp_assoc *assoc, const struct npamp_tcp_setup *setup)
+{
+	struct npamp_tcp *tcp = kzalloc(sizeof(*tcp), GFP_KERNEL_ACCOUNT);
+
+	if (!tcp)
+		return NULL;
+	if (setup->input.len) {
+		tcp->rx.buf = npamp_buffer_alloc(&assoc->scratch, setup->input.len);
+		if (!tcp->rx.buf) {
+			kfree(tcp);
+			return NULL;
+		}
+		memcpy(tcp->rx.buf->data, setup->input.data, setup->input.len);
+		tcp->rx.end = setup->input.len;
+	}
+
+	tcp->sock = setup->sock;
+	tcp->memcg = npamp_memcg_get(setup->memcg);
+	tcp->peer = setup->peer;
+	tcp->remote = setup->remote;
+	init_waitqueue_func_entry(&tcp->events, socket_event);
+	init_waitqueue_head(&tcp->readers);
+	INIT_DELAYED_WORK(&tcp->work, run);
+	INIT_LIST_HEAD(&tcp->answers);
+	npamp_control_init(&tcp->control, setup->flow_control && setup->generation->flow_control);
+	npamp_ratchet_init(&tcp->ratchet);
+	mutex_init(&tcp->tx_lock);
+	mutex_init(&tcp->rx_lock);
+	npamp_cipher_init(&tcp->tx_cipher,
+			  setup->server ? NPAMP_SERVER_TO_CLIENT : NPAMP_CLIENT_TO_SERVER,
+			  setup->master);
+	npamp_cipher_init(&tcp->rx_cipher,
+			  setup->server ? NPAMP_CLIENT_TO_SERVER : NPAMP_SERVER_TO_CLIENT,
+			  setup->master);
+	return tcp;
+}
+
+/*
+ * Under the namespace's lock: make an association between @sk and the peer,
+ * and return the local end.  On success it owns the file in @setup, and
+ * the caller must go on to npamp_tcp_start().
+ */
+struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct sock *sk,
+				   const struct npamp_tcp_setup *setup)
+{
+	struct npamp_assoc *assoc = npamp_assoc_alloc(nn);
+	struct npamp_tcp *tcp;
+
+	if (!assoc)
+		return NULL;
+	tcp = allocate(assoc, setup);
+	if (!tcp) {
+		npamp_assoc_free(assoc);
+		return NULL;
+	}
+	npamp_assoc_attach(assoc, setup->server, sk);
+	tcp->end = &assoc->end[!setup->server];
+	assoc->tcp = tcp;
+	assoc->generation = setup->generation;
+	list_add_tail(&tcp->list, &nn->connections);
+	return tcp->end->peer;
+}
+
+/* Still under that lock.  Frames may have come with the handshake's last. */
+void npamp_tcp_start(struct npamp_tcp *tcp)
+{
+	int reason;
+
+	mutex_lock(&tcp->rx_lock);
+	npamp_assoc_lock(tcp->end->assoc);
+	reason = npamp_control_grant(tcp);
+	npamp_ratchet_start(&tcp->ratchet);
+	npamp_assoc_unlock(tcp->end->assoc);
+	mutex_unlock(&tcp->rx_lock);
+	if (reason)
+		npamp_tcp_end(tcp, reason);
+
+	add_wait_queue(&tcp->sock->wq.wait, &tcp->events);
+	npamp_tcp_input(tcp);
+}
+
+/* With the association, which the worker itself may be the last to hold. */
+void npamp_tcp_free(struct npamp_tcp *tcp)
+{
+	if (current_work() == &tcp->work.work)
+		cancel_delayed_work(&tcp->work);
+	else
+		cancel_delayed_work_sync(&tcp->work);
+	mem_cgroup_put(tcp->memcg);
+	kfree(tcp);
+}

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The transport between hosts: one TCP connection, under kTLS, for one remote end. */
+#ifndef _NPAMP_TCP_H
+#define _NPAMP_TCP_H
+
+#include <linux/wait.h>
+
+#include "npamp_assoc.h"
+#include "tcp/npamp_cipher.h"
+#include "tcp/npamp_control.h"
+#include "tcp/npamp_ratchet.h"
+
+/* Frames on their way to or from TLS: @buf->data from @start up to @end. */
+struct npamp_staged {
+	struct npamp_buffer *buf;	/* NULL when there are none */
+	u32 start;
+	u32 end;
+};
+
+enum npamp_tcp_output {
+	NPAMP_OUTPUT_OPEN,
+	NPAMP_OUTPUT_CLOSE_STAGED,
+	NPAMP_OUTPUT_NOTIFIED,		/* TLS has taken close_notify */
+	NPAMP_OUTPUT_DONE,
+};
+
+/* In npamp_tcp.flags */
+enum {
+	NPAMP_TCP_INPUT,	/* there may be something to read */
+	NPAMP_TCP_READING,	/* and whoever is reading will see that */
+};
+
+/*
+ * Frames are sealed by the task that sends them and opened by one that waits
+ * in recv(), when there is one.  @work does the rest.
+ *
+ * @tx_lock and @rx_lock come after the namespace's lock and before the
+ * association's, and nobody sleeps for the network while holding one.
+ *
+ * It ends in one of two ways.  In good order, @closing is set once either end has
+ * gone or has finished; @output then goes through its states as the queue empties,
+ * and @work waits for @input_ended.  After a failure, @broken skips all that.
+ * @output_failed only stands in for the last state, until input finds the error.
+ *
+ * It is freed with the association.  @work drops the remote end's reference
+ * on that, after closing the connection and erasing the keys under both locks.
+ */
+struct npamp_tcp {
+	struct npamp_end *end;
+	struct socket *sock;		/* its file is held; NULL when torn down */
+	struct mem_cgroup *memcg;	/* of the socket's owner */
+	struct npamp_peer_info peer;
+	struct sockaddr_npamp remote;
+	struct list_head list;		/* in the namespace, under its lock */
+
+	struct wait_queue_entry events;	/* on the TCP socket */
+	wait_queue_head_t readers;
+	struct delayed_work work;
+	unsigned long flags;
+	unsigned long progress;		/* jiffies when output last moved */
+	bool closing;			/* under the association's lock */
+	bool broken;			/* it must end at once; never cleared */
+
+	/* Frames that the kernel makes outside any exchange, under the same lock. */
+	struct list_head answers;
+	size_t answer_size;
+	struct npamp_control control;
+	struct npamp_ratchet ratchet;
+
+	struct mutex tx_lock;		/* covers this group */
+	struct npamp_cipher tx_cipher;
+	struct npamp_staged tx;
+	enum npamp_tcp_output output;
+	bool output_failed;
+	u64 tls_octets;
+	unsigned long nudged;		/* jiffies when kTLS was last told to try again */
+
+	struct mutex rx_lock;		/* covers this group */
+	struct npamp_cipher rx_cipher;
+	struct npamp_staged rx;
+	bool input_ended;
+};
+
+/* What a finished handshake hands over. */
+struct npamp_tcp_setup {
+	struct socket *sock;
+	struct mem_cgroup *memcg;
+	struct npamp_peer_info peer;
+	struct sockaddr_npamp remote;
+	const struct npamp_generation *generation;
+	const u8 *master;
+	struct npamp_span input;
+	bool server;
+	bool flow_control;
+};
+
+extern struct workqueue_struct *npamp_wq;
+
+struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct sock *sk,
+				   const struct npamp_tcp_setup *setup);
+void npamp_tcp_start(struct npamp_tcp *tcp);
+void npamp_tcp_free(struct npamp_tcp *tcp);
+void npamp_tcp_kick(struct npamp_tcp *tcp);
+void npamp_tcp_input(struct npamp_tcp *tcp);
+void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason);
+void npamp_tcp_end_revoked(struct npamp_net *nn);
+
+static inline bool npamp_tcp_is_worker(struct npamp_tcp *tcp)
+{
+	return current_work() == &tcp->work.work;
+}
+
+/* A task that is being killed gets no memory, which must not end the association. */
+static inline bool npamp_tcp_leave_to_worker(struct npamp_tcp *tcp, int err)
+{
+	return err == -ENOMEM && !npamp_tcp_is_worker(tcp);
+}
+
+/* The reason for an errno from allocation or from the cipher. */
+static inline enum npamp_reason npamp_tcp_reason(int err)
+{
+	return err == -EBADMSG ? NPAMP_R_FRAME : err == -ENOMEM ? NPAMP_R_NO_MEMORY : NPAMP_R_LINK;
+}
+
+static inline void npamp_staged_free(struct npamp_staged *staged)
+{
+	if (staged->buf)
+		npamp_buffer_put(staged->buf);
+	*staged = (struct npamp_staged){};
+}
+
+#endif /* _NPAMP_TCP_H */

@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/sched/mm.h>
+#include <linux/sizes.h>
+
+#include "proto/npamp_limits.h"
+#include "proto/npamp_wire.h"
+#include "socket/npamp_socket.h"
+#include "tcp/npamp_remote.h"
+#include "tcp/npamp_tcp_rx.h"
+#include "tcp/npamp_tcp_tx.h"
+#include "tcp/npamp_tls.h"
+
+#define READ_LEAST	SZ_512
+#define READ_MOST	SZ_128K
+/* Small frames are opened this many octets at a time, into one buffer. */
+#define BATCH		(SZ_32K - sizeof(struct npamp_buffer))
+/* A caller's turn, after which the worker goes on. */
+#define MAX_READS	32
+
+/* An opened frame.  This is in its slot, and its plaintext follows that. */
+struct opened {
+	u32 len;
+	u16 type;
+	u16 channel;
+};
+
+static_assert(sizeof(struct opened) + NPAMP_OPEN_HEADROOM <= NPAMP_SLOT_SIZE);
+
+static size_t opened_size(size_t len)
+{
+	return NPAMP_SLOT_SIZE + NPAMP_ALIGN(len);
+}
+
+static size_t slot_size(const struct npamp_frame *frame)
+{
+	return opened_size(frame->len - min_t(u32, frame->len, NPAMP_FRAME_TAG));
+}
+
+/* Returns 1 if a whole frame is staged, 0 if part of one is, or -EBADMSG. */
+static int peek_frame(const struct npamp_tcp *tcp, struct npamp_frame *frame)
+{
+	u8 known_flags = NPAMP_FRAME_ENC | tcp->end->assoc->generation->optional_flags;
+	const struct npamp_staged *rx = &tcp->rx;
+
+	if (rx->end - rx->start < NPAMP_FRAME_HEADER)
+		return 0;
+	/* COMP and FRAG have no defined algorithm. */
+	if (!npamp_frame_read(rx->buf->data + rx->start, frame) || (frame->flags & ~known_flags) ||
+	    frame->len > READ_ONCE(npamp_limits.max_frame) - NPAMP_FRAME_HEADER)
+		return -EBADMSG;
+	return rx->end - rx->start - NPAMP_FRAME_HEADER >= frame->len;
+}
+
+/* Returns 1 if the frame is now in @slot, 0 if it has been dropped, or an errno. */
+static int open_frame(struct npamp_tcp *tcp, const struct npamp_frame *frame, u8 *slot)
+{
+	struct npamp_assoc *assoc = tcp->end->assoc;
+	int err = -EBADMSG;
+
+	if ((frame->flags & NPAMP_FRAME_ENC) && frame->len >= NPAMP_FRAME_TAG) {
+		if (!npamp_channel_is_carried(frame->channel))
+			goto drop;
+		err = npamp_cipher_open(&tcp->rx_cipher, tcp->rx.buf->data + tcp->rx.start, frame,
+					slot + NPAMP_SLOT_SIZE);
+	}
+	if (err == -EBADMSG && assoc->generation->drops_forgeries)
+		goto drop;
+	*(struct opened *)slot = (struct opened){
+		frame->len - NPAMP_FRAME_TAG, frame->type, frame->channel
+	};
+	return err ?: 1;
+
+drop:
+	npamp_count(assoc->nn, NPAMP_A_STATS_FRAMES_DROPPED, 1);
+	return 0;
+}
+
+/* Open whole frames, from the one in @frame, while they fit.  Counts them in @used. */
+static int open_frames(struct npamp_tcp *tcp, struct npamp_frame *frame, u8 *out, size_t room,
+		       size_t *used)
+{
+	int ret = 1;
+
+	while (ret > 0 && *used + slot_size(frame) <= room) {
+		ret = open_frame(tcp, frame, out + *used);
+		if (ret < 0)
+			return ret;
+		*used += ret ? slot_size(frame) : 0;
+		tcp->rx.start += NPAMP_FRAME_HEADER + frame->len;
+		if (frame->channel != NPAMP_CHANNEL_CONTROL)
+			tcp->control.received += frame->len;
+		/* It may change the key of the next. */
+		if (ret && npamp_control_takes(frame->type, frame->channel))
+			return 0;
+		ret = peek_frame(tcp, frame);
+	}
+	return min(ret, 0);
+}
+
+static noinline_for_stack int send_error(struct npamp_tcp *tcp, const struct npamp_msg *msg)
+{
+	u8 text[NPAMP_WIRE_ERROR_MAX];
+	u8 *end = npamp_wire_write_head(text, msg, tcp->end->assoc->generation);
+
+	return npamp_tcp_answer(tcp, npamp_wire_frame_type(msg), NPAMP_CHANNEL_BRIDGE,
+				(struct npamp_span){ text, end - text });
+}
+
+/* Returns 0, or the reason why the remote end is gone. */
+static int take_frame(struct npamp_tcp *tcp, struct opened frame, struct npamp_parcel *parcel)
+{
+	struct npamp_span text = { (u8 *)parcel->slot + NPAMP_SLOT_SIZE, frame.len };
+
+	if (npamp_control_takes(frame.type, frame.channel))
+		return npamp_control_input(tcp, frame.type, frame.channel, text);
+	if (tcp->end->peer->closed || !npamp_remote_input(tcp->end, frame.type, text, parcel))
+		return 0;
+	return send_error(tcp, &parcel->msg);
+}
+
+/* A closed socket's last messages may still need the peer's credit. */
+static bool discards_input(const struct npamp_tcp *tcp)
+{
+	return READ_ONCE(tcp->end->closed) ||
+	       (READ_ONCE(tcp->end->peer->closed) && READ_ONCE(tcp->output) != NPAMP_OUTPUT_OPEN);
+}
+
+/* Why input stops, or may go on. */
+enum input_state {
+	INPUT_WANTED,	/* every whole frame has been taken */
+	INPUT_IDLE,	/* until npamp_tcp_input() is called again */
+	INPUT_YIELD,	/* it is somebody else's turn */
+};
+
+static enum input_state fail(struct npamp_tcp *tcp, enum npamp_reason reason)
+{
+	npamp_tcp_end(tcp, reason);
+	tcp->rx.start = tcp->rx.end;
+	return READ_ONCE(tcp->broken) ? INPUT_IDLE : INPUT_WANTED;
+}
+
+static enum input_state lack_memory(struct npamp_tcp *tcp)
+{
+	return npamp_tcp_leave_to_worker(tcp, -ENOMEM) ? INPUT_YIELD : fail(tcp, NPAMP_R_NO_MEMORY);
+}
+
+/* Pass on the @used octets of opened frames in the parcel's buffer, and let go of it. */
+static int take_opened(struct npamp_tcp *tcp, struct npamp_parcel *parcel, size_t used)
+{
+	struct npamp_assoc *assoc = tcp->end->assoc;
+	int reason = 0;
+
+	npamp_assoc_lock(assoc);
+	for (size_t at = 0; at < used && !reason && !discards_input(tcp);) {
+		struct opened opened = *(struct opened *)(parcel->buf->data + at);
+
+		parcel->slot = parcel->buf->data + at;
+		at += opened_size(opened.len);
+		reason = take_frame(tcp, opened, parcel);
+	}
+	reason = reason ?: npamp_control_grant(tcp);
+	npamp_buffer_put(parcel->buf);
+	npamp_assoc_unlock(assoc);
+	return reason;
+}
+
+/* Open one buffer's worth of frames, from the one in @frame, and pass them on. */
+static enum input_state take_batch(struct npamp_tcp *tcp, struct npamp_frame *frame)
+{
+	size_t rest = tcp->rx.end - tcp->rx.start - NPAMP_FRAME_HEADER - frame->len;
+	size_t first = slot_size(frame), used = 0, room;
+	struct npamp_parcel parcel __uninitialized;
+	int err, reason;
+
+	/* A slot is a little larger than the header and tag that it replaces. */
+	room = max(first, min(first + rest + rest / 4, BATCH));
+	parcel.buf = npamp_buffer_alloc(&tcp->end->pool, room);
+	if (!parcel.buf)
+		return lack_memory(tcp);
+	err = open_frames(tcp, frame, parcel.buf->data, room, &used);
+
+	/* The frames before a bad one are authentic, and are delivered. */
+	reason = take_opened(tcp, &parcel, used);
+	if (!reason && err)
+		reason = npamp_tcp_reason(err);
+	return reason ? fail(tcp, reason) : INPUT_WANTED;
+}
+
+/* Take every whole frame.  @wanted becomes the size of the next, if that is known. */
+static enum input_state take_staged(struct npamp_tcp *tcp, size_t *wanted)
+{
+	enum input_state state = INPUT_WANTED;
+	struct npamp_frame frame;
+	int ret;
+
+	while (state == INPUT_WANTED && !discards_input(tcp)) {
+		ret = tcp->ratchet.paused ? npamp_ratchet_resume(tcp) : 0;
+		if (ret)
+			return fail(tcp, npamp_tcp_reason(ret));
+		/* While the socket is full, TCP's window holds the peer back. */
+		if (tcp->ratchet.paused || !npamp_end_await_room(tcp->end, false))
+			return INPUT_IDLE;
+
+		frame.len = 0;
+		ret = peek_frame(tcp, &frame);
+		*wanted = NPAMP_FRAME_HEADER + frame.len;
+		if (ret <= 0)
+			return ret ? fail(tcp, NPAMP_R_FRAME) : INPUT_WANTED;
+		state = take_batch(tcp, &frame);
+	}
+	if (state == INPUT_WANTED)
+		tcp->rx.start = tcp->rx.end;
+	return state;
+}
+
+/*
+ * Make room for what has arrived.  A frame of @wanted octets that arrives
+ * slowly doubles its buffer, so memory follows the octets and not its word.
+ */
+static bool make_room(struct npamp_tcp *tcp, size_t wanted)
+{
+	struct npamp_staged *rx = &tcp->rx;
+	size_t have = rx->end - rx->start;
+	size_t more = clamp_t(size_t, npamp_tls_arrived(tcp->sock), READ_LEAST, READ_MOST);
+	size_t room = rx->buf ? npamp_buffer_room(rx->buf) : 0;
+	bool frame_fits = have && room - rx->start >= wanted + READ_LEAST;
+	struct npamp_buffer *buf = rx->buf;
+
+	if (frame_fits || room - rx->end >= more)
+		return true;
+	/* What is there slides to the front, of a larger buffer if need be. */
+	if (room < have + more) {
+		more = max(more, wanted > have ? min(wanted - have + READ_LEAST, have) : 0);
+		buf = npamp_buffer_alloc(&tcp->end->assoc->scratch, have + more);
+		if (!buf)
+			return false;
+	}
+	if (have)
+		memmove(buf->data, rx->buf->data + rx->start, have);
+	if (buf != rx->buf)
+		npamp_staged_free(rx);
+	*rx = (struct npamp_staged){ .buf = buf, .end = have };
+	return true;
+}
+
+static void end_input(struct npamp_tcp *tcp, int err)
+{
+	enum npamp_reason reason = NPAMP_R_LINK;
+
+	if (!err && !READ_ONCE(tcp->output_failed))
+		reason = tcp->rx.start == tcp->rx.end ? NPAMP_R_PEER_CLOSED : NPAMP_R_FRAME;
+	else if (err == -EKEYEXPIRED)
+		reason = NPAMP_R_TLS_REKEY;
+	else if (err == -ENOMEM)
+		reason = NPAMP_R_NO_MEMORY;
+	WRITE_ONCE(tcp->input_ended, true);
+	fail(tcp, reason);
+}
+
+/* Returns true if there may be more to read. */
+static bool read_once(struct npamp_tcp *tcp)
+{
+	struct npamp_staged *rx = &tcp->rx;
+	size_t room = min_t(size_t, npamp_buffer_room(rx->buf) - rx->end, READ_MOST);
+	int got = npamp_tls_receive(tcp->sock, rx->buf->data + rx->end, room);
+
+	if (got > 0) {
+		rx->end += got;
+		/* kTLS announces each record that this same read went on to take. */
+		clear_bit(NPAMP_TCP_INPUT, &tcp->flags);
+		smp_mb__after_atomic();	/* before looking for what the bit stood for */
+		return got == room || npamp_tls_has_more(tcp->sock) ||
+		       READ_ONCE(tcp->output_failed);
+	}
+	if (got != -EINTR && (got != -EAGAIN || READ_ONCE(tcp->output_failed)))
+		end_input(tcp, got);
+	return got == -EINTR;
+}
+
+static enum input_state receive(struct npamp_tcp *tcp)
+{
+	size_t wanted = 0;
+	bool more = true;
+
+	for (unsigned int reads = 0; ; reads++) {
+		enum input_state state = take_staged(tcp, &wanted);
+
+		if (state != INPUT_WANTED)
+			return state;
+		if (!more || READ_ONCE(tcp->broken))
+			return INPUT_IDLE;
+		/* Answers must get their chance to leave, or a good peer would seem deaf. */
+		if (reads == MAX_READS ||
+		    /* Only a hint to yield: the budget is enforced under the lock. */
+		    (reads && data_race(tcp->answer_size) > NPAMP_ANSWER_BUDGET / 4))
+			return INPUT_YIELD;
+		if (!make_room(tcp, wanted))
+			return lack_memory(tcp);
+		more = read_once(tcp);
+	}
+}
+
+/* Take what has arrived.  No lock may be held. */
+void npamp_tcp_receive(struct npamp_tcp *tcp)
+{
+	struct mem_cgroup *memcg = set_active_memcg(tcp->memcg);
+	bool again = false;
+
+	mutex_lock(&tcp->rx_lock);
+	set_bit(NPAMP_TCP_READING, &tcp->flags);
+	if (test_and_clear_bit(NPAMP_TCP_INPUT, &tcp->flags) && tcp->sock && !tcp->input_ended) {
+		again = receive(tcp) == INPUT_YIELD;
+		if (tcp->rx.start == tcp->rx.end)
+			npamp_staged_free(&tcp->rx);
+	}
+	clear_bit(NPAMP_TCP_READING, &tcp->flags);
+	mutex_unlock(&tcp->rx_lock);
+	set_active_memcg(memcg);
+
+	/* Pairs with npamp_tcp_input(). */
+	smp_mb();
+	if (again || test_bit(NPAMP_TCP_INPUT, &tcp->flags))
+		npamp_tcp_input(tcp);
+}
+
+/* Wait until the local end has something to read, and fetch it ourselves. */
+int npamp_tcp_wait_readable(struct npamp_tcp *tcp, long *timeo)
+{
+	struct npamp_end *local = tcp->end->peer;
+	int err = 0;
+
+	while (!npamp_end_is_readable(local)) {
+		if (err)
+			return err;
+		err = npamp_sock_wait(&tcp->readers, npamp_end_is_readable(local) ||
+				      test_bit(NPAMP_TCP_INPUT, &tcp->flags), timeo);
+		/* Pairs with npamp_tcp_input(), which may have counted on us. */
+		smp_mb();
+		if (test_bit(NPAMP_TCP_INPUT, &tcp->flags))
+			npamp_tcp_receive(tcp);
+		/* Frames that hold nothing for us could keep us from ever sleeping. */
+		if (!err && (!*timeo || signal_pending(current)))
+			err = *timeo ? sock_intr_errno(*timeo) : -EAGAIN;
+		cond_resched();
+	}
+	return 0;
+}

@@ -1,0 +1,389 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/sched/mm.h>
+#include <linux/sizes.h>
+#include <net/tls.h>
+
+#include "proto/npamp_limits.h"
+#include "proto/npamp_wire.h"
+#include "tcp/npamp_remote.h"
+#include "tcp/npamp_tcp_tx.h"
+#include "tcp/npamp_tls.h"
+
+#define FRAME_OVERHEAD	(NPAMP_FRAME_HEADER + NPAMP_FRAME_TAG)
+#define UPDATE_SIZE	(FRAME_OVERHEAD + NPAMP_MARKER_LEN)
+/* Frames are sealed this many octets at a time, and share TLS records. */
+#define BATCH		(SZ_32K - sizeof(struct npamp_buffer))
+/* Room for a KEY_UPDATE on each channel, or for the last frame and its own. */
+#define BATCH_RESERVE	(NPAMP_CHANNELS * UPDATE_SIZE)
+#define RETRY_DELAY	(HZ / 10)
+/* A caller's turn, after which the worker goes on. */
+#define MAX_BATCHES	64
+
+struct npamp_answer {
+	struct list_head list;
+	u16 type;
+	u16 channel;
+	u32 len;
+	u8 text[];
+};
+
+/*
+ * Under the association's lock: queue a frame that belongs to no exchange.
+ * Returns 0, or why the remote end is gone.
+ */
+int npamp_tcp_answer(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_span text)
+{
+	struct npamp_answer *answer;
+
+	/* Nothing follows the last frame, and a peer cannot put it off. */
+	if (tcp->output != NPAMP_OUTPUT_OPEN || (tcp->closing && !tcp->end->queue.head))
+		return 0;
+	if (tcp->answer_size + FRAME_OVERHEAD + text.len > NPAMP_ANSWER_BUDGET)
+		return NPAMP_R_PEER_DEAF;
+	answer = kmalloc(struct_size(answer, text, text.len), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!answer)
+		return NPAMP_R_NO_MEMORY;
+	answer->type = type;
+	answer->channel = channel;
+	answer->len = text.len;
+	memcpy(answer->text, text.data, text.len);
+	list_add_tail(&answer->list, &tcp->answers);
+	tcp->answer_size += FRAME_OVERHEAD + text.len;
+	tcp->end->news |= NPAMP_NEWS_INPUT;
+	return 0;
+}
+
+static void drop_answer(struct npamp_tcp *tcp, struct npamp_answer *answer)
+{
+	tcp->answer_size -= FRAME_OVERHEAD + answer->len;
+	list_del(&answer->list);
+	kfree(answer);
+}
+
+void npamp_tcp_drop_answers(struct npamp_tcp *tcp)
+{
+	struct npamp_answer *answer, *next;
+
+	list_for_each_entry_safe(answer, next, &tcp->answers, list)
+		drop_answer(tcp, answer);
+}
+
+/* What one batch may still take. */
+struct batch {
+	struct npamp_tcp *tcp;
+	size_t room;
+	u64 frames[NPAMP_CHANNELS];	/* before the channel's KEY_UPDATE */
+};
+
+/* Returns its plaintext to fill.  Until it is sealed, a frame's header is a struct. */
+static u8 *append_frame(struct batch *batch, u16 type, u16 channel, size_t len)
+{
+	struct npamp_frame frame = {
+		.type = type, .channel = channel, .len = len + NPAMP_FRAME_TAG
+	};
+	struct npamp_tcp *tcp = batch->tcp;
+	u8 *header = tcp->tx.buf->data + tcp->tx.end;
+
+	static_assert(sizeof(frame) <= NPAMP_FRAME_HEADER);
+	memcpy(header, &frame, sizeof(frame));
+	tcp->tx.end += FRAME_OVERHEAD + len;
+	batch->room -= FRAME_OVERHEAD + len;
+	if (channel != NPAMP_CHANNEL_CONTROL)
+		tcp->control.sent += frame.len;
+	return header + NPAMP_FRAME_HEADER;
+}
+
+/* The same, after a KEY_UPDATE if the key is used up.  NULL if there is no room or credit. */
+static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
+{
+	struct npamp_control *control = &batch->tcp->control;
+	unsigned int index = npamp_channel_index(channel);
+	size_t update = batch->frames[index] ? 0 : UPDATE_SIZE;
+	size_t counted = len + NPAMP_FRAME_TAG + (update ? update - NPAMP_FRAME_HEADER : 0);
+
+	if (update + FRAME_OVERHEAD + len > batch->room ||
+	    (channel != NPAMP_CHANNEL_CONTROL && !npamp_control_has_credit(control, counted)))
+		return NULL;
+	if (update) {
+		append_frame(batch, NPAMP_FRAME_KEY_UPDATE, channel, NPAMP_MARKER_LEN);
+		batch->frames[index] = READ_ONCE(npamp_limits.rekey_frames);
+		control->updates_unacked[index]++;
+	}
+	batch->frames[index]--;
+	return append_frame(batch, type, channel, len);
+}
+
+/* Those on Control keep their order, and do not wait for the credit that others need. */
+static void add_answers(struct batch *batch)
+{
+	struct npamp_answer *answer, *next;
+
+	list_for_each_entry_safe(answer, next, &batch->tcp->answers, list) {
+		u8 *text;
+
+		if (UPDATE_SIZE + FRAME_OVERHEAD + answer->len > batch->room)
+			return;
+		text = add_frame(batch, answer->type, answer->channel, answer->len);
+		if (text) {
+			memcpy(text, answer->text, answer->len);
+			drop_answer(batch->tcp, answer);
+		}
+	}
+}
+
+static size_t text_len(const struct npamp_end *to, const struct npamp_msg *msg)
+{
+	return npamp_wire_head_len(msg, to->assoc->generation) + msg->payload_len;
+}
+
+static void add_messages(struct batch *batch, struct npamp_msg *msg)
+{
+	struct npamp_end *to = batch->tcp->end;
+
+	do {
+		struct npamp_party *party = to->queue.head->party;
+		u8 *text = add_frame(batch, npamp_wire_frame_type(msg), NPAMP_CHANNEL_BRIDGE,
+				     text_len(to, msg));
+
+		if (!text)
+			return;
+		text = npamp_wire_write_head(text, msg, to->assoc->generation);
+		if (msg->payload_len)
+			memcpy(text, msg->payload, msg->payload_len);
+		/* From here on a retry is not safe. */
+		if (party)
+			party->seen = true;
+		npamp_queue_pop(to, 1);
+	} while (npamp_remote_output(to, msg));
+}
+
+static void add_farewell(struct batch *batch)
+{
+	const struct npamp_farewell *last = &batch->tcp->control.farewell;
+	u8 *text = last->type ? add_frame(batch, last->type, last->channel, last->len) : NULL;
+
+	if (text)
+		memcpy(text, last->text, last->len);
+	WRITE_ONCE(batch->tcp->output, NPAMP_OUTPUT_CLOSE_STAGED);
+}
+
+/* Enough for a first message of @len, and for all that is queued as far as a batch goes. */
+static size_t batch_size(struct npamp_tcp *tcp, size_t len)
+{
+	size_t size = len ? FRAME_OVERHEAD + len : 0, rest = tcp->answer_size;
+	struct npamp_end *end = tcp->end;
+
+	if (len && end->queue.count > 1)
+		rest += atomic_long_read(&end->peer->pool.charged) + end->queue.count * SZ_128;
+	return max(size + BATCH_RESERVE, min(size + rest + BATCH_RESERVE, BATCH));
+}
+
+/* Under the association's lock: stage the next frames, if any can go. */
+static int stage(struct npamp_tcp *tcp)
+{
+	struct npamp_end *end = tcp->end;
+	struct npamp_msg msg;
+	struct batch batch;
+	size_t len;
+	bool last;
+
+	len = npamp_remote_output(end, &msg) ? text_len(end, &msg) : 0;
+	last = tcp->closing && !len && !tcp->answer_size;
+	if (!npamp_control_has_credit(&tcp->control, len + NPAMP_FRAME_TAG))
+		len = 0;
+	if (!len && !tcp->answer_size && !last)
+		return 0;
+
+	batch = (struct batch){
+		.tcp = tcp,
+		.room = batch_size(tcp, len),
+		.frames = { npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_CONTROL),
+			    npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_BRIDGE) },
+	};
+	tcp->tx.buf = npamp_buffer_alloc(&end->assoc->scratch, batch.room);
+	if (!tcp->tx.buf)
+		return -ENOMEM;
+	add_answers(&batch);
+	if (len)
+		add_messages(&batch, &msg);
+	if (last)
+		add_farewell(&batch);
+	else if (!tcp->tx.end)
+		npamp_staged_free(&tcp->tx);
+	return 0;
+}
+
+/* Only now is its epoch known, since a frame before it may have advanced the root. */
+static int seal_key_update(struct npamp_tcp *tcp, u8 *header, struct npamp_frame *frame)
+{
+	struct npamp_cipher *cipher = &tcp->tx_cipher;
+
+	npamp_marker_put(header + NPAMP_FRAME_HEADER, NPAMP_TLV_KEY_UPDATE,
+			 npamp_cipher_key(cipher, frame->channel)->epoch + 1);
+	npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_KEY_UPDATES, 1);
+	return npamp_cipher_seal(cipher, header, frame) ?:
+	       npamp_cipher_update(cipher, frame->channel);
+}
+
+static int seal(struct npamp_tcp *tcp)
+{
+	struct npamp_frame frame;
+	int err = 0;
+
+	for (u32 at = 0; at < tcp->tx.end && !err; at += NPAMP_FRAME_HEADER + frame.len) {
+		u8 *header = tcp->tx.buf->data + at;
+
+		memcpy(&frame, header, sizeof(frame));
+		if (frame.type == NPAMP_FRAME_KEY_UPDATE)
+			err = seal_key_update(tcp, header, &frame);
+		else
+			err = npamp_cipher_seal(&tcp->tx_cipher, header, &frame);
+		if (!err && frame.channel == NPAMP_CHANNEL_CONTROL)
+			err = npamp_ratchet_sealed(tcp, frame.type);
+	}
+	return err;
+}
+
+/* Returns -ENODATA if there is nothing to send, and -EINTR for the worker to try. */
+static int prepare_batch(struct npamp_tcp *tcp)
+{
+	struct npamp_end *end = tcp->end;
+	int err;
+
+	/* kTLS cannot change its key, so the association must not outlast it. */
+	if (tcp->tls_octets >> 20 >= READ_ONCE(npamp_limits.tls_key_mib) && !READ_ONCE(end->closed))
+		npamp_tcp_end(tcp, NPAMP_R_TLS_REKEY);
+
+	npamp_assoc_lock(end->assoc);
+	err = stage(tcp);
+	/* We come back until the queue is empty, so nobody need be told. */
+	end->news &= ~NPAMP_NEWS_INPUT;
+	npamp_assoc_unlock(end->assoc);
+	if (npamp_tcp_leave_to_worker(tcp, err))
+		return -EINTR;
+	if (!err && !tcp->tx.buf)
+		return -ENODATA;
+	err = err ?: seal(tcp);
+	if (err)
+		npamp_tcp_end(tcp, npamp_tcp_reason(err));
+	return err ? -ENODATA : 0;
+}
+
+static int send_staged(struct npamp_tcp *tcp)
+{
+	struct npamp_staged *tx = &tcp->tx;
+
+	while (tx->start < tx->end) {
+		int sent = npamp_tls_send(tcp->sock, tx->buf->data + tx->start,
+					  tx->end - tx->start);
+
+		if (sent < 0)
+			return sent;
+		tx->start += sent;
+		/* Each record uses its key for two more blocks than its text. */
+		tcp->tls_octets += sent + 32 * DIV_ROUND_UP(sent, TLS_MAX_PAYLOAD_SIZE);
+		WRITE_ONCE(tcp->progress, jiffies);
+	}
+	npamp_staged_free(tx);
+	return 0;
+}
+
+static int finish_output(struct npamp_tcp *tcp)
+{
+	if (tcp->output == NPAMP_OUTPUT_CLOSE_STAGED) {
+		int err = npamp_tls_send_close(tcp->sock);
+
+		if (err)
+			return err;
+		WRITE_ONCE(tcp->output, NPAMP_OUTPUT_NOTIFIED);
+	}
+	if (tcp->output == NPAMP_OUTPUT_NOTIFIED && npamp_tls_is_flushed(tcp->sock)) {
+		kernel_sock_shutdown(tcp->sock, SHUT_WR);
+		WRITE_ONCE(tcp->output, NPAMP_OUTPUT_DONE);
+		npamp_tcp_kick(tcp);
+	}
+	return 0;
+}
+
+/*
+ * After an error from TCP the input that had arrived is still wanted.  So the
+ * receiving side, which comes to the same error, is the one to report it.  That
+ * may wait for a reader, and senders must not.
+ */
+static void fail_output(struct npamp_tcp *tcp)
+{
+	struct npamp_end *end = tcp->end;
+
+	WRITE_ONCE(tcp->output_failed, true);
+	npamp_assoc_lock(end->assoc);
+	WRITE_ONCE(end->shutdown, end->shutdown | RCV_SHUTDOWN);
+	end->peer->news |= NPAMP_NEWS_STATE;
+	npamp_assoc_unlock(end->assoc);
+	npamp_tcp_input(tcp);
+}
+
+/* Returns 0 when there is no more to do, -EINTR at the end of its turn, or TCP's errno. */
+static int send_batches(struct npamp_tcp *tcp)
+{
+	for (unsigned int batches = 0; batches < MAX_BATCHES; batches++) {
+		int err;
+
+		if (!tcp->tx.buf && tcp->output != NPAMP_OUTPUT_OPEN)
+			return finish_output(tcp);
+		err = (tcp->tx.buf ? 0 : prepare_batch(tcp)) ?: send_staged(tcp);
+		if (err)
+			return err == -ENODATA ? 0 : err;
+		/* Whoever queues more calls us or the worker afterwards. */
+		if (!READ_ONCE(tcp->end->queue.head) && !data_race(tcp->answer_size) &&
+		    !READ_ONCE(tcp->closing))
+			return 0;
+	}
+	return -EINTR;
+}
+
+/* kTLS hides a record while it offers it to TCP, and then wakes the worker, which must be sure. */
+static bool tls_holds_output(struct npamp_tcp *tcp)
+{
+	return npamp_tcp_is_worker(tcp) ? !npamp_tls_is_flushed(tcp->sock) :
+					  npamp_tls_holds_output(tcp->sock);
+}
+
+/* When TCP lacks memory and not room, nothing tells kTLS or us that it has some again. */
+static void retry_later(struct npamp_tcp *tcp)
+{
+	if (!sk_stream_is_writeable(tcp->sock->sk))
+		return;
+	/* It wakes the worker too, which must not spin. */
+	if (!time_in_range_open(jiffies, tcp->nudged, tcp->nudged + RETRY_DELAY)) {
+		tcp->nudged = jiffies;
+		npamp_tls_nudge(tcp->sock);
+	}
+	queue_delayed_work(npamp_wq, &tcp->work, RETRY_DELAY);
+}
+
+static void transmit(struct npamp_tcp *tcp)
+{
+	int err = send_batches(tcp);
+
+	if (err == -EINTR || err == -ERESTARTSYS)
+		npamp_tcp_kick(tcp);
+	else if (err == -EAGAIN || (!err && tls_holds_output(tcp)))
+		retry_later(tcp);
+	else if (err == -ENOMEM)
+		npamp_tcp_end(tcp, NPAMP_R_NO_MEMORY);
+	else if (err)
+		fail_output(tcp);
+}
+
+/* Send what TCP will take now.  No lock may be held. */
+void npamp_tcp_transmit(struct npamp_tcp *tcp)
+{
+	struct mem_cgroup *memcg = set_active_memcg(tcp->memcg);
+
+	mutex_lock(&tcp->tx_lock);
+	if (tcp->sock && !READ_ONCE(tcp->broken) && !tcp->output_failed)
+		transmit(tcp);
+	mutex_unlock(&tcp->tx_lock);
+	set_active_memcg(memcg);
+}
