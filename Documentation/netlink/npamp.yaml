@@ -26,6 +26,18 @@ definitions:
         doc: A remote producer has yet to acknowledge a cancel.
       - name: abandoned
         doc: It has had its outcome, and a remote responder has yet to end it.
+  -
+    name: outcome
+    type: enum
+    entries:
+      - name: ok
+        doc: It was answered, its stream ended well, or it needed no answer.
+      - name: error
+        doc: The responder answered with its protocol's own error.
+      - name: failed
+        doc: It ended with a transport error, such as a deadline or a close.
+      - name: cancelled
+        doc: The requester cancelled it.
 
 attribute-sets:
   -
@@ -42,7 +54,7 @@ attribute-sets:
       -
         name: class
         type: u8
-        doc: enum npamp_class; optional for the names nlip and lmos.
+        doc: enum npamp_class; optional for the names nlip, lmos and mcp.
       -
         name: peer
         type: string
@@ -390,7 +402,7 @@ attribute-sets:
       -
         name: max-effect
         type: u8
-        doc: A rule has this or deny.
+        doc: A rule has this or deny, unless it has only a rate.
       -
         name: deny
         type: flag
@@ -398,6 +410,26 @@ attribute-sets:
         name: trust-labels
         type: flag
         doc: With max-effect; a claim counts as what it says.
+      -
+        name: target
+        type: string
+        doc: A name, or an HTTP path and all below it. Up to 255 octets.
+      -
+        name: rate-count
+        type: u32
+        doc: With rate-seconds, a budget of 1 to 1000000 messages. A rule may have it alone.
+      -
+        name: rate-seconds
+        type: u32
+        doc: The time in which the budget refills, from 1 to 86400.
+      -
+        name: listen
+        type: flag
+        doc: With deny; the uid or cgroup may offer no service.
+      -
+        name: sandbox
+        type: flag
+        doc: In a refusal or a call; the rule is in the namespace that netns names.
   -
     name: reservation
     attributes:
@@ -430,9 +462,39 @@ attribute-sets:
       - name: max-effect
       - name: deny
       - name: trust-labels
+      - name: target
+      - name: rate-count
+      - name: rate-seconds
+      - name: listen
+      - name: sandbox
   -
     name: reservation-entry
     subset-of: reservation
+    attributes:
+      - name: service
+      - name: uid
+  -
+    name: exposure
+    attributes:
+      -
+        name: service
+        type: string
+        doc: The name, without its "@".
+      -
+        name: uid
+        type: u32
+        doc: The user whose service it is. By default, whoever has reserved or holds the name.
+      -
+        name: host-fd
+        type: u32
+        doc: A descriptor of the network namespace in which the service listens.
+      -
+        name: host
+        type: u32
+        doc: The inode number of that namespace.
+  -
+    name: exposure-entry
+    subset-of: exposure
     attributes:
       - name: service
       - name: uid
@@ -459,6 +521,15 @@ attribute-sets:
         name: check
         type: flag
         doc: Validate, and change nothing.
+      -
+        name: exposure
+        type: nest
+        nested-attributes: exposure-entry
+        multi-attr: true
+      -
+        name: host-fd
+        type: u32
+        doc: As for exposure-new. Without it the exposures stay as they are.
   -
     name: exchange
     attributes:
@@ -524,6 +595,10 @@ attribute-sets:
         name: requester-event-id
         type: u64
         doc: Present if the requester has a stream.
+      -
+        name: netns
+        type: u32
+        doc: The inode number of a sandboxed sender's network namespace.
   -
     name: refusal
     attributes:
@@ -596,6 +671,18 @@ attribute-sets:
         type: nest
         nested-attributes: rule-entry
         doc: The rule that refused it, with its position then.
+      -
+        name: target
+        type: binary
+        doc: The scope that was taken for the target, or an HTTP path without its query.
+      -
+        name: netns
+        type: u32
+        doc: The inode number of a sandboxed sender's network namespace.
+      -
+        name: reported
+        type: flag
+        doc: An application refused it, and told the kernel with NPAMP_REPORT.
   -
     name: status
     attributes:
@@ -607,6 +694,167 @@ attribute-sets:
         name: peer-keys
         type: u32
         doc: Keys in the peer list.
+  -
+    name: monitor
+    attributes:
+      -
+        name: calls
+        type: flag
+        doc: Send call-done too.
+  -
+    name: call
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: time
+        type: u64
+        doc: When it finished, in nanoseconds since 1970.
+      -
+        name: uid
+        type: u32
+        doc: This and the next two describe a local sender.
+      -
+        name: pid
+        type: u32
+      -
+        name: cgroup
+        type: string
+        doc: Cut to 255 octets.
+      -
+        name: peer
+        type: string
+        doc: A remote sender.
+      -
+        name: netns
+        type: u32
+        doc: The inode number of a sandboxed sender's network namespace.
+      -
+        name: service
+        type: binary
+        doc: struct sockaddr_npamp of the receiver.
+      -
+        name: kind
+        type: u8
+        doc: enum npamp_kind of what began it. A requester's event or end is a call of its own.
+      -
+        name: protocol
+        type: string
+      -
+        name: method
+        type: binary
+        doc: On HTTP carriage, without the target.
+      -
+        name: target
+        type: binary
+        doc: As in a refusal.
+      -
+        name: effect
+        type: u8
+        doc: The greater of the label and the effect in the catalog.
+      -
+        name: rule
+        type: nest
+        nested-attributes: rule-entry
+        doc: The rule that allowed it, if any did.
+      -
+        name: outcome
+        type: u8
+        doc: enum npamp_outcome.
+      -
+        name: error
+        type: u8
+        doc: enum npamp_error, if it failed.
+      -
+        name: reason
+        type: u16
+        doc: enum npamp_reason, if the kernel ended it.
+      -
+        name: duration-ns
+        type: u64
+      -
+        name: request-bytes
+        type: u64
+        doc: Octets of payload from the requester.
+      -
+        name: response-bytes
+        type: u64
+        doc: Octets of payload to it.
+  -
+    name: bucket
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: bound-ns
+        type: u64
+        doc: Absent in the last bucket, which has no bound.
+      -
+        name: count
+        type: u64
+        doc: Exchanges that took no longer. Each bucket includes those before it.
+  -
+    name: service
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: socket
+        type: u64
+        doc: The listener. The counts begin when it first listens.
+      -
+        name: address
+        type: binary
+        doc: struct sockaddr_npamp.
+      -
+        name: ok
+        type: u64
+        doc: This and the next three count finished exchanges by outcome.
+      -
+        name: error
+        type: u64
+      -
+        name: failed
+        type: u64
+      -
+        name: cancelled
+        type: u64
+      -
+        name: refused
+        type: u64
+        doc: Messages to it that were refused.
+      -
+        name: duration-ns
+        type: u64
+        doc: The sum over the finished exchanges.
+      -
+        name: bucket
+        type: nest
+        nested-attributes: bucket
+        multi-attr: true
+  -
+    name: target
+    attributes:
+      -
+        name: service
+        type: binary
+        doc: struct sockaddr_npamp of the listener.
+      -
+        name: protocol
+        type: string
+      -
+        name: name
+        type: binary
+      -
+        name: kind
+        type: u8
+        doc: enum npamp_target_kind.
+      -
+        name: effect
+        type: u8
 
 operations:
   list:
@@ -784,6 +1032,10 @@ operations:
             - max-effect
             - deny
             - trust-labels
+            - target
+            - rate-count
+            - rate-seconds
+            - listen
     -
       name: rule-del
       doc: Delete the rule at a position.
@@ -811,6 +1063,10 @@ operations:
             - max-effect
             - deny
             - trust-labels
+            - target
+            - rate-count
+            - rate-seconds
+            - listen
     -
       name: rule-check
       doc: |
@@ -827,6 +1083,7 @@ operations:
             - service
             - protocol
             - method
+            - target
         reply:
           attributes:
             - position
@@ -839,6 +1096,10 @@ operations:
             - max-effect
             - deny
             - trust-labels
+            - target
+            - rate-count
+            - rate-seconds
+            - listen
     -
       name: reservation-new
       doc: Keep a service name for one uid. Another user's socket loses the name.
@@ -884,6 +1145,8 @@ operations:
             - rule
             - reservation
             - check
+            - exposure
+            - host-fd
     -
       name: exchange-get
       doc: List the open exchanges, each once.
@@ -908,6 +1171,7 @@ operations:
             - deadline-ms
             - event-id
             - requester-event-id
+            - netns
     -
       name: refusal-get
       doc: List the latest 512 refusals, oldest first.
@@ -934,6 +1198,9 @@ operations:
             - effect
             - ceiling
             - rule
+            - target
+            - netns
+            - reported
     -
       name: status-get
       doc: What connections between hosts depend on.
@@ -950,11 +1217,12 @@ operations:
         Send the events below to this netlink socket until it closes; up to 16 can.
         A multicast group could not be kept from root in a container. An event's
         sequence number is one more than the last, unless some were lost.
-      attribute-set: status
+      attribute-set: monitor
       flags: [ admin-perm ]
       do:
         request:
-          attributes: []
+          attributes:
+            - calls
     -
       name: refused
       doc: A refusal, each time that it occurs.
@@ -979,6 +1247,9 @@ operations:
           - effect
           - ceiling
           - rule
+          - target
+          - netns
+          - reported
     -
       name: socket-opened
       doc: A socket is connected.
@@ -1056,3 +1327,96 @@ operations:
         reply:
           attributes:
             - count
+    -
+      name: exposure-new
+      doc: |
+        Let this namespace reach a service of another, its host. A namespace has one
+        host, which has none itself. The exposure ends with this namespace.
+      attribute-set: exposure
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - service
+            - uid
+            - host-fd
+    -
+      name: exposure-del
+      doc: |
+        Take an exposure away, and end the associations that were made through it.
+      attribute-set: exposure
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes:
+            - service
+    -
+      name: exposure-get
+      doc: |
+        List the exposures in order of name.
+      attribute-set: exposure
+      flags: [ admin-perm ]
+      dump:
+        reply:
+          attributes:
+            - service
+            - uid
+            - host
+    -
+      name: call-done
+      doc: |
+        A call that began while a monitor asked for calls has finished.
+      attribute-set: call
+      event:
+        attributes:
+          - time
+          - uid
+          - pid
+          - cgroup
+          - peer
+          - netns
+          - service
+          - kind
+          - protocol
+          - method
+          - target
+          - effect
+          - rule
+          - outcome
+          - error
+          - reason
+          - duration-ns
+          - request-bytes
+          - response-bytes
+    -
+      name: service-get
+      doc: |
+        List the counts of each listening socket.
+      attribute-set: service
+      flags: [ admin-perm ]
+      dump:
+        reply:
+          attributes:
+            - socket
+            - address
+            - ok
+            - error
+            - failed
+            - cancelled
+            - refused
+            - duration-ns
+            - bucket
+    -
+      name: catalog-get
+      doc: |
+        List each target in the catalog of each listening socket.
+      attribute-set: target
+      flags: [ admin-perm ]
+      dump:
+        reply:
+          attributes:
+            - service
+            - protocol
+            - name
+            - kind
+            - effect

@@ -10,6 +10,24 @@ bool npamp_text_is_token(struct npamp_span text, bool upper_case);
 bool npamp_text_is_media_type(struct npamp_span text);
 bool npamp_text_is_name(const char *name, size_t size);
 
+static inline u8 npamp_text_lower(u8 c)
+{
+	return c >= 'A' && c <= 'Z' ? c | 0x20 : c;
+}
+
+/* Are they the same but for ASCII's letter case?  strncasecmp() goes by a locale or Latin-1. */
+static inline bool npamp_text_same_letters(struct npamp_span a, struct npamp_span b)
+{
+	if (a.len != b.len || (a.len && ((*a.data ^ *b.data) & ~0x20)))
+		return false;
+	if (npamp_span_equal(a, b))
+		return true;
+	for (u32 i = 0; i < a.len; i++)
+		if (npamp_text_lower(a.data[i]) != npamp_text_lower(b.data[i]))
+			return false;
+	return true;
+}
+
 /* Nearly all of it is ASCII, which can be told a word at a time. */
 static inline bool npamp_text_is_utf8(struct npamp_span text)
 {

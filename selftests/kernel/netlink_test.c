@@ -51,7 +51,7 @@ TEST_F(pair, bad_agreements_are_refused_in_words)
 		{ "a taken name", "http", 0x40, NPAMP_CLASS_HTTP, EEXIST },
 		{ "no id", "x", -1, NPAMP_CLASS_OPAQUE, EINVAL },
 		{ "no class", "x", 0x40, 0, EINVAL },
-		{ "an unknown class", "x", 0x40, NPAMP_CLASS_LMOS + 1 },
+		{ "an unknown class", "x", 0x40, __NPAMP_CLASS_COUNT },
 		{ "no name", NULL, 0x40, NPAMP_CLASS_OPAQUE, EINVAL },
 		{ "an empty name", "", 0x40, NPAMP_CLASS_OPAQUE, EINVAL },
 		{ "a long name", NAME_31 "x", 0x40, NPAMP_CLASS_OPAQUE },

@@ -80,6 +80,13 @@ struct sockaddr_npamp {
 #define NPAMP_ADMIT		9	/* a peer's name; a listener that has any
 					 * admits no other peer
 					 */
+#define NPAMP_CATALOG		10	/* struct npamp_catalog_head, then its targets */
+#define NPAMP_CALLER		11	/* struct npamp_caller_info; get only */
+#define NPAMP_REPORT		12	/* struct npamp_report; set only */
+#define NPAMP_RETRY_AFTER	13	/* milliseconds until the budget that last
+					 * refused this socket has room; get only
+					 */
+#define NPAMP_FRAME_LIMIT	14	/* the sysctl max_frame; get only */
 
 #define NPAMP_KEY_SIZE		32
 
@@ -93,13 +100,33 @@ struct npamp_peer_info {
 	__u8	key[NPAMP_KEY_SIZE];
 };
 
-/* How an agreement's messages are carried. */
+#define NPAMP_CGROUP_SIZE	1024
+
+/**
+ * struct npamp_caller_info - who is at the other end, as the rules see it
+ * @uid: of a local process, in the reader's user namespace; otherwise -1
+ * @pid: of that process, or 0 if the reader cannot see it
+ * @peer: the other host's entry in the peer list; empty for a local process
+ * @cgroup: the process's cgroup2 path, cut to fit; given only to a service
+ */
+struct npamp_caller_info {
+	__u32	uid;
+	__u32	pid;
+	char	peer[NPAMP_NAME_SIZE];
+	char	cgroup[NPAMP_CGROUP_SIZE];
+};
+
+/* How an agreement's messages are carried.  The order means nothing. */
 enum npamp_class {
 	NPAMP_CLASS_OPAQUE = 1,
 	NPAMP_CLASS_HTTP,
 	NPAMP_CLASS_STREAM,
 	NPAMP_CLASS_NLIP,	/* HTTP, or with no method a full-duplex session */
 	NPAMP_CLASS_LMOS,	/* stream; the method is the messageType */
+	NPAMP_CLASS_JSONRPC,
+	NPAMP_CLASS_MCP,	/* JSON-RPC; a tool's name is the label's scope */
+
+	__NPAMP_CLASS_COUNT
 };
 
 /*
@@ -108,10 +135,19 @@ enum npamp_class {
  */
 #define NPAMP_PROTOCOL_CHECKS_TYPE	0x1
 
+/*
+ * The application refuses each received message of the mapping @class whose own
+ * method is not the record's, that is labelled under its real effect, or that has
+ * NPAMP_F_TARGETED and a scope that is not its one target.  MCP needs this
+ * promise, and it serves for LMOS too.  Without it no scope counts as a target.
+ * A promise for a class other than the agreement's is ignored.
+ */
+#define NPAMP_PROTOCOL_CHECKS(class)	(0x100U << (class))
+
 /**
  * struct npamp_protocol - an agreement that the socket carries
  * @name: the agreement, as given to "npampctl agreement add"
- * @flags: NPAMP_PROTOCOL_CHECKS_TYPE or 0
+ * @flags: the application's promises: NPAMP_PROTOCOL_CHECKS*
  * @id: out: the protocol_id for records; 0 while the agreement is deleted
  * @carriage: out: enum npamp_class
  * @reserved: 0
@@ -138,6 +174,53 @@ enum npamp_effect {
 	NPAMP_EFFECT_IDEMPOTENT_WRITE,
 	NPAMP_EFFECT_NON_IDEMPOTENT_WRITE,
 	NPAMP_EFFECT_DESTRUCTIVE,
+};
+
+/* A target is what a message acts on.  An MCP tool is an action. */
+enum npamp_target_kind {
+	NPAMP_TARGET_ACTION = 1,
+	NPAMP_TARGET_PROPERTY,
+	NPAMP_TARGET_EVENT,
+};
+
+#define NPAMP_MAX_TARGETS	65536		/* in one catalog */
+#define NPAMP_MAX_CATALOG	(4 << 20)	/* octets, with its head */
+
+/**
+ * struct npamp_catalog_head - the start of a catalog: a service's targets and their effects
+ * @protocol: the agreement that it is for; empty means the socket's first
+ * @count: how many struct npamp_target follow, each straight after the one before
+ * @flags: NPAMP_CATALOG_PRESENT, or 0 for no catalog at all
+ * @serial: out: it differs whenever getsockopt()'s answer might; 0 on set
+ *
+ * setsockopt() replaces the socket's own catalog.  A connection takes its listener's.
+ * getsockopt() gives that of the local socket at the other end, without the targets that
+ * the rules or its ceiling keep from this socket; the caller fills in @protocol.  With
+ * room for the head alone it gives only @flags and @serial.  With any other room that is
+ * too little it fails with ERANGE, and gives the length that is needed.
+ */
+struct npamp_catalog_head {
+	char	protocol[NPAMP_NAME_SIZE];
+	__u32	count;
+	__u32	flags;
+	__aligned_u64 serial;
+};
+
+#define NPAMP_CATALOG_PRESENT	0x1
+
+/**
+ * struct npamp_target - one entry of a catalog
+ * @kind: enum npamp_target_kind
+ * @effect: enum npamp_effect of invoking the action, reading the property or subscribing
+ *	to the event.  Of two entries with one kind and name, the greater counts.
+ * @name_len: from 1
+ * @name: UTF-8, with no NUL after it
+ */
+struct npamp_target {
+	__u8	kind;
+	__u8	effect;
+	__u8	name_len;
+	char	name[];
 };
 
 enum npamp_content {
@@ -202,6 +285,12 @@ enum npamp_kind {
 /* Set by the kernel only: */
 #define NPAMP_F_CANCEL_ACK	0x0100	/* the end that follows a cancel */
 #define NPAMP_F_RETRY_SAFE	0x0200	/* error: the request caused no work */
+#define NPAMP_F_TARGETED	0x0400	/* a verdict took the scope for the target */
+
+/* A rate refuses another host with NPAMP_E_SAFETY_POLICY, this text, and milliseconds. */
+#define NPAMP_RATE_TEXT		"rate limit; retry-after-ms="
+/* A first answer of NPAMP_E_NOT_DELIVERED whose text begins so is safe to retry. */
+#define NPAMP_UNSTARTED_TEXT	"not started"
 
 /**
  * struct npamp_record - the header of one message in record mode
@@ -359,6 +448,18 @@ enum npamp_reason {
 	NPAMP_R_RULE_CEILING,	  /* EACCES: the effect is over a rule's ceiling */
 	NPAMP_R_RULE_DENIED,	  /* EACCES: a rule denies the message or the connection */
 	NPAMP_R_NAME_RESERVED,	  /* EACCES: the service name is another user's */
+	NPAMP_R_RATE,		  /* EDQUOT: a rule's budget is used up for now */
+	NPAMP_R_LISTEN_DENIED,	  /* EACCES: a rule keeps that user from offering a service */
+	NPAMP_R_UNEXPOSED,	  /* ECONNRESET: the service is no longer exposed here */
+
+	/* What only an application can find, and tell with NPAMP_REPORT */
+	NPAMP_R_MESSAGE,	  /* EBADMSG: malformed, or not what its record says */
+	NPAMP_R_TARGET,		  /* EACCES: its real target is not the one that was judged */
+	NPAMP_R_UNDERLABELLED,	  /* EPERM: the label is under its real effect */
+	NPAMP_R_TOOL_CHANGED,	  /* EACCES: the tool is new, or not the one that was pinned */
+	NPAMP_R_CALLER,		  /* EACCES: the service does not admit that caller */
+	NPAMP_R_GATEWAY,	  /* EACCES: a gateway does not pass that request */
+	NPAMP_R_BUSY,		  /* ENOBUFS: the service is at one of its limits */
 
 	__NPAMP_R_COUNT
 };
@@ -380,5 +481,32 @@ struct npamp_refusal {
 	__u16	flags;
 	__u16	sys_errno;
 };
+
+/**
+ * struct npamp_report - an application's refusal, for the operator's history
+ * @reason: enum npamp_reason
+ * @flags: NPAMP_REPORT_OWN if the sender is this socket's own user, as for an ingress.
+ *	Otherwise it is the other end, which only an accepted socket may name.
+ * @kind: enum npamp_kind, or 0 for a refused connection
+ * @label: enum npamp_effect, as claimed
+ * @effect: enum npamp_effect, as the application found it; or 0
+ * @method_len: of @method
+ * @target_len: of @target
+ * @method: kept up to any "?"
+ * @target: the real one, likewise
+ */
+struct npamp_report {
+	__u16	reason;
+	__u8	flags;
+	__u8	kind;
+	__u8	label;
+	__u8	effect;
+	__u8	method_len;
+	__u8	target_len;
+	char	method[256];
+	char	target[256];
+};
+
+#define NPAMP_REPORT_OWN	0x1
 
 #endif /* _UAPI_LINUX_NPAMP_H */
