@@ -3,57 +3,17 @@
 """The Python binding, with both ends on one event loop."""
 
 import asyncio
-import contextlib
 import errno
 import json
 import os
-import subprocess
-import sys
 import unittest
 from pathlib import Path
 
 import npamp
-import tap
 from npamp import Content, Effect, Http, Kind, TransportError
+from python_rig import asynchronous, connected, echo, lmos, main
 
 SAMPLES = Path(os.environ.get("CORPUS", "../shared"), "samples")
-PATIENCE = 120
-
-
-def setUpModule():
-    for words in (
-        "nlip --id 16",
-        "lmos --id 17",
-        "feed --id 18 --class stream",
-        "raw --id 19 --class opaque",
-    ):
-        subprocess.run(["npampctl", "agreement", "add", *words.split()], check=True)
-
-
-def lmos(kind, **members):
-    return json.dumps({"messageType": kind, "messageID": "m", **members}).encode()
-
-
-def asynchronous(test):
-    """Unlike IsolatedAsyncioTestCase, this leaves asyncio's slow debug mode off."""
-    return lambda self: asyncio.run(asyncio.wait_for(test(self), PATIENCE))
-
-
-@contextlib.asynccontextmanager
-async def connected(protocol, handler, things=(), **options):
-    async with (
-        await npamp.serve("@test", protocol, handler, **options),
-        await npamp.connect("@test", protocol, things=things) as connection,
-    ):
-        yield connection
-
-
-async def echo(exchange):
-    request = exchange.request
-    if not exchange.session:
-        await exchange.respond(request.body)
-    async for message in exchange:
-        await exchange.send(message.body, content=message.content)
 
 
 async def tell_effect(exchange):
@@ -280,9 +240,4 @@ class Lmos(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    # ASan sees the heap only if it is loaded first.  Python frees little at exit.
-    if runtime := os.environ.pop("NPAMP_ASAN_RUNTIME", None):
-        os.environ["LD_PRELOAD"] = runtime
-        os.environ["ASAN_OPTIONS"] += ":detect_leaks=0"
-        os.execv(sys.executable, [sys.executable, *sys.argv])
-    tap.main()
+    main()

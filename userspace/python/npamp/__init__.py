@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 """NLIP, LMOS and opaque messages over AF_NPAMP, for asyncio."""
 
-from ._connection import Connection, Exchange, Handler, connect
+from ._connection import Connection, Handler, connect
+from ._exchange import Exchange
 from ._message import (
     Content,
     Effect,

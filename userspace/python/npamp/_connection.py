@@ -1,19 +1,22 @@
 # SPDX-License-Identifier: MIT
-"""A connection on the event loop, and its exchanges."""
+"""A connection on the event loop."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import copy
 import errno
 import itertools
 import logging
-from collections import deque
+import warnings
 from collections.abc import Awaitable, Callable, Iterable
 from ctypes import POINTER, byref
-from select import POLLIN, POLLOUT
 from typing import Self
 
 from . import _native
+from ._driver import Driver
+from ._exchange import TRACKED, Exchange
 from ._message import (
     Body,
     Content,
@@ -22,7 +25,6 @@ from ._message import (
     Http,
     Kind,
     Message,
-    ServiceError,
     TransportError,
     look_up,
     make_options,
@@ -33,232 +35,71 @@ from ._message import (
 )
 from ._native import lib
 
-Handler = Callable[["Exchange"], Awaitable[None]]
+Handler = Callable[[Exchange], Awaitable[None]]
 
 log = logging.getLogger("npamp")
 
-TURN_MESSAGES = 256  # from one connection, before the loop's other work
+TURN_MESSAGES = 256  # to or from one connection, before the loop's other work
 PAUSE_SIZE = 4 << 20  # unread on a connection that nobody waits on
-UNREAD_LIMIT = 64 << 20  # on one exchange, while others keep the connection reading
-MESSAGE_COST = 4096  # counted for each message besides its body
+WORK_SIZE = 32 << 20  # of the requests whose handlers run
+WORK_LIMIT = 2 * WORK_SIZE  # the same, while a task waits on the connection
+HANDLER_COST = 2048  # counted for each handler besides its request
+HANG_UP_TICK_MS = 250
 BACKLOG_RETRY = 0.01
-TRACKED = 1  # with any data, the library says when an exchange is over
+CLASS_STREAM, CLASS_LMOS = 3, 5
 
 
 def _closed() -> Error:
     return Error(errno.EPIPE, "the connection is closed")
 
 
-class Exchange:
-    """One request and all that follows it.  Iterate over it to receive."""
-
-    request: Message
-    """In a handler: the request or the notification."""
-
-    def __init__(self, connection: Connection, name: int, session: bool) -> None:
-        self.connection = connection
-        self.session = session
-        self._name = name
-        self._inbox: deque[Message] = deque()
-        self._unread = 0
-        self._ending: Exception | None = None
-        self._waiter: asyncio.Future[None] | None = None
-        self._task: asyncio.Task[None] | None = None
-
-    def __aiter__(self) -> Exchange:
-        return self
-
-    async def __anext__(self) -> Message:
-        while not self._inbox:
-            if self._ending:
-                raise self._ending
-            await self._wait()
-        message = self._inbox.popleft()
-        self._count(-len(message.body) - MESSAGE_COST)
-        return message
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, kind: object, *_: object) -> None:
-        """Leaving ends this end's part: well, or after an exception as a failure."""
-        self._finish(Kind.FAILED if kind else Kind.DONE)
-
-    async def respond(
-        self,
-        body: Body = b"",
-        *,
-        content: Content | str = Content.DEFAULT,
-        http: Http | None = None,
-        more: bool = False,
-    ) -> None:
-        """Answer.  On LMOS, each call sends one message as the mapping says."""
-        raw = write_message(0, body, content, http)
-        raw.more = more
-        await self._send(raw)
-
-    async def send(
-        self,
-        body: Body,
-        *,
-        content: Content | str = Content.DEFAULT,
-        resumable: bool = False,
-    ) -> None:
-        """Send the next event of this end's stream."""
-        raw = write_message(Kind.EVENT, body, content)
-        raw.resumable = resumable
-        await self._send(raw)
-
-    async def end(self, *, http: Http | None = None) -> None:
-        """End this end's stream.  http may hold trailers."""
-        await self._send(write_message(Kind.END, b"", http=http))
-
-    async def error(
-        self, body: Body, *, content: Content | str = Content.DEFAULT
-    ) -> None:
-        """Answer with the protocol's own error."""
-        await self._send(write_message(Kind.ERROR, body, content))
-
-    async def fail(
-        self, text: str = "", error: TransportError = TransportError.NOT_DELIVERED
-    ) -> None:
-        """End the exchange with a transport error."""
-        raw = write_message(Kind.FAILED, text)
-        raw.error = error
-        await self._send(raw)
-
-    def cancel(self) -> None:
-        """Stop the stream that this end receives.  No more of it is shown."""
-        self._discard()
-        self._close(StopAsyncIteration())
-        if self.connection._conn:
-            lib.npamp_cancel(self.connection._conn, self._name)
-            self.connection._schedule()
-
-    async def resume(self, cursor: int) -> None:
-        """Receive the stream again, from the event after the one with this id."""
-        connection = self.connection
-        while True:
-            result = lib.npamp_resume(
-                connection._open(), self._name, cursor, connection._why
-            )
-            connection._schedule()
-            if result != -errno.EAGAIN:
-                break
-            await connection._drained()
-        if result:
-            raise to_error(connection._failure)
-        self._discard()
-        self._ending = None
-        lib.npamp_set_data(connection._conn, self._name, TRACKED)
-        connection._exchanges[self._name] = self
-
-    async def _send(self, raw: _native.MessageOut) -> None:
-        if not self._name:
-            raise Error(errno.EPROTO, "a notification cannot be answered")
-        raw.exchange = self._name
-        self.connection._send(raw)
-        if lib.npamp_congested(self.connection._conn):
-            await self.connection._drained()
-
-    def _finish(self, kind: Kind) -> None:
-        """The library's refusal means only that the exchange has ended already."""
-        connection = self.connection
-        if connection._conn and self._name in connection._exchanges:
-            raw = write_message(
-                kind, b"the handler failed" if kind == Kind.FAILED else b""
-            )
-            raw.exchange = self._name
-            lib.npamp_send(connection._conn, byref(raw), None)
-            del connection._exchanges[self._name]
-            connection._schedule()
-        self._discard()
-        self._close(StopAsyncIteration())
-
-    async def _wait(self) -> None:
-        if self._waiter:
-            raise RuntimeError("another task is reading this exchange")
-        self._waiter = self.connection._loop.create_future()
-        self.connection._account(waiters=1)
-        try:
-            await self._waiter
-        finally:
-            self._waiter = None
-            self.connection._account(waiters=-1)
-
-    def _wake(self) -> None:
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
-
-    def _count(self, size: int) -> None:
-        self._unread += size
-        self.connection._account(size)
-
-    def _discard(self) -> None:
-        if self._inbox:
-            self._inbox.clear()
-            self._count(-self._unread)
-
-    def _close(self, ending: Exception) -> None:
-        self._ending = self._ending or ending
-        self._wake()
-
-    def _stop(self, error: Error) -> None:
-        self._close(error)
-        if self._task:
-            self._task.cancel()
-
-    def _put(self, message: Message) -> None:
-        if self._unread > UNREAD_LIMIT:
-            self._close(
-                Error(errno.ENOBUFS, "the stream was not read, and has been cancelled")
-            )
-            lib.npamp_cancel(self.connection._conn, self._name)
-        if not self._ending:
-            self._inbox.append(message)
-            self._count(len(message.body) + MESSAGE_COST)
-            self._wake()
-
-    def _receive(self, raw: _native.MessageIn) -> None:
-        kind = raw.kind
-        has_trailers = kind == Kind.END and raw.http and raw.http[0].trailers_len
-        if kind in (Kind.EVENT, Kind.RESPONSE) or has_trailers:
-            self._put(read_message(raw))
-        elif kind == Kind.ERROR:
-            self._close(ServiceError(read_message(raw)))
-        elif kind == Kind.FAILED or (kind == Kind.CANCEL and self._task):
-            self._stop(to_error(_native.Failure.from_address(raw.failure)))
-        if kind == Kind.END or raw.outcome or raw.last:
-            self._close(StopAsyncIteration())
-
-
 class Connection:
     """One association.  Get one from connect(), or as Exchange.connection."""
 
     def __init__(
-        self, conn: int, options: _native.Options, handler: Handler | None
+        self,
+        conn: int,
+        options: _native.Options,
+        handler: Handler | None,
+        on_close: Callable[[Connection], None] | None = None,
     ) -> None:
-        self._conn: int | None = conn
         self._options = options
+        self._driver = Driver(conn, self)
         self._handler = handler
-        self._loop = asyncio.get_running_loop()
-        self._fd: int = lib.npamp_fd(conn)
+        self._on_close = on_close
         self._exchanges: dict[int, Exchange] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._refusals: dict[int, Error | None] = {}
         self._tokens = itertools.count(1)
-        self._unread = self._waiters = self._events = 0
-        self._paused = False
-        self._soon: asyncio.Handle | None = None
-        self._timer: asyncio.Handle | None = None
-        self._room = asyncio.Event()
-        self._ending: Error | None = None
-        self._ended: asyncio.Future[None] = self._loop.create_future()
+        self._ending = _closed()
 
-        self._failure, self._pollfd = _native.Failure(), _native.PollFd()
+        # Input: see _account().
+        self._unread = self._work = self._readers = self._senders = 0
+        self._overworked = self._paused = self._hung_up = False
+
+        # Output
+        self._sends = 0  # since the loop last ran
+        self._room = asyncio.Event()
+        self._next_request = asyncio.Lock()
+
+        self._failure = _native.Failure()
         self._why = byref(self._failure)
         self._received = POINTER(_native.MessageIn)()
-        self._schedule()
+        self._driver.schedule()
+
+    def __del__(self) -> None:
+        driver = self._driver
+        if not driver.conn:
+            return
+        # Any thread may collect us.  A closed loop has let go of the driver,
+        # which then closes by itself.
+        with contextlib.suppress(RuntimeError):
+            driver.loop.call_soon_threadsafe(driver.close)
+        warnings.warn(
+            f"unclosed npamp connection, descriptor {driver.fd}",
+            ResourceWarning,
+            stacklevel=1,
+        )
 
     async def __aenter__(self) -> Self:
         return self
@@ -271,7 +112,7 @@ class Connection:
 
     def fileno(self) -> int:
         """For socket options such as SO_PEERCRED."""
-        return self._fd if self._conn else -1
+        return self._driver.fd if self._driver.conn else -1
 
     def open(
         self,
@@ -291,7 +132,7 @@ class Connection:
         raw.session, raw.data = session, TRACKED
         if timeout is not None:
             raw.timeout_ns = max(1, int(min(timeout, 1e9) * 1e9))
-        exchange = Exchange(self, self._send(raw), session)
+        exchange = Exchange(self, self._send(raw, opens=True), session)
         self._exchanges[exchange._name] = exchange
         return exchange
 
@@ -307,6 +148,8 @@ class Connection:
         timeout: float | None = None,
     ) -> Message:
         """Return a whole reply: the pieces of a body joined, or a stream's last message."""
+        if self._congested() or self._next_request.locked():
+            timeout = await self._wait_for_room(timeout)
         reply = Message(Kind.END, b"", "", Content.DEFAULT, Effect.NONE, "", 0, None)
         pieces: list[bytes] = []
         async with self.open(
@@ -343,7 +186,9 @@ class Connection:
         raw = write_message(Kind.NOTIFY, body, content, http)
         set_label(raw, effect, scope, method)
         raw.data = token = next(self._tokens)
-        self._send(raw)
+        if self._congested() or self._next_request.locked():
+            await self._wait_for_room(None)
+        self._send(raw, opens=True)
         self._refusals[token] = None
         try:
             await self.flush()
@@ -351,21 +196,23 @@ class Connection:
         finally:
             refusal = self._refusals.pop(token)
         if refusal:
-            raise refusal
+            raise copy.copy(refusal)
 
     async def flush(self) -> None:
         """Wait until the kernel has all that was sent."""
         while result := lib.npamp_flush(self._open(), 0, self._why):
-            self._schedule()
+            self._driver.schedule()
             if result != -errno.EAGAIN:
                 raise to_error(self._failure)
-            await self._drained()
-        self._schedule()
+            await self._drained(reading=True)
+        self._driver.schedule()
+        if self._has_had_its_turn():
+            await asyncio.sleep(0)
 
     async def close(self) -> None:
         """Flush, then close.  Exchanges that are still open fail."""
         try:
-            if self._conn:
+            if self._driver.conn:
                 await self.flush()
         finally:
             self.abort()
@@ -374,75 +221,98 @@ class Connection:
         """Close without waiting."""
         self._shut(_closed())
 
-    def _open(self) -> int:
-        if not self._conn:
-            raise self._ending or _closed()
-        return self._conn
+    def _open(self, retry_safe: bool = False) -> int:
+        if not self._driver.conn:
+            raise self._ending.with_retry_safe(retry_safe)
+        return self._driver.conn
 
-    def _send(self, raw: _native.MessageOut) -> int:
-        name: int = lib.npamp_send(self._open(), byref(raw), self._why)
-        self._schedule()
+    def _send(self, raw: _native.MessageOut, opens: bool = False) -> int:
+        """Nothing is sent after an error, so an opening message may be tried again."""
+        name: int = lib.npamp_send(self._open(opens), byref(raw), self._why)
+        self._driver.schedule()
         if name < 0:
-            raise to_error(self._failure)
+            raise to_error(self._failure).with_retry_safe(opens)
         return name
 
-    async def _drained(self) -> None:
+    def _congested(self) -> bool:
+        return bool(self._driver.conn and lib.npamp_congested(self._driver.conn))
+
+    def _has_had_its_turn(self) -> bool:
+        """A task whose sends never wait must still let the loop run."""
+        self._sends = (self._sends + 1) % TURN_MESSAGES
+        return not self._sends
+
+    async def _drained(self, reading: bool, retry_safe: bool = False) -> None:
+        """With reading, the other end may take more only once we read its answers."""
         self._room.clear()
-        await self._room.wait()
-        self._open()
+        self._account(readers=reading, senders=1)
+        try:
+            await self._room.wait()
+        finally:
+            self._account(readers=-reading, senders=-1)
+        self._open(retry_safe)
 
-    def _account(self, size: int = 0, waiters: int = 0) -> None:
-        """A waiter's message may lie behind unread ones, so it keeps us reading."""
-        self._unread += size
-        self._waiters += waiters
-        paused = self._unread > PAUSE_SIZE and not self._waiters
-        if paused != self._paused and self._conn:
+    async def _wait_for_room(self, timeout: float | None) -> float | None:
+        """Openers wait in order, uncopied.  Returns what is left of the timeout."""
+        start = self._driver.loop.time()
+        try:
+            async with asyncio.timeout(timeout) as limit, self._next_request:
+                while self._congested():
+                    await self._drained(reading=True, retry_safe=True)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise Error.deadline() from None
+        return timeout and timeout - (self._driver.loop.time() - start)
+
+    def _account(
+        self, unread: int = 0, work: int = 0, readers: int = 0, senders: int = 0
+    ) -> None:
+        """Count what holds memory and who waits, and pause the input or go on.
+
+        A reader's message may lie behind all the others, so it keeps us reading;
+        then UNREAD_LIMIT and WORK_LIMIT are the bounds.
+        """
+        self._unread += unread
+        self._work += work
+        self._readers += readers
+        self._senders += senders
+        driver = self._driver
+        if not driver.conn:
+            return
+        driver.pinned = self if self._readers or self._senders or self._work else None
+        self._overworked &= self._work > WORK_SIZE
+        if self._hung_up:
+            paused = False
+        elif self._readers:
+            paused = self._overworked and self._work > WORK_LIMIT
+        else:
+            paused = self._overworked or self._unread > PAUSE_SIZE
+        if paused != self._paused:
             self._paused = paused
-            lib.npamp_pause(self._conn, paused)
-            self._schedule()
-
-    def _schedule(self) -> None:
-        """Whatever else is sent before the loop gets there joins the batch."""
-        if not self._soon:
-            self._soon = self._loop.call_soon(self._scheduled_turn)
-
-    def _scheduled_turn(self) -> None:
-        self._soon = None
-        self._turn()
+            lib.npamp_pause(driver.conn, paused)
+            driver.schedule()
 
     def _turn(self) -> None:
-        received = byref(self._received)
+        driver, received = self._driver, byref(self._received)
+        # The handlers of a client that has gone must be cancelled.  The input
+        # that it left is bounded by its send buffer, and is read to learn that.
+        watches_hang_up = self._paused and self._tasks and self._exchanges
+        if watches_hang_up and driver.conn and driver.has_hung_up():
+            self._hung_up = True
+            self._account()
         for _ in range(TURN_MESSAGES):
-            if not self._conn:
+            if not driver.conn:
                 return
-            result = lib.npamp_next(self._conn, received, 0, self._why)
+            result = lib.npamp_next(driver.conn, received, 0, self._why)
             if result == -errno.EAGAIN:
                 break
             if result > 0:
                 self._dispatch(self._received[0])
             else:
                 self._shut(to_error(self._failure) if result else _closed())
-        if self._conn:
-            wait = lib.npamp_pollfd(self._conn, byref(self._pollfd))
-            self._watch(self._pollfd.events, wait)
-
-    def _watch(self, events: int, wait_ms: int) -> None:
-        loop, changed = self._loop, events ^ self._events
-        self._events = events
-        if changed & events & POLLIN:
-            loop.add_reader(self._fd, self._turn)
-        elif changed & POLLIN:
-            loop.remove_reader(self._fd)
-        if changed & events & POLLOUT:
-            loop.add_writer(self._fd, self._turn)
-        elif changed & POLLOUT:
-            loop.remove_writer(self._fd)
-
-        if self._timer:
-            self._timer.cancel()
-        self._timer = (
-            loop.call_later(wait_ms / 1000, self._turn) if wait_ms >= 0 else None
-        )
+        if driver.conn:
+            driver.watch(HANG_UP_TICK_MS if self._paused and self._tasks else -1)
 
     def _dispatch(self, raw: _native.MessageIn) -> None:
         kind, exchange = raw.kind, self._exchanges.get(raw.exchange)
@@ -461,47 +331,64 @@ class Connection:
             elif error.reason != "cancelled":
                 log.warning("%s", error.strerror)
 
+    def _turn_away(self, name: int, error: TransportError, text: str = "") -> None:
+        raw = write_message(Kind.FAILED, text)
+        raw.exchange, raw.error = name, error
+        lib.npamp_send(self._driver.conn, byref(raw), None)
+
     def _start(self, raw: _native.MessageIn) -> None:
+        size = raw.body_len + HANDLER_COST
+        if not self._handler:
+            if raw.exchange:
+                self._turn_away(raw.exchange, TransportError.METHOD_UNSUPPORTED)
+            return
+        if raw.exchange and self._readers and self._work + size > WORK_LIMIT:
+            text = "not started: too many handlers are running"
+            self._turn_away(raw.exchange, TransportError.NOT_DELIVERED, text)
+            return
+
         exchange = Exchange(self, raw.exchange, raw.session)
         exchange.request = read_message(raw)
         if raw.exchange:
             self._exchanges[raw.exchange] = exchange
-            lib.npamp_set_data(self._conn, raw.exchange, TRACKED)
-        if not raw.session:
-            exchange._ending = StopAsyncIteration()
-        # The kernel bounds open requests, but nothing else bounds notifications.
-        size = 0 if raw.exchange else raw.body_len + MESSAGE_COST
-        self._account(size)
-        exchange._task = self._loop.create_task(self._run(exchange))
+            lib.npamp_set_data(self._driver.conn, raw.exchange, TRACKED)
+        streams = raw.session or self._options.carriage in (CLASS_STREAM, CLASS_LMOS)
+        exchange._ended = not (raw.exchange and streams)
+        # Input stops only when more work comes on top of too much, so that a
+        # cancel still reaches the handlers of a client that sends no more.
+        self._overworked = self._work > WORK_SIZE
+        self._account(work=size)
+        exchange._task = self._driver.loop.create_task(
+            self._run(self._handler, exchange)
+        )
         self._tasks.add(exchange._task)
         exchange._task.add_done_callback(lambda task: self._ran(exchange, task, size))
 
-    async def _run(self, exchange: Exchange) -> None:
-        if self._handler:
-            await self._handler(exchange)
-        elif exchange._name:
-            await exchange.fail(error=TransportError.METHOD_UNSUPPORTED)
+    @staticmethod
+    async def _run(handler: Handler, exchange: Exchange) -> None:
+        await handler(exchange)
 
     def _ran(self, exchange: Exchange, task: asyncio.Task[None], size: int) -> None:
         """Also runs for a task that was cancelled before it began."""
         self._tasks.discard(task)
-        self._account(-size)
+        exchange._task = None
+        self._account(work=-size)
         error = None if task.cancelled() else task.exception()
         exchange._finish(Kind.FAILED if error or task.cancelled() else Kind.DONE)
         if error and not (isinstance(error, Error) and error.reason == "cancelled"):
             log.error("the handler failed", exc_info=error)
 
     def _shut(self, error: Error) -> None:
-        if not self._conn:
+        if not self._driver.conn:
             return
-        self._watch(0, -1)
-        lib.npamp_close(self._conn)
-        self._conn, self._ending = None, error
+        self._driver.close()
+        self._ending = error.with_retry_safe(False)
         for exchange in self._exchanges.values():
-            exchange._stop(error)
+            exchange._stop(self._ending)
         self._exchanges.clear()
         self._room.set()
-        self._ended.set_result(None)
+        if self._on_close:
+            self._on_close(self)
 
 
 async def connect(

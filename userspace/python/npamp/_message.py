@@ -4,6 +4,8 @@
 from __future__ import annotations
 
 import asyncio
+import copy
+import errno
 import weakref
 from collections.abc import Iterable, Sequence
 from ctypes import Structure, byref, c_void_p, create_string_buffer, pointer
@@ -90,6 +92,18 @@ class Error(OSError):
     reason = "none"
     retry_safe = False
 
+    def with_retry_safe(self, retry_safe: bool) -> Error:
+        error = copy.copy(self)
+        error.retry_safe = retry_safe
+        return error
+
+    @staticmethod
+    def deadline() -> Error:
+        """For a request whose time passed before it was sent."""
+        error = Error(errno.ETIMEDOUT, "NotDelivered: the deadline passed")
+        error.error, error.reason = TransportError.NOT_DELIVERED, "deadline"
+        return error.with_retry_safe(True)
+
 
 class ServiceError(Exception):
     """The protocol's own error, such as an LMOS error message, unchanged."""
@@ -97,6 +111,9 @@ class ServiceError(Exception):
     def __init__(self, message: Message) -> None:
         super().__init__(message.body)
         self.message = message
+
+    def __reduce__(self) -> tuple[type[ServiceError], tuple[Message]]:
+        return type(self), (self.message,)
 
 
 # Calling an enum costs ten times as much as this.
@@ -240,6 +257,7 @@ def make_options(
     """The result owns the Thing Descriptions, so it must outlive its connections."""
     options = _native.Options(c_text(protocol), None, replay_size, max_effect)
     loaded, failure = c_void_p(), _native.Failure()
+    options.carriage = lib.npamp_carriage(options.protocol, None)
     weakref.finalize(options, lib.npamp_things_free, loaded).atexit = False
     for thing in things:
         json = thing.encode() if isinstance(thing, str) else thing

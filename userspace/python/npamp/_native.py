@@ -126,6 +126,7 @@ for _name, _result, _arguments in (
     ("connect", c_void_p, [c_char_p, c_void_p, c_void_p]),
     ("accept", c_void_p, [c_int, c_void_p, c_void_p]),
     ("listen", c_int, [c_char_p, c_void_p, c_void_p]),
+    ("carriage", c_int, [c_char_p, c_void_p]),
     ("close", None, [c_void_p]),
     ("fd", c_int, [c_void_p]),
     ("send", c_int64, [c_void_p, c_void_p, c_void_p]),

@@ -6,6 +6,7 @@ from __future__ import annotations
 import asyncio
 import errno
 import os
+import warnings
 from collections.abc import Iterable
 from ctypes import byref
 from typing import Self
@@ -30,6 +31,12 @@ class Server:
         self._closed = asyncio.Event()
         self._watch()
 
+    def __del__(self) -> None:
+        """The loop refers to a server that listens, so by now the loop is closed."""
+        if not self._closed.is_set():
+            os.close(self._fd)
+            warnings.warn("unclosed npamp server", ResourceWarning, stacklevel=1)
+
     async def __aenter__(self) -> Self:
         return self
 
@@ -49,7 +56,7 @@ class Server:
         self._closed.set()
         self._loop.remove_reader(self._fd)
         os.close(self._fd)
-        for connection in self._connections:
+        for connection in list(self._connections):
             connection.abort()
 
     def _watch(self) -> None:
@@ -59,10 +66,8 @@ class Server:
     def _accept(self) -> None:
         failure = _native.Failure()
         if conn := lib.npamp_accept(self._fd, byref(self._options), byref(failure)):
-            connection = Connection(conn, self._options, self._handler)
-            self._connections.add(connection)
-            connection._ended.add_done_callback(
-                lambda _: self._connections.remove(connection)
+            self._connections.add(
+                Connection(conn, self._options, self._handler, self._connections.remove)
             )
         elif failure.sys_errno != errno.EAGAIN:
             # Such as EMFILE, which leaves the listener readable.
