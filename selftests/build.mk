@@ -12,7 +12,10 @@ HARNESS := $(B)/selftests/harness
 TEST_HELPERS := $(patsubst %.c,$(B)/obj/%.o,$(wildcard selftests/kernel/lib/*.c))
 GENL_LIBS = $(shell pkg-config --libs libnl-genl-3.0)
 
-test-programs: $(TEST_PROGRAMS)
+# Where PICKED is set, the programs that it does not name are not built.
+picked = $(if $(filter undefined,$(origin PICKED)),$1,$(filter $(PICKED:%=$(B)/%),$1))
+
+test-programs: $(call picked,$(TEST_PROGRAMS))
 
 $(HARNESS)/kselftest_harness.h:
 	@mkdir -p $(@D)
@@ -42,13 +45,14 @@ $(LIB_TESTS): | $(B)/lib/libnpamp.so
 
 include $(sort $(wildcard selftests/*/build.mk))
 
-# TESTS picks programs (kernel/stream) or folders (kernel).
+# TESTS picks programs (kernel/stream) or folders (kernel).  GUESTS share them.
 TEST_SECONDS ?= 3600
 test:
-	@scripts/vm --kernel $(KERNEL) --timeout $(TEST_SECONDS) -- selftests/run $(TESTS)
+	@selftests/guests $(KERNEL) $(TEST_SECONDS) '$(GUESTS)' $(TESTS)
 
+# Only one guest sees all the lines that ran.
 test-debug:
-	@$(MAKE) --no-print-directory test KERNEL=debug TEST_SECONDS=21600
+	@$(MAKE) --no-print-directory test KERNEL=debug TEST_SECONDS=21600 GUESTS=$(or $(GUESTS),1)
 
 soak:
 	@NPAMP_SOAK=$${NPAMP_SOAK:-1800} $(MAKE) --no-print-directory test-debug TESTS=kernel/soak

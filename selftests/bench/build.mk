@@ -5,7 +5,7 @@
 
 BENCH_PROGRAMS := $(patsubst %.c,$(B)/%,$(wildcard selftests/bench/*_bench.c))
 
-test-programs: $(BENCH_PROGRAMS)
+test-programs: $(call picked,$(BENCH_PROGRAMS))
 
 $(BENCH_PROGRAMS): $(B)/%: $(B)/obj/%.o $(B)/obj/selftests/bench/bench.o \
 			   $(TEST_HELPERS)
@@ -21,7 +21,7 @@ $(B)/selftests/bench/broker_bench: private TEST_LIBS += -lsystemd
 # WALL=1 times two CPUs by the clock.  A machine that has the module is timed.
 BENCH_TABLE = $(B)/bench$(if $(WALL),-wall).tsv
 BENCH_HERE := $(wildcard /sys/module/npamp)
-BENCH_GUEST = scripts/vm --kernel $(KERNEL) $(if $(WALL),,--icount) --timeout 3600 --
+BENCH_GUEST = scripts/vm --kernel $(KERNEL) $(if $(WALL),--both-cpus,--icount) --timeout 3600 --
 bench: $(if $(BENCH_HERE),$(addprefix $(B)/bin/,npampctl npampd) test-programs)
 	@mkdir -p $(B)
 	@selftests/bench/fetch-broker

@@ -4,6 +4,7 @@
  * NPAMP_SEED decides each thread's choices, and NPAMP_ROUNDS how long they go on.
  * Most faults show as a warning of the guest's kernel, or as an object left.
  */
+/* This program needs both CPUs. */
 #include "lib/fixture.h"
 
 #include <limits.h>

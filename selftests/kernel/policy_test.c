@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What rules match, their order, how they change, and reserved names. */
+/* This program needs both CPUs. */
 #define LOCAL_ONLY
 #include "lib/fixture.h"
 

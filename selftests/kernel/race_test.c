@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Threads that race.  Each test holds for every order that they can take. */
+/* This program needs both CPUs. */
 #define LOCAL_ONLY
 #include "lib/fixture.h"
 

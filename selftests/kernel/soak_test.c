@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Traffic on both transports for NPAMP_SOAK seconds, while it is disturbed in every way. */
+/* This program needs both CPUs. */
 #define LOCAL_ONLY
 #include "lib/fixture.h"
 

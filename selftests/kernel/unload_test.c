@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loading and unloading the module while others use it.  It ends up loaded. */
+/* This program needs both CPUs. */
 #define LOCAL_ONLY
 #include "lib/fixture.h"
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Every call that sleeps, what wakes it, and poll. */
+/* This program needs both CPUs. */
 #define LOCAL_ONLY
 #include "lib/fixture.h"
 
