@@ -35,8 +35,8 @@ endef
 
 install: installed-programs
 	install -D -t "$(DESTDIR)$(BINDIR)" $(PROGRAMS)
-	$(call put,$(LIBDIR),$(LIBNPAMP).0)
-	ln -sf libnpamp.so.0 "$(DESTDIR)$(LIBDIR)/libnpamp.so"
+	$(call put,$(LIBDIR),$(LIBNPAMP).1)
+	ln -sf libnpamp.so.1 "$(DESTDIR)$(LIBDIR)/libnpamp.so"
 	$(call put_as,$(LIBDIR)/pkgconfig/npamp.pc,$(B)/lib/pkgconfig/npamp.pc,\
 		s|^prefix=.*|prefix=$(PREFIX)|; s|^libdir=.*|libdir=$(LIBDIR)|)
 	$(call put,$(PREFIX)/include,userspace/libnpamp/npamp.h)

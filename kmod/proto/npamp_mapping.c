@@ -35,7 +35,9 @@ static const struct npamp_operation http_operations[] = {
 /*
  * The LMOS mapping, sections 5.2 and 6.1, with what kotlin-wot sends besides.  The Web Thing
  * Protocol's operations are these names in lower case, and its answers have the types
- * "response" and "notification".  The escape is an "e" that checkpatch takes for a misspelling.
+ * "response" and "notification".  Two gateways tell each other of a WebSocket's handshake
+ * with gatewayRequest and gatewayResponse.  The escape is an "e" that checkpatch takes for a
+ * misspelling.
  */
 static const struct npamp_operation lmos_operations[] = {
 	OP("event", READ_ONLY, REPLY, NONE, EVENT),
@@ -49,8 +51,10 @@ static const struct npamp_operation lmos_operations[] = {
 	OP("cancelAction", IDEMPOTENT, SINGLE, ONE, ACTION),
 	OP("writeProperty", IDEMPOTENT, SINGLE, ONE, PROPERTY),
 	OP("actionStatuses", READ_ONLY, REPLY, NONE, ACTION),
+	OP("gatewayRequest", READ_ONLY, SINGLE, HOUSEKEEPING, 0),
 	OP("subscribeEvent", IDEMPOTENT, SUBSCRIBE, ONE, EVENT),
 	OP("propertyReading", READ_ONLY, REPLY, NONE, PROPERTY),
+	OP("gatewayResponse", READ_ONLY, REPLY, NONE, 0),
 	OP("observeProperty", IDEMPOTENT, SUBSCRIBE, ONE, PROPERTY),
 	OP("acknowledg\x65ment", READ_ONLY, REPLY, NONE, 0),
 	OP("queryAllActions", READ_ONLY, SINGLE, ANY, ACTION),

@@ -3,7 +3,7 @@
 
 $(LIB_TESTS): $(B)/obj/selftests/lib/pair.o \
 	      $(B)/obj/selftests/kernel/lib/control.o $(B)/obj/selftests/kernel/lib/util.o
-$(LIB_TESTS): private TEST_LIBS += $(NL_LIBS) -lyajl
+$(LIB_TESTS): private TEST_LIBS += $(NL_LIBS)
 $(B)/obj/selftests/lib/%.o: TEST_CFLAGS += $(NL_CFLAGS)
 
 # Programs in other folders that use the library.

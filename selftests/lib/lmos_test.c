@@ -60,7 +60,7 @@ TEST(read_property_has_one_reply)
 	pair("lmos");
 	mine = ask("readProperty", "m1", trace);
 	EXPECT_TRUE(same(lmos("readProperty", "m1", trace), got->body));
-	EXPECT_TRUE(is("readProperty", got->method) && is("m1", got->id) && !got->scope.len);
+	EXPECT_TRUE(is("readProperty", got->method) && is("m1", got->id) && is("on", got->scope));
 	EXPECT_TRUE(got->content == NPAMP_CONTENT_JSON && is("on", got->lmos->name));
 	ASSERT_TRUE(arrives(NPAMP_RESPONSE, mine, "propertyReading", "'correlationID':'m1'"));
 	EXPECT_TRUE(got->outcome && is("m1", got->id));
@@ -316,10 +316,10 @@ TEST(unknown_types_are_carried)
 	__s64 mine;
 
 	pair_lmos(NULL, NULL);
-	mine = ask("request", "m1", "'correlationID':'c','operation':'readproperty'");
+	mine = ask("question", "m1", "'correlationID':'c'");
 	EXPECT_EQ(NPAMP_EFFECT_DESTRUCTIVE, got->label);
-	EXPECT_TRUE(arrives(NPAMP_RESPONSE, mine, "response", "'correlationID':'c'"));
-	deliver(MSG(.body = lmos("request", "m2", ""), .label = NPAMP_EFFECT_READ_ONLY), NULL);
+	EXPECT_TRUE(arrives(NPAMP_RESPONSE, mine, "answer", "'correlationID':'c'"));
+	deliver(MSG(.body = lmos("question", "m2", ""), .label = NPAMP_EFFECT_READ_ONLY), NULL);
 	EXPECT_EQ(NPAMP_EFFECT_READ_ONLY, got->effect);
 }
 
@@ -359,8 +359,8 @@ TEST(bad_messages_are_refused_before_anything_is_sent)
 		{ OCTETS("{\"messageType\":\"readProperty\"}"), "no id" },
 		{ lmos("readProperty", "m", "'x':1,'x':2"), "repeated key \"x\"" },
 		{ lmos("readProperty", "m", "\n'x':,"), "not valid JSON: line 2" },
-		{ lmos("readProperty", "m", format("'x':%s", (char *)memset(calloc(301, 1), '[',
-									     300)).ptr),
+		{ lmos("readProperty", "m", format("'x':%s%s", repeat('[', 300),
+						   repeat(']', 300)).ptr),
 		  "nesting is deeper than 256" },
 		{ lmos(format("%0256d", 0).ptr, "m", ""), "255 octets" },
 	};

@@ -241,8 +241,6 @@ TEST(fields_past_the_limit_are_refused)
 	put(client, MSG(.http = HTTP(.headers = headers, .header_count = 257)));
 	ASSERT_EQ(NPAMP_FAILED, take(client));
 	EXPECT_EQ(NPAMP_R_HTTP_FIELDS, got->failure->reason);
-	EXPECT_EQ(-EBADMSG, put(client, MSG(.http = HTTP(.target = format("/%0250d", 0)))));
-	EXPECT_TRUE(says(&why, "254 octets"));
 	deliver(MSG(.http = HTTP(.headers = headers, .header_count = 256)), NULL);
 	EXPECT_EQ(256, got->http->header_count);
 }

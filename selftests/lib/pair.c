@@ -183,6 +183,11 @@ struct npamp_span format(const char *text, ...)
 	return npamp_str(result);
 }
 
+char *repeat(char c, size_t count)
+{
+	return memset(calloc(count + 1, 1), c, count);
+}
+
 unsigned int seed_random(void)
 {
 	unsigned int seed = strtoul(getenv("NPAMP_SEED") ?: "1", NULL, 0);

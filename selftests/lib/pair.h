@@ -49,6 +49,7 @@ bool is(const char *expected, struct npamp_span actual);
 /* Every octet value, in a pattern that depends on the offset. */
 struct npamp_span pattern(size_t len);
 struct npamp_span format(const char *text, ...) __attribute((format(printf, 1, 2)));
+char *repeat(char c, size_t count);
 unsigned int seed_random(void);
 
 #endif

@@ -22,11 +22,6 @@ static bool refused(struct npamp_span body, const char *cause)
 	return says(&why, cause);
 }
 
-static char *repeat(char c, size_t count)
-{
-	return memset(calloc(count + 1, 1), c, count);
-}
-
 TEST(json_as_people_save_it)
 {
 	static const char text[] =
@@ -116,8 +111,9 @@ TEST(reply_follows_the_requests_spelling)
 	ASSERT_EQ(0, parse(reply));
 	id = lmos.message_id;
 	EXPECT_TRUE(id.len == 36 && id.ptr[14] == '4');
-	EXPECT_TRUE(same(format("{\"messageType\":\"actionStatus\",\"messageID\":\"%.36s\",%s,%s}",
-				id.ptr, "\"correlationID\":\"a\\\"b\",\"name\":\"n\"",
+	EXPECT_TRUE(same(format("{\"messageType\":\"actionStatus\",%s:\"%.36s\",%s,%s}",
+				"\"thingID\":\"\",\"messageID\"", id.ptr,
+				"\"correlationID\":\"a\\\"b\",\"name\":\"n\"",
 				"\"status\":\"completed\",\"output\":[ 1 ]"), reply));
 }
 
@@ -160,12 +156,14 @@ TEST(bad_descriptions_name_the_cause)
 {
 	const char *const cases[][2] = {
 		{ "{\n\"actions\": {,}}", "line 2" },
-		{ "[]", "not a JSON object" },
+		{ "[1]", "not a JSON object" },
+		{ "{\"actions\": {\"a\": {},\n}}", "trailing comma" },
 		{ "{\"actions\": []}", "each name to an object" },
 		{ "{\"actions\": {\"a\": {\"safe\": \"true\"}}}", "neither true nor false" },
 		{ "{\"actions\": {\"a\": {\"safe\": false, \"safe\": true}}}", "repeated key" },
 		{ "{\"actions\": {\"a\": {}, \"a\": {\"safe\": true}}}", "\"a\" twice" },
-		{ format("{\"a\":%s", repeat('[', 100000)).ptr, "nests too deeply" },
+		{ format("{\"a\":%s%s}", repeat('[', 100000), repeat(']', 100000)).ptr,
+		  "nesting is deeper" },
 	};
 	struct npamp_things *things = NULL;
 

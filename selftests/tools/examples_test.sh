@@ -83,7 +83,7 @@ test_library_has_versioned_symbols_and_a_pkg_config_file()
 	local symbols
 
 	symbols=$(nm -D --defined-only build/lib/libnpamp.so | grep -v ' A ')
-	contains "$symbols" ' T npamp_send@@NPAMP_0.1'
+	contains "$symbols" ' T npamp_send@@NPAMP_1'
 	assert_eq '' "$(grep -v ' T npamp_.*@@NPAMP_' <<<"$symbols" || true)"
 	contains "$(pkg-config --libs build/lib/pkgconfig/npamp.pc)" -lnpamp
 }

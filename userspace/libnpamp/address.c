@@ -27,19 +27,8 @@ static int parse_service(struct sockaddr_npamp *addr, const char *name,
 	return 0;
 }
 
-static int resolve(struct sockaddr_npamp *addr, const char *host, bool brackets,
-		   struct npamp_failure *why)
+static void convert(struct sockaddr_npamp *addr, const struct addrinfo *found)
 {
-	struct addrinfo *found, hints = {
-		.ai_family = brackets ? AF_INET6 : AF_UNSPEC,
-		.ai_flags = brackets ? AI_NUMERICHOST : 0,
-		.ai_socktype = SOCK_STREAM,
-	};
-	int err = getaddrinfo(host, NULL, &hints, &found);
-
-	if (err)
-		return fail(why, -ENXIO, "cannot find the host %s: %s", host,
-			    gai_strerror(err));
 	if (found->ai_family == AF_INET) {
 		const struct sockaddr_in *in = (void *)found->ai_addr;
 
@@ -52,11 +41,39 @@ static int resolve(struct sockaddr_npamp *addr, const char *host, bool brackets,
 		addr->snp_scope_id = in6->sin6_scope_id;
 		memcpy(addr->snp_inet6, &in6->sin6_addr, sizeof(addr->snp_inet6));
 	}
-	freeaddrinfo(found);
-	return 0;
 }
 
-static int parse_url(struct sockaddr_npamp *addr, const char *url,
+/* The first of @addrs has the family and the port.  Returns how many are filled in. */
+static int resolve(struct sockaddr_npamp *addrs, size_t room, const char *host, bool brackets,
+		   struct npamp_failure *why)
+{
+	struct addrinfo *list, hints = {
+		.ai_family = brackets ? AF_INET6 : AF_UNSPEC,
+		.ai_flags = brackets ? AI_NUMERICHOST : 0,
+		.ai_socktype = SOCK_STREAM,
+	};
+	const struct sockaddr_npamp blank = *addrs;
+	int err = getaddrinfo(host, NULL, &hints, &list);
+	size_t count = 0;
+
+	if (err)
+		return fail(why, -ENXIO, "cannot find the host %s: %s", host,
+			    gai_strerror(err));
+	for (const struct addrinfo *found = list; found && count < room; found = found->ai_next) {
+		size_t first = 0;
+
+		addrs[count] = blank;
+		convert(&addrs[count], found);
+		/* /etc/hosts may list an address twice. */
+		while (memcmp(&addrs[first], &addrs[count], sizeof(*addrs)))
+			first++;
+		count += first == count;
+	}
+	freeaddrinfo(list);
+	return count;
+}
+
+static int parse_url(struct sockaddr_npamp *addr, size_t room, const char *url,
 		     struct npamp_failure *why)
 {
 	const char *start = url + strlen(SCHEME), *port;
@@ -80,20 +97,30 @@ static int parse_url(struct sockaddr_npamp *addr, const char *url,
 			    url);
 	addr->snp_port = htons(number);
 	snprintf(host, sizeof(host), "%.*s", (int)len, start);
-	return resolve(addr, host, brackets, why);
+	return resolve(addr, room, host, brackets, why);
+}
+
+int npamp_address_list(struct sockaddr_npamp *addr, size_t room, const char *text,
+		       struct npamp_failure *why)
+{
+	if (!room)
+		return 0;
+	memset(addr, 0, sizeof(*addr));
+	addr->snp_family = AF_NPAMP;
+	if (*text == '@')
+		return parse_service(addr, text + 1, why) ?: 1;
+	if (!strncasecmp(text, SCHEME, strlen(SCHEME)))
+		return parse_url(addr, room, text, why);
+	return fail(why, -EINVAL,
+		    "an address is @name or npamp://host:port, unlike \"%s\"", text);
 }
 
 int npamp_address_parse(struct sockaddr_npamp *addr, const char *text,
 			struct npamp_failure *why)
 {
-	memset(addr, 0, sizeof(*addr));
-	addr->snp_family = AF_NPAMP;
-	if (*text == '@')
-		return parse_service(addr, text + 1, why);
-	if (!strncasecmp(text, SCHEME, strlen(SCHEME)))
-		return parse_url(addr, text, why);
-	return fail(why, -EINVAL,
-		    "an address is @name or npamp://host:port, unlike \"%s\"", text);
+	int count = npamp_address_list(addr, 1, text, why);
+
+	return count < 0 ? count : 0;
 }
 
 char *npamp_address_format(const struct sockaddr_npamp *addr,

@@ -11,20 +11,28 @@ LIBNPAMP_LIBS = -L$(B)/lib -lnpamp $(RPATH)
 # Lets build/bin run in place.  A package build sets it empty.
 RPATH ?= -Wl,-rpath,'$$ORIGIN/../lib'
 
-LIBNPAMP_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/libnpamp/*.c))
+LIBNPAMP_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/libnpamp/*.c)) \
+		 $(B)/obj/userspace/libnpamp/npamp_mapping.o
 LIBNPAMP_OPTIMIZE := -fPIC -fno-semantic-interposition -fno-plt -flto
 
 products: $(LIBNPAMP) $(B)/lib/pkgconfig/npamp.pc
 
-$(LIBNPAMP_OBJS): ALL_CFLAGS += $(LIBNPAMP_OPTIMIZE)
+$(LIBNPAMP_OBJS): ALL_CFLAGS += $(LIBNPAMP_OPTIMIZE) $(YYJSON_CFLAGS)
+$(LIBNPAMP_OBJS): $(YYJSON)
 
-$(LIBNPAMP).0: $(LIBNPAMP_OBJS) userspace/libnpamp/libnpamp.map
+# The module's table of mappings, compiled again for a shared library.
+$(B)/obj/userspace/libnpamp/npamp_mapping.o: kmod/proto/npamp_mapping.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -Ikmod -c -o $@ $<
+
+$(LIBNPAMP).1: $(LIBNPAMP_OBJS) userspace/libnpamp/libnpamp.map
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LIBNPAMP_OPTIMIZE) $(LDFLAGS) -shared -o $@ \
-		-Wl,-soname,$(@F),-z,defs,--version-script=$(filter %.map,$^) \
-		$(LIBNPAMP_OBJS) -lcbor -lyajl
+		-Wl,-soname,$(@F),-z,defs,--no-undefined-version \
+		-Wl,--version-script=$(filter %.map,$^) \
+		$(LIBNPAMP_OBJS) -lcbor $(YYJSON_LIBS)
 
-$(LIBNPAMP): $(LIBNPAMP).0
+$(LIBNPAMP): $(LIBNPAMP).1
 	ln -sf $(<F) $@
 
 $(B)/lib/pkgconfig/npamp.pc: userspace/libnpamp/npamp.pc.in Makefile

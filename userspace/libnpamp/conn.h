@@ -6,8 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "http.h"
-#include "index.h"
+#include "exchange.h"
 #include "span.h"
 #include "words.h"
 
@@ -18,6 +17,19 @@
 #define FIRST_COOKIE	0x4000000000000000LL
 
 #define NS_PER_MS	1000000ULL
+
+/* Whether a public structure uses only the members that this library knows. */
+#define RESERVED_IS_ZERO(object)	words_are_zero((object)->reserved, sizeof((object)->reserved))
+
+static inline bool words_are_zero(const __u64 *words, size_t size)
+{
+	__u64 bits = 0;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < size / sizeof(*words); i++)
+		bits |= words[i];
+	return !bits;
+}
 
 /**
  * struct out - a record that the kernel has not taken, or that may be replayed
@@ -31,6 +43,7 @@
  * @is_pending: it is to be sent
  * @is_kept: it may be replayed.  It is freed when neither holds.
  * @rec: followed by the rest of the record and its padding
+ * @block: the part of the arena that holds both @rec and this structure
  */
 struct out {
 	TAILQ_ENTRY(out) queue, pending, age, replay;
@@ -38,10 +51,9 @@ struct out {
 	void *data;
 	__u64 deadline;
 	bool is_pending, is_kept;
-	struct npamp_record rec;
+	struct npamp_record *rec;
+	struct block *block;
 };
-
-TAILQ_HEAD(out_list, out);
 
 /* A record before it is assembled.  Its payload is @before, @body and @after. */
 struct draft {
@@ -50,83 +62,45 @@ struct draft {
 	void *data;
 };
 
-enum { KEY_CORRELATION, KEY_MESSAGE, KEY_TOPIC, LMOS_KEYS };
-
-/*
- * An exchange is open while either direction is.  Whatever closes the second
- * puts it on conn->notices, and only npamp_next() takes it from there to free
- * or retire it.  So no other function loses an exchange that it holds.
- */
-struct exchange {
-	struct entry by_name;		/* the hash is the cookie or the handle */
-	void *data;
-
-	TAILQ_ENTRY(exchange) link;	/* in conn->open or conn->retired */
-	TAILQ_ENTRY(exchange) notice_link;
-
-	bool requester, http, session;
-	bool opened;		/* the kernel has taken the request */
-	bool outcome_due;
-	bool retired;		/* over, and remembered for a resume */
-	bool forgotten;		/* the application has seen its last message */
-	bool noticed;		/* on conn->notices */
-	__u8 notice;		/* the kind of message to make there, or 0 */
-	__u8 renames;		/* of an LMOS request whose id was taken */
-	__u8 label;		/* of the request */
-	struct npamp_refusal refusal;	/* for that message */
-	__u64 retired_at;
-
-	/* What we receive */
-	bool rx_open, rx_cancelled, rx_resumable;
-	__u64 rx_id;		/* of the last event shown */
-
-	/* What we send */
-	bool tx_open;		/* the kernel has not taken its ending */
-	bool tx_ended;		/* the application may send no more */
-	bool tx_done;		/* because it has sent the ending itself */
-	bool tx_began;		/* the kernel has taken an event */
-	bool tx_streams;	/* the application has sent an event */
-	bool held;		/* the kernel wants us to read a resume first */
-	bool keeps;		/* its events go to the replay buffer */
-	__u8 tx_content;
-	__u64 tx_id;
-	__u64 dropped_id;	/* the highest that can no longer be replayed */
-	struct out_list pending, kept;
-
-	/* Of an LMOS request that we answer */
-	__u8 pattern, topic;
-	bool cancels_action;
-	struct entry by_key[LMOS_KEYS];
-	struct npamp_span correlation_id, message_id, thing, name;
-
-	/* For a resume.  A requester learns the id from a resumable event. */
-	struct entry by_id;
-	struct npamp_span id, method;
-	char *id_copy;
-
-	char *room;		/* the unused part of @text */
-	char text[];		/* what the spans point to */
+/* Records that have been read.  Those from @at to @len are yet to be shown. */
+struct input {
+	char *data;
+	size_t at, len, size;
 };
-
-TAILQ_HEAD(exchange_list, exchange);
 
 struct npamp_conn {
 	int fd;
-	__u8 carriage;
+	const struct npamp_mapping *mapping;
+	const struct mapping_ops *ops;
+	void *state;		/* the mapping's */
 	bool connecting, paused;
+	bool remote;		/* the other end is on another host */
+	bool gateway;		/* from struct npamp_options, like the next two */
+	const struct npamp_things *things;
+	const struct npamp_catalog *catalog;
 	bool eof;		/* the other end will send no more */
 	bool blocked;		/* the kernel takes no output now */
 	bool drain_due;		/* the application may have seen congestion */
 	struct npamp_failure *broken;	/* &broken_why, once nothing works */
-	const struct npamp_things *things;
+
+	/* socket.c: the host's addresses that are still to be tried */
+	struct sockaddr_npamp *addresses;
+	size_t next_address, address_count;
+
+	/* catalog.c: the other end's, as the kernel last gave it */
+	struct npamp_catalog *discovered;
+	__u64 discovered_serial;
 
 	/* exchange.c */
 	struct index names;
-	struct index keys;	/* LMOS routing, and the ids of resumable streams */
-	struct exchange_list open, retired, notices;
+	struct index keys;	/* the mapping's routing, and the ids of resumable streams */
+	struct exchange_list open, retired, notices, spares;
 	size_t requests;	/* open exchanges that we requested */
-	size_t retired_count;
+	size_t retired_count, spare_count;
 	__s64 next_cookie;
+
+	/* arena.c: where the next record goes */
+	struct block *block;
 
 	/* output.c */
 	struct out_list queue;
@@ -138,57 +112,42 @@ struct npamp_conn {
 	struct out_list kept;
 	size_t kept_size, replay_size;
 
-	/* input.c: records from in_at to in_len are yet to be shown */
-	char *in;
-	size_t in_at, in_len, in_size;
+	/* input.c: the latest message points into @in; npamp_flush() reads into @ahead */
+	struct input in, ahead;
 	const struct npamp_record *split_end;	/* its event has been shown */
 
 	/* What npamp_next() lends */
 	struct npamp_message msg;
-	struct npamp_lmos lmos;
-	struct http_reader http;
 	struct npamp_failure failure;
 
 	struct npamp_failure broken_why;
 };
 
-/* On NLIP, only a session's opener has no method. */
-static inline bool carries_http(const struct npamp_conn *conn, size_t method_len)
+static inline struct npamp_span record_id(const struct npamp_record *rec)
 {
-	return conn->carriage == NPAMP_CLASS_HTTP ||
-	       (conn->carriage == NPAMP_CLASS_NLIP && method_len);
+	return span_of((const char *)rec + rec->header_len, rec->id_len);
 }
 
-static inline bool carries_streams(const struct npamp_conn *conn, const struct exchange *x)
+static inline struct npamp_span record_method(const struct npamp_record *rec)
 {
-	return !x->http && conn->carriage != NPAMP_CLASS_OPAQUE;
+	return span_of(record_id(rec).ptr + rec->id_len, rec->method_len);
 }
 
-static inline __s64 exchange_name(const struct exchange *x)
+static inline struct npamp_span record_scope(const struct npamp_record *rec)
 {
-	return x->by_name.hash;
+	return span_of(record_method(rec).ptr + rec->method_len, rec->scope_len);
 }
 
-static inline char *record_id(const struct npamp_record *rec)
+static inline struct npamp_span record_media(const struct npamp_record *rec)
 {
-	return (char *)rec + rec->header_len;
+	return span_of(record_scope(rec).ptr + rec->scope_len, rec->media_len);
 }
 
 static inline struct npamp_span record_payload(const struct npamp_record *rec)
 {
-	size_t head = rec->header_len + rec->id_len + rec->method_len + rec->scope_len +
-		      rec->media_len;
+	const char *start = record_media(rec).ptr + rec->media_len;
 
-	return span_of((char *)rec + head, rec->len - head);
-}
-
-/* What fits in a transport error, without cutting a character. */
-static inline struct npamp_span error_text(struct npamp_span text)
-{
-	if (text.len > UINT8_MAX)
-		for (text.len = UINT8_MAX; text.len && (text.ptr[text.len] & 0xc0) == 0x80;)
-			text.len--;
-	return text;
+	return span_of(start, (const char *)rec + rec->len - start);
 }
 
 /* loop.c */
@@ -202,27 +161,14 @@ bool conn_polls(const struct npamp_conn *conn, short events);
 /* socket.c: false while the connection is still being made */
 bool conn_check_connected(struct npamp_conn *conn);
 
-/* exchange.c */
-struct exchange *exchange_new(struct npamp_conn *conn, __s64 name, bool requester,
-			      struct npamp_span method, size_t text_len);
-void exchange_free(struct npamp_conn *conn, struct exchange *x);
-struct exchange *exchange_find(const struct npamp_conn *conn, __s64 name);
-struct npamp_record exchange_record(const struct exchange *x, int kind);
-void exchange_notify(struct npamp_conn *conn, struct exchange *x, int kind,
-		     struct npamp_refusal refusal);
-void exchange_close_rx(struct npamp_conn *conn, struct exchange *x);
-void exchange_close_tx(struct npamp_conn *conn, struct exchange *x);
-void exchange_close(struct npamp_conn *conn, struct exchange *x);
-void exchange_abort(struct npamp_conn *conn, struct exchange *x, enum npamp_error error,
-		    struct npamp_span text);
-void exchange_send_cancel(struct npamp_conn *conn, const struct exchange *x);
-void exchange_describe(struct npamp_conn *conn, struct exchange *x);
-bool exchange_next_notice(struct npamp_conn *conn);
+/* arena.c: a record of @size octets, which with @alone keeps no other's room in use */
+struct out *arena_alloc(struct npamp_conn *conn, size_t size, bool alone);
+void arena_free(struct npamp_conn *conn, struct out *out);
+/* Lets go of the current block, if it is larger than @keep. */
+void arena_trim(struct npamp_conn *conn, size_t keep);
 
 /* output.c */
-struct out *out_new(const struct draft *draft);
-void out_release(struct out *out);
-void out_queue(struct npamp_conn *conn, struct out *out);
+void out_release(struct npamp_conn *conn, struct out *out);
 void out_queue_first(struct npamp_conn *conn, struct out *out);
 int out_send(struct npamp_conn *conn, struct exchange *x, struct draft *draft);
 int out_send_now(struct npamp_conn *conn, struct draft *draft);
@@ -236,6 +182,7 @@ void out_expire(struct npamp_conn *conn, __u64 now);
 
 /* input.c */
 ssize_t in_fill(struct npamp_conn *conn, int flags);
+int in_read_ahead(struct npamp_conn *conn);
 bool in_next(struct npamp_conn *conn);
 void in_discard_stream(struct npamp_conn *conn, const struct exchange *x);
 
@@ -248,16 +195,32 @@ void replay_expire(struct npamp_conn *conn, __u64 now);
 __u64 replay_next_expiry(const struct npamp_conn *conn);
 void replay_answer(struct npamp_conn *conn, const struct npamp_record *resume);
 
-/* lmos.c */
-__s64 lmos_send(struct npamp_conn *conn, struct exchange *x, const struct npamp_message *msg,
-		struct npamp_failure *why);
-struct out *lmos_rename_request(const struct out *out);
-int lmos_check(struct npamp_conn *conn, bool from_requester);
-size_t lmos_text_len(const struct npamp_lmos *lmos);
-void lmos_accept(struct npamp_conn *conn, struct exchange *x);
+/* send.c, for the mappings.  @x is NULL for a request or a notification. */
+int usual_kind(const struct exchange *x, const struct npamp_message *msg);
+/* Whether the state of @x lets this end send @msg now. */
+int check_following(const struct exchange *x, const struct npamp_message *msg,
+		    struct npamp_failure *why);
+/* out->msg has a kind.  Returns like npamp_send(). */
+__s64 send_message(struct npamp_conn *conn, struct exchange *x, const struct outgoing *out,
+		   struct npamp_failure *why);
 
-/* send.c: @msg has a kind, and @x is NULL if it opens. */
-__s64 send_message(struct npamp_conn *conn, struct exchange *x,
-		   const struct npamp_message *msg, struct npamp_failure *why);
+/* bare.c: mapping_ops.send for a message that crosses as it is given */
+__s64 bare_send(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+		struct npamp_failure *why);
+
+/* check.c */
+int check_label(const struct npamp_message *msg, enum npamp_effect label,
+		const struct reading *reading, struct npamp_failure *why);
+int check_scope(const struct npamp_record *rec, struct npamp_span target,
+		struct npamp_failure *why);
+/* Has the mapping read conn->msg, checks it, and reports a refusal, left in conn->failure. */
+int check_message(struct npamp_conn *conn, struct exchange *x, const struct npamp_record *rec,
+		  struct reading *reading);
+
+/*
+ * catalog.c: the effect of out->msg's target in the other end's catalog.  A target that
+ * is not there is destructive, and gets advice: @advice if there is no catalog at all.
+ */
+enum npamp_effect peer_effect(struct npamp_conn *conn, struct outgoing *out, const char *advice);
 
 #endif

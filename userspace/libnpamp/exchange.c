@@ -1,25 +1,65 @@
 // SPDX-License-Identifier: MIT
 /* The life of an exchange, and the messages that the library makes about it. */
+#include <stdio.h>
+
 #include "conn.h"
 
-/* @text_len octets of x->room are left for the caller. */
-struct exchange *exchange_new(struct npamp_conn *conn, __s64 name, bool requester,
-			      struct npamp_span method, size_t text_len)
+/* Exchanges that are kept for their memory, and the most that one of them may have. */
+#define MAX_SPARES	128
+#define SPARE_SIZE	1024
+
+static struct exchange *exchange_alloc(struct npamp_conn *conn, size_t size)
 {
-	struct exchange *x = malloc(sizeof(*x) + method.len + text_len);
+	struct exchange *x = TAILQ_FIRST(&conn->spares);
+
+	if (x) {
+		TAILQ_REMOVE(&conn->spares, x, link);
+		conn->spare_count--;
+		if (x->size >= size)
+			return x;
+		free(x);
+	}
+	x = malloc(sizeof(*x) + size);
+	if (x)
+		x->size = size;
+	return x;
+}
+
+void exchange_free_spares(struct npamp_conn *conn, size_t keep)
+{
+	for (; conn->spare_count > keep; conn->spare_count--) {
+		struct exchange *x = TAILQ_FIRST(&conn->spares);
+
+		TAILQ_REMOVE(&conn->spares, x, link);
+		free(x);
+	}
+}
+
+struct exchange *exchange_new(struct npamp_conn *conn, __s64 name, bool requester,
+			      const struct npamp_span *id, const struct npamp_span *method,
+			      const struct npamp_span *scope, size_t state_size)
+{
+	struct exchange *x = exchange_alloc(conn, state_size + id->len + method->len + scope->len);
+	char *room;
 
 	if (!x)
 		return NULL;
-	memset(x, 0, sizeof(*x));
+	memset(x, 0, offsetof(struct exchange, size));
 	x->requester = requester;
-	x->http = carries_http(conn, method.len);
-	x->session = conn->carriage == NPAMP_CLASS_NLIP && !x->http;
-	x->opened = !requester;
+	x->session = conn->mapping->session_method && !method->len;
+	x->carriage = x->session ? NPAMP_CARRIAGE_STREAM : conn->mapping->carriage;
+	x->phase = requester ? PHASE_QUEUED : PHASE_LIVE;
+	x->rx = requester || x->session ? RX_OPEN : RX_CLOSED;
+	x->tx = !requester || x->session ? TX_OPEN : TX_IDLE;
 	x->outcome_due = requester;
-	x->rx_open = requester || x->session;
-	x->tx_open = !requester || x->session;
-	x->room = x->text;
-	x->method = span_keep(&x->room, method);
+	x->state = state_size ? x->text : NULL;
+	room = (char *)x->text + state_size;
+	/* Only a resume needs these, and a mapping that routes answers by the id. */
+	if (exchange_has_streams(x) || x->carriage == NPAMP_CARRIAGE_JSONRPC) {
+		x->id = span_keep(&room, *id);
+		x->method = span_keep(&room, *method);
+		x->scope = span_keep(&room, *scope);
+	}
 	TAILQ_INIT(&x->pending);
 	TAILQ_INIT(&x->kept);
 
@@ -29,29 +69,37 @@ struct exchange *exchange_new(struct npamp_conn *conn, __s64 name, bool requeste
 	return x;
 }
 
-static void exchange_unroute(struct npamp_conn *conn, struct exchange *x)
+static void exchange_forget(struct npamp_conn *conn, struct exchange *x)
 {
-	for (int i = 0; i < LMOS_KEYS; i++)
-		index_remove(&conn->keys, &x->by_key[i]);
+	if (x->state && conn->ops->forget)
+		conn->ops->forget(conn, x);
+	x->state = NULL;
 }
 
 void exchange_free(struct npamp_conn *conn, struct exchange *x)
 {
 	out_drop(conn, x);
 	replay_forget(conn, x);
-	exchange_unroute(conn, x);
+	exchange_forget(conn, x);
 	index_remove(&conn->names, &x->by_name);
 	if (x->noticed)
 		TAILQ_REMOVE(&conn->notices, x, notice_link);
-	if (x->retired) {
+	if (x->phase == PHASE_RETIRED) {
 		TAILQ_REMOVE(&conn->retired, x, link);
 		conn->retired_count--;
 	} else {
 		TAILQ_REMOVE(&conn->open, x, link);
 		conn->requests -= x->requester;
 	}
-	free(x->id_copy);
-	free(x);
+	if (x->id_copy)
+		free(x->id_copy);
+
+	if (x->size > SPARE_SIZE || conn->spare_count == MAX_SPARES) {
+		free(x);
+		return;
+	}
+	TAILQ_INSERT_HEAD(&conn->spares, x, link);
+	conn->spare_count++;
 }
 
 struct exchange *exchange_find(const struct npamp_conn *conn, __s64 name)
@@ -70,9 +118,24 @@ struct npamp_record exchange_record(const struct exchange *x, int kind)
 	};
 }
 
-static bool exchange_is_over(const struct exchange *x)
+/* The transitions of the table in exchange.h.  Where there is none, the state stays. */
+void exchange_step_tx(struct exchange *x, enum tx_event event)
 {
-	return !x->rx_open && !x->tx_open;
+	static const __u8 next[][TX_STOPPED + 1] = {
+		[TX_PIECE] = { [TX_IDLE] = TX_STREAMING, [TX_OPEN] = TX_STREAMING },
+		[TX_FINISH] = {
+			[TX_IDLE] = TX_ENDING, [TX_OPEN] = TX_ENDING, [TX_STREAMING] = TX_ENDING,
+			[TX_STOPPED] = TX_ENDED,
+		},
+		[TX_CLOSE] = {
+			[TX_IDLE] = TX_STOPPED, [TX_OPEN] = TX_STOPPED, [TX_STREAMING] = TX_STOPPED,
+			[TX_ENDING] = TX_ENDED, [TX_STOPPING] = TX_STOPPED,
+		},
+		[TX_DISOWN] = { [TX_ENDING] = TX_STOPPING, [TX_ENDED] = TX_STOPPED },
+		[TX_REPLAY] = { [TX_ENDED] = TX_ENDING, [TX_STOPPED] = TX_STOPPING },
+	};
+
+	x->tx = next[event][x->tx] ?: x->tx;
 }
 
 static void exchange_notice(struct npamp_conn *conn, struct exchange *x)
@@ -96,15 +159,14 @@ void exchange_notify(struct npamp_conn *conn, struct exchange *x, int kind,
 
 void exchange_close_rx(struct npamp_conn *conn, struct exchange *x)
 {
-	x->rx_open = false;
+	x->rx = RX_CLOSED;
 	if (exchange_is_over(x))
 		exchange_notice(conn, x);
 }
 
 void exchange_close_tx(struct npamp_conn *conn, struct exchange *x)
 {
-	x->tx_open = false;
-	x->tx_ended = true;
+	exchange_step_tx(x, TX_CLOSE);
 	out_drop(conn, x);
 	if (exchange_is_over(x))
 		exchange_notice(conn, x);
@@ -113,7 +175,7 @@ void exchange_close_tx(struct npamp_conn *conn, struct exchange *x)
 /* For good: neither direction can be resumed. */
 void exchange_close(struct npamp_conn *conn, struct exchange *x)
 {
-	x->rx_open = false;
+	x->rx = RX_CLOSED;
 	x->rx_resumable = false;
 	replay_forget(conn, x);
 	exchange_close_tx(conn, x);
@@ -123,15 +185,32 @@ void exchange_close(struct npamp_conn *conn, struct exchange *x)
 void exchange_abort(struct npamp_conn *conn, struct exchange *x, enum npamp_error error,
 		    struct npamp_span text)
 {
-	bool may_err = x->tx_open && (!x->requester || x->session || x->tx_began);
+	bool may_err = tx_is_open(x) && (!x->requester || x->session || x->tx_began);
 	struct npamp_record rec = exchange_record(x, NPAMP_ERROR);
 
 	rec.error = error;
-	if (x->opened && may_err)
+	if (x->phase != PHASE_QUEUED && may_err)
 		out_error(conn, rec, x->requester ? span_of(NULL, 0) : text);
-	else if (x->opened)
+	else if (x->phase != PHASE_QUEUED)
 		npamp_cancel(conn, exchange_name(x));
 	exchange_close(conn, x);
+}
+
+/* Fills conn->failure from a refusal of @x, with the other end's text in @detail. */
+void exchange_explain(struct npamp_conn *conn, const struct exchange *x,
+		      const struct npamp_refusal *refusal, struct npamp_span detail)
+{
+	struct npamp_failure *failure = &conn->failure;
+
+	fail_refusal(failure, refusal, detail.ptr, detail.len);
+	fail_add_retry_after(failure, conn->fd);
+	/* The usual remedy, a higher ceiling, is wrong where the label was only a fail-safe. */
+	if (x->advice && failure->error == NPAMP_E_SAFETY_POLICY &&
+	    (failure->reason == NPAMP_R_CEILING || failure->reason == NPAMP_R_RULE_CEILING ||
+	     (conn->remote && failure->reason == NPAMP_R_PEER_ERROR)))
+		snprintf(failure->text, sizeof(failure->text), "%s: %s",
+			 npamp_error_name(failure->error), x->advice);
+	conn->msg.failure = failure;
 }
 
 /* Completes conn->msg, once its effect on @x has been applied. */
@@ -143,9 +222,10 @@ void exchange_describe(struct npamp_conn *conn, struct exchange *x)
 	msg->data = x->data;
 	msg->session = x->session;
 	msg->last = exchange_is_over(x);
-	msg->outcome = x->outcome_due && !x->rx_open;
+	msg->outcome = x->outcome_due && x->rx == RX_CLOSED;
 	x->outcome_due &= !msg->outcome;
-	x->forgotten = msg->last;
+	if (msg->last)
+		x->phase = PHASE_REPORTED;
 }
 
 static bool exchange_show_notice(struct npamp_conn *conn, struct exchange *x)
@@ -153,13 +233,14 @@ static bool exchange_show_notice(struct npamp_conn *conn, struct exchange *x)
 	int kind = x->notice ?: (x->data && exchange_is_over(x) ? NPAMP_DONE : 0);
 
 	x->notice = 0;
-	if (!kind || x->forgotten)
+	if (!kind || exchange_is_reported(x))
 		return false;
-	conn->msg = (struct npamp_message){ .kind = kind, .cancelled = kind == NPAMP_END };
-	if (kind == NPAMP_FAILED || kind == NPAMP_CANCEL) {
-		fail_refusal(&conn->failure, &x->refusal, NULL, 0);
-		conn->msg.failure = &conn->failure;
-	}
+	conn->msg = (struct npamp_message){
+		.kind = kind,
+		.cancelled = kind != NPAMP_DONE && (x->refusal.flags & NPAMP_F_CANCEL_ACK),
+	};
+	if (kind == NPAMP_FAILED || kind == NPAMP_CANCEL)
+		exchange_explain(conn, x, &x->refusal, span_of(NULL, 0));
 	exchange_describe(conn, x);
 	return true;
 }
@@ -176,8 +257,8 @@ bool exchange_next_notice(struct npamp_conn *conn)
 		shown = exchange_show_notice(conn, x);
 		if (!exchange_is_over(x))
 			continue;
-		x->forgotten = true;
-		exchange_unroute(conn, x);
+		x->phase = PHASE_REPORTED;
+		exchange_forget(conn, x);
 		if (!replay_retire(conn, x))
 			exchange_free(conn, x);
 	}
@@ -188,14 +269,14 @@ bool npamp_may_send(const struct npamp_conn *conn, __s64 exchange)
 {
 	const struct exchange *x = exchange_find(conn, exchange);
 
-	return x && !x->forgotten && !x->tx_ended;
+	return x && !exchange_is_reported(x) && tx_is_writable(x);
 }
 
 int npamp_set_data(struct npamp_conn *conn, __s64 exchange, void *data)
 {
 	struct exchange *x = exchange_find(conn, exchange);
 
-	if (!x || x->forgotten)
+	if (!x || exchange_is_reported(x))
 		return -ENOENT;
 	x->data = data;
 	return 0;
@@ -214,15 +295,16 @@ void npamp_cancel(struct npamp_conn *conn, __s64 exchange)
 	if (!x)
 		return;
 	x->rx_resumable = false;
-	if (!x->rx_open || x->rx_cancelled)
+	if (x->rx != RX_OPEN)
 		return;
-	x->rx_cancelled = true;
+	x->rx = RX_CANCELLING;
 
 	/* An unsent request is withdrawn, unless our own stream depends on it. */
-	if (x->opened) {
+	if (x->phase != PHASE_QUEUED) {
 		exchange_send_cancel(conn, x);
-	} else if (!x->tx_open) {
+	} else if (!tx_is_open(x)) {
 		exchange_close(conn, x);
-		exchange_notify(conn, x, NPAMP_END, (struct npamp_refusal){});
+		exchange_notify(conn, x, NPAMP_END,
+				(struct npamp_refusal){ .flags = NPAMP_F_CANCEL_ACK });
 	}
 }

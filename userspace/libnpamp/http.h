@@ -22,9 +22,9 @@ enum http_key {
 enum { PASS_HEADERS = 1, PASS_TRAILERS, PASS_REDIRECT, PASS_WELL_KNOWN };
 enum { REDIRECT_LOCATION = 1, REDIRECT_PRESERVE };
 
-/* An object in three parts, so that the body stays where it is. */
+/* An object in two parts around its body, which so stays where it is. */
 struct http_writer {
-	struct npamp_span before, body, after;
+	struct npamp_span before, after;
 	char *allocated;
 	char small[1024];
 };
@@ -35,16 +35,15 @@ struct http_reader {
 	size_t count, room;
 };
 
+/* http.c: for a mapping whose conn->state is a struct http_reader */
+void http_destroy(struct npamp_conn *conn);
+
 /* http_write.c */
 size_t http_size_bound(const struct npamp_http *http);
 /* @kind is the record's.  Only what that kind may hold is taken from @http. */
 int http_write(struct http_writer *object, int kind, const struct npamp_http *http,
-	       struct npamp_span body);
+	       size_t body_len);
 void http_writer_release(struct http_writer *object);
-/* Empty if it does not fit. */
-struct npamp_span http_routing_key(char key[UINT8_MAX], const struct npamp_http *http);
-const struct npamp_http *http_default(bool typed, enum npamp_content content);
-enum npamp_effect http_effect(struct npamp_span method, bool nlip_message);
 
 /* http_read.c: replaces the object in msg->body with its parts */
 int http_read(struct http_reader *reader, struct npamp_message *msg, struct npamp_failure *why);

@@ -156,7 +156,7 @@ size_t http_size_bound(const struct npamp_http *http)
 }
 
 int http_write(struct http_writer *object, int kind, const struct npamp_http *http,
-	       struct npamp_span body)
+	       size_t body_len)
 {
 	size_t bound = kind == NPAMP_EVENT ? 0 : http_size_bound(http);
 	char *start = object->small, *to, *middle;
@@ -173,8 +173,8 @@ int http_write(struct http_writer *object, int kind, const struct npamp_http *ht
 	to = map_start_line(&map, map_begin(&map, start), kind, http);
 	if (kind == NPAMP_REQUEST || kind == NPAMP_RESPONSE)
 		to = map_fields(&map, to, HTTP_HEADERS, http->headers, http->header_count, false);
-	if (body.len)
-		to = item_put_head(map_key(&map, to, HTTP_BODY), ITEM_BYTES, body.len);
+	if (body_len)
+		to = item_put_head(map_key(&map, to, HTTP_BODY), ITEM_BYTES, body_len);
 	middle = to;
 	if (kind == NPAMP_END)
 		to = map_fields(&map, to, HTTP_TRAILERS, http->trailers, http->trailer_count,
@@ -184,7 +184,6 @@ int http_write(struct http_writer *object, int kind, const struct npamp_http *ht
 	map_end(&map);
 
 	object->before = span_of(start, middle - start);
-	object->body = body;
 	object->after = span_of(middle, to - middle);
 	return 0;
 }
@@ -192,43 +191,4 @@ int http_write(struct http_writer *object, int kind, const struct npamp_http *ht
 void http_writer_release(struct http_writer *object)
 {
 	free(object->allocated);
-}
-
-struct npamp_span http_routing_key(char key[UINT8_MAX], const struct npamp_http *http)
-{
-	char *to;
-
-	if (http->method.len + 1 + http->target.len > UINT8_MAX)
-		return span_of(NULL, 0);
-	to = span_put(key, http->method);
-	*to++ = ' ';
-	return span_of(key, span_put(to, http->target) - key);
-}
-
-const struct npamp_http *http_default(bool typed, enum npamp_content content)
-{
-	static const struct npamp_field types[] = {
-		{ LITERAL("content-type"), LITERAL("application/json"), false },
-		{ LITERAL("content-type"), LITERAL("application/cbor"), false },
-	};
-	static const struct npamp_http bare,
-		json = { .headers = &types[0], .header_count = 1 },
-		cbor = { .headers = &types[1], .header_count = 1 };
-
-	if (!typed)
-		return &bare;
-	return content == NPAMP_CONTENT_CBOR ? &cbor : &json;
-}
-
-/* CC-HTTP, section 8.1; an NLIP message is at least what a POST is. */
-enum npamp_effect http_effect(struct npamp_span method, bool nlip_message)
-{
-	if (nlip_message)
-		return NPAMP_EFFECT_NON_IDEMPOTENT_WRITE;
-	if (npamp_span_is(method, "GET") || npamp_span_is(method, "HEAD") ||
-	    npamp_span_is(method, "OPTIONS") || npamp_span_is(method, "TRACE"))
-		return NPAMP_EFFECT_READ_ONLY;
-	if (npamp_span_is(method, "PUT") || npamp_span_is(method, "DELETE"))
-		return NPAMP_EFFECT_IDEMPOTENT_WRITE;
-	return NPAMP_EFFECT_NON_IDEMPOTENT_WRITE;
 }

@@ -48,6 +48,21 @@ void index_free(struct index *index)
 	free(index->buckets);
 }
 
+void index_free_owners(struct index *index)
+{
+	for (size_t i = 0; index->buckets && i <= index->mask; i++) {
+		struct entry *next = TAILQ_FIRST(&index->buckets[i]);
+
+		while (next) {
+			void *owner = next->owner;
+
+			next = TAILQ_NEXT(next, chain);
+			free(owner);
+		}
+	}
+	index_free(index);
+}
+
 void index_add(struct index *index, struct entry *entry, __u64 hash, void *owner)
 {
 	/* A table that cannot grow is only slower. */

@@ -24,6 +24,8 @@ struct index {
 
 int index_init(struct index *index);
 void index_free(struct index *index);
+/* Also frees each entry's owner. */
+void index_free_owners(struct index *index);
 void index_add(struct index *index, struct entry *entry, __u64 hash, void *owner);
 void index_remove(struct index *index, struct entry *entry);
 

@@ -7,47 +7,91 @@
 #define FIRST_SIZE	(16 << 10)
 #define BATCH_SIZE	(128 << 10)
 
+/* What npamp_flush() may read ahead */
+#define AHEAD_SIZE	(64 << 20)
+/* The spare exchanges that an idle connection keeps */
+#define IDLE_SPARES	2
+
 /* A kind that no record has, for one that must not be shown after all. */
 #define DISCARDED	0
 
-static int in_resize(struct npamp_conn *conn, size_t size)
+static void in_free(struct input *in)
 {
-	free(conn->in);
-	conn->in = malloc(size);
-	conn->in_size = conn->in ? size : 0;
-	return conn->in ? 0 : -1;
+	free(in->data);
+	*in = (struct input){};
+}
+
+static int in_resize(struct input *in, size_t size)
+{
+	in_free(in);
+	in->data = malloc(size);
+	in->size = in->data ? size : 0;
+	return in->data ? 0 : -1;
 }
 
 /* An idle connection does not hold on to the room for its largest message. */
 void npamp_trim(struct npamp_conn *conn)
 {
-	if (conn->in_size <= FIRST_SIZE || conn->in_at < conn->in_len)
-		return;
-	free(conn->in);
-	conn->in = NULL;
-	conn->in_size = 0;
+	if (conn->in.size > FIRST_SIZE && conn->in.at == conn->in.len)
+		in_free(&conn->in);
+	if (TAILQ_EMPTY(&conn->queue))
+		arena_trim(conn, FIRST_SIZE);
+	exchange_free_spares(conn, IDLE_SPARES);
 }
 
 /* Like recv().  Every earlier record has been shown. */
 ssize_t in_fill(struct npamp_conn *conn, int flags)
 {
-	bool busy = conn->in_len > conn->in_size / 2 && conn->in_size < BATCH_SIZE;
+	struct input *in = &conn->in;
+	bool busy = in->len > in->size / 2 && in->size < BATCH_SIZE;
 	ssize_t len;
 
-	if ((!conn->in || busy) && in_resize(conn, conn->in ? BATCH_SIZE : FIRST_SIZE))
+	if ((!in->data || busy) && in_resize(in, in->data ? BATCH_SIZE : FIRST_SIZE))
 		return -1;
-	conn->in_at = 0;
-	conn->in_len = 0;
+	in->at = 0;
+	in->len = 0;
 	conn->split_end = NULL;
-	while ((len = recv(conn->fd, conn->in, conn->in_size, flags)) < 0 && errno == EMSGSIZE) {
+	while ((len = recv(conn->fd, in->data, in->size, flags)) < 0 && errno == EMSGSIZE) {
 		/* A deadline may withdraw the record meanwhile. */
 		len = recv(conn->fd, NULL, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
-		if (len > (ssize_t)conn->in_size && in_resize(conn, NPAMP_ALIGN(len)))
+		if (len > (ssize_t)in->size && in_resize(in, NPAMP_ALIGN(len)))
 			return -1;
 	}
 	if (len > 0)
-		conn->in_len = len;
+		in->len = NPAMP_ALIGN(len);
 	return len;
+}
+
+/*
+ * Reads what has arrived, and leaves the latest message valid.  Returns 1 if there may be
+ * more to come, 0 at the end of the input, or an error.  The kernel takes a resume that
+ * has been read to be in force, so only npamp_next() may read one: that gives -EAGAIN.
+ */
+int in_read_ahead(struct npamp_conn *conn)
+{
+	struct input *in = &conn->ahead;
+	struct npamp_record next = {};
+	ssize_t len = recv(conn->fd, &next, sizeof(next), MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+
+	if (len <= 0)
+		return len < 0 && errno == EAGAIN;
+	if (next.kind == NPAMP_RESUME)
+		return -EAGAIN;
+	if (in->len >= AHEAD_SIZE)
+		return -ENOBUFS;
+	if (in->size - in->len < NPAMP_ALIGN(len)) {
+		size_t size = NPAMP_ALIGN(in->len + in->len / 2 + len + BATCH_SIZE);
+		char *data = realloc(in->data, size);
+
+		if (!data)
+			return -ENOMEM;
+		in->data = data;
+		in->size = size;
+	}
+	len = recv(conn->fd, in->data + in->len, in->size - in->len, MSG_DONTWAIT);
+	if (len > 0)
+		in->len += NPAMP_ALIGN(len);
+	return 1;
 }
 
 static __s64 record_name(const struct npamp_record *rec)
@@ -55,23 +99,27 @@ static __s64 record_name(const struct npamp_record *rec)
 	return rec->handle ?: rec->cookie;
 }
 
-/* After a resume, what we had read ahead comes again. */
-void in_discard_stream(struct npamp_conn *conn, const struct exchange *x)
+static void discard_stream(struct input *in, const struct exchange *x)
 {
 	struct npamp_record *rec;
 
-	for (size_t at = conn->in_at; at < conn->in_len; at += NPAMP_ALIGN(rec->len)) {
-		rec = (void *)(conn->in + at);
+	for (size_t at = in->at; at < in->len; at += NPAMP_ALIGN(rec->len)) {
+		rec = (void *)(in->data + at);
 		if (record_name(rec) == exchange_name(x) &&
 		    (rec->kind == NPAMP_EVENT || rec->kind == NPAMP_END))
 			rec->kind = DISCARDED;
 	}
 }
 
+/* After a resume, what we had read ahead comes again. */
+void in_discard_stream(struct npamp_conn *conn, const struct exchange *x)
+{
+	discard_stream(&conn->in, x);
+	discard_stream(&conn->ahead, x);
+}
+
 static void read_envelope(struct npamp_message *msg, const struct npamp_record *rec)
 {
-	const char *id = record_id(rec);
-
 	*msg = (struct npamp_message){
 		.kind = rec->kind,
 		.content = rec->content,
@@ -81,21 +129,12 @@ static void read_envelope(struct npamp_message *msg, const struct npamp_record *
 		.resumable = rec->flags & NPAMP_F_RESUMABLE,
 		.cancelled = rec->flags & NPAMP_F_CANCEL_ACK,
 		.event_id = rec->event_id,
-		.id = span_of(id, rec->id_len),
-		.method = span_of(id + rec->id_len, rec->method_len),
-		.scope = span_of(id + rec->id_len + rec->method_len, rec->scope_len),
-		.media = span_of(id + rec->id_len + rec->method_len + rec->scope_len,
-				 rec->media_len),
+		.id = record_id(rec),
+		.method = record_method(rec),
+		.scope = record_scope(rec),
+		.media = record_media(rec),
 		.body = record_payload(rec),
 	};
-}
-
-/* On failure, conn->failure says why. */
-static int read_payload(struct npamp_conn *conn, bool http, bool from_requester)
-{
-	if (http)
-		return http_read(&conn->http, &conn->msg, &conn->failure);
-	return conn->carriage == NPAMP_CLASS_LMOS ? lmos_check(conn, from_requester) : 0;
 }
 
 static void show_failure(struct npamp_conn *conn)
@@ -105,13 +144,14 @@ static void show_failure(struct npamp_conn *conn)
 	};
 }
 
-static void read_failure(struct npamp_conn *conn, const struct npamp_record *rec)
+static void read_failure(struct npamp_conn *conn, const struct exchange *x,
+			 const struct npamp_record *rec)
 {
 	struct npamp_refusal refusal = {
 		.reason = rec->reason, .error = rec->error, .flags = rec->flags
 	};
 
-	fail_refusal(&conn->failure, &refusal, conn->msg.body.ptr, conn->msg.body.len);
+	exchange_explain(conn, x, &refusal, conn->msg.body);
 	show_failure(conn);
 }
 
@@ -128,34 +168,49 @@ static struct npamp_span failure_cause(const struct npamp_conn *conn)
 	return npamp_str(conn->failure.error ? strchr(text, ' ') + 1 : text);
 }
 
-static int accept_request(struct npamp_conn *conn, const struct npamp_record *rec)
+static int accept_request(struct npamp_conn *conn, const struct npamp_record *rec,
+			  const struct reading *reading)
 {
-	const struct npamp_message *msg = &conn->msg;
-	size_t text_len = msg->id.len + (msg->lmos ? lmos_text_len(msg->lmos) : 0);
-	struct exchange *x = exchange_new(conn, rec->handle, false, msg->method, text_len);
+	struct npamp_message *msg = &conn->msg;
+	struct exchange *x = exchange_new(conn, rec->handle, false, &msg->id, &msg->method,
+					  &msg->target, reading->state_size);
 
 	if (!x)
 		return fail_memory(&conn->failure);
-	x->id = span_keep(&x->room, msg->id);
 	x->label = msg->effect;
-	if (msg->lmos)
-		lmos_accept(conn, x);
+	msg->duplex = exchange_has_streams(x);
+	if (conn->ops->accept)
+		conn->ops->accept(conn, x);
 	exchange_describe(conn, x);
 	return 0;
 }
 
-static void in_opener(struct npamp_conn *conn, const struct npamp_record *rec)
+/* The application never sees the request, so its sender may always try again. */
+static void turn_away(struct npamp_conn *conn, const struct npamp_record *rec,
+		      enum npamp_error error, struct npamp_span cause)
 {
-	bool http = carries_http(conn, rec->method_len);
-	bool request = rec->kind == NPAMP_REQUEST;
-	struct npamp_record error = { .kind = NPAMP_ERROR, .handle = rec->handle };
+	struct npamp_record answer = { .kind = NPAMP_ERROR, .error = error, .handle = rec->handle };
 
-	if (!read_payload(conn, http, true) && (!request || !accept_request(conn, rec)))
-		return;
-	error.error = failure_code(conn);
+	out_error(conn, answer,
+		  error == NPAMP_E_NOT_DELIVERED ? npamp_str(NPAMP_UNSTARTED_TEXT) : cause);
+}
+
+static bool in_opener(struct npamp_conn *conn, const struct npamp_record *rec)
+{
+	bool request = rec->kind == NPAMP_REQUEST;
+	struct reading reading = {};
+
+	if (request && !conn->gateway && npamp_span_is(conn->msg.id, NPAMP_GATEWAY_ID)) {
+		turn_away(conn, rec, NPAMP_E_METHOD_UNSUPPORTED, npamp_str("this is no gateway"));
+		return false;
+	}
+	if (!check_message(conn, NULL, rec, &reading) &&
+	    (!request || !accept_request(conn, rec, &reading)))
+		return true;
 	if (request)
-		out_error(conn, error, failure_cause(conn));
+		turn_away(conn, rec, failure_code(conn), failure_cause(conn));
 	show_failure(conn);
+	return true;
 }
 
 /* We have answered, and then the requester began a stream that nobody reads. */
@@ -170,9 +225,9 @@ static void refuse_stray(struct npamp_conn *conn, const struct npamp_record *rec
 static bool in_cancel(struct npamp_conn *conn, struct exchange *x, const struct npamp_record *rec)
 {
 	replay_forget(conn, x);
-	if (!x->tx_open)
+	if (!tx_is_open(x))
 		return false;
-	read_failure(conn, rec);
+	read_failure(conn, x, rec);
 	conn->msg.kind = NPAMP_CANCEL;
 	exchange_close_tx(conn, x);
 	return true;
@@ -180,28 +235,30 @@ static bool in_cancel(struct npamp_conn *conn, struct exchange *x, const struct 
 
 static bool in_stream(struct npamp_conn *conn, struct exchange *x, const struct npamp_record *rec)
 {
+	bool cancelling = x->rx == RX_CANCELLING;
 	struct npamp_message *msg = &conn->msg;
 
-	if (x->rx_cancelled && (msg->kind == NPAMP_EVENT || msg->more))
+	if (cancelling && (msg->kind == NPAMP_EVENT || msg->more))
 		return false;
-	if (msg->kind == NPAMP_END && (x->rx_cancelled || rec == conn->split_end)) {
-		msg->cancelled |= x->rx_cancelled;
+	if (msg->kind == NPAMP_END && (cancelling || rec == conn->split_end)) {
+		msg->cancelled |= cancelling;
 		msg->body.len = 0;
-	} else if (msg->kind == NPAMP_END && msg->body.len && !x->http) {
+	} else if (msg->kind == NPAMP_END && msg->body.len && x->carriage != NPAMP_CARRIAGE_HTTP) {
 		/* An end that holds the last event is read twice, first as that event. */
 		msg->kind = NPAMP_EVENT;
 		conn->split_end = rec;
-		conn->in_at = (const char *)rec - conn->in;
+		conn->in.at = (const char *)rec - conn->in.data;
 	}
 
-	x->rx_open = true;
-	if (read_payload(conn, x->http, !x->requester)) {
+	if (!cancelling)
+		x->rx = RX_OPEN;
+	if (check_message(conn, x, rec, &(struct reading){})) {
 		exchange_abort(conn, x, failure_code(conn), failure_cause(conn));
 		show_failure(conn);
 		return true;
 	}
 
-	x->rx_resumable = msg->resumable && !x->rx_cancelled && replay_learn_id(x, msg->id);
+	x->rx_resumable = msg->resumable && !cancelling && replay_learn_id(x, msg->id);
 	if (msg->kind == NPAMP_EVENT)
 		x->rx_id = msg->event_id;
 	else if (msg->kind == NPAMP_END)
@@ -216,7 +273,7 @@ static bool in_follower(struct npamp_conn *conn, const struct npamp_record *rec)
 	struct exchange *x = exchange_find(conn, record_name(rec));
 	bool shown = true;
 
-	if (!x || x->retired) {
+	if (!x || x->phase == PHASE_RETIRED) {
 		if (x && rec->kind == NPAMP_CANCEL)
 			exchange_free(conn, x);
 		refuse_stray(conn, rec);
@@ -226,12 +283,12 @@ static bool in_follower(struct npamp_conn *conn, const struct npamp_record *rec)
 	if (rec->kind == NPAMP_CANCEL) {
 		shown = in_cancel(conn, x, rec);
 	} else if (rec->kind == NPAMP_ERROR && rec->error) {
-		read_failure(conn, rec);
+		read_failure(conn, x, rec);
 		exchange_close(conn, x);
 	} else {
 		shown = in_stream(conn, x, rec);
 	}
-	if (!shown || x->forgotten)
+	if (!shown || exchange_is_reported(x))
 		return false;
 	exchange_describe(conn, x);
 	return true;
@@ -240,15 +297,21 @@ static bool in_follower(struct npamp_conn *conn, const struct npamp_record *rec)
 /* Takes one record from the buffer.  Returns true if conn->msg now holds it. */
 bool in_next(struct npamp_conn *conn)
 {
-	const struct npamp_record *rec = (void *)(conn->in + conn->in_at);
+	const struct npamp_record *rec;
 
-	conn->in_at += NPAMP_ALIGN(rec->len);
+	if (conn->in.at == conn->in.len) {
+		in_free(&conn->in);
+		conn->in = conn->ahead;
+		conn->ahead = (struct input){};
+		conn->split_end = NULL;
+	}
+	rec = (void *)(conn->in.data + conn->in.at);
+	conn->in.at += NPAMP_ALIGN(rec->len);
 	read_envelope(&conn->msg, rec);
 	switch (rec->kind) {
 	case NPAMP_REQUEST:
 	case NPAMP_NOTIFY:
-		in_opener(conn, rec);
-		return true;
+		return in_opener(conn, rec);
 	case NPAMP_RESPONSE:
 	case NPAMP_ERROR:
 	case NPAMP_EVENT:

@@ -9,6 +9,13 @@
 #define SIMPLE_FALSE	0xf4
 #define SIMPLE_LONG	0xf8	/* the next octet has the value, from 32 */
 
+/* The lengths in libcbor's callbacks were size_t until 0.9, and are 64 bits since. */
+#if CBOR_MAJOR_VERSION == 0 && CBOR_MINOR_VERSION < 9
+#define CBOR_LENGTH	size_t
+#else
+#define CBOR_LENGTH	uint64_t
+#endif
+
 static void on_uint64(void *item, uint64_t value)
 {
 	*(struct item *)item = (struct item){ .type = ITEM_UINT, .number = value };
@@ -29,22 +36,22 @@ static void on_uint8(void *item, __u8 value)
 	on_uint64(item, value);
 }
 
-static void on_bytes(void *item, cbor_data data, size_t len)
+static void on_bytes(void *item, cbor_data data, CBOR_LENGTH len)
 {
 	*(struct item *)item = (struct item){ .type = ITEM_BYTES, .span = span_of(data, len) };
 }
 
-static void on_text(void *item, cbor_data data, size_t len)
+static void on_text(void *item, cbor_data data, CBOR_LENGTH len)
 {
 	*(struct item *)item = (struct item){ .type = ITEM_TEXT, .span = span_of(data, len) };
 }
 
-static void on_array(void *item, size_t count)
+static void on_array(void *item, CBOR_LENGTH count)
 {
 	*(struct item *)item = (struct item){ .type = ITEM_ARRAY, .number = count };
 }
 
-static void on_map(void *item, size_t count)
+static void on_map(void *item, CBOR_LENGTH count)
 {
 	*(struct item *)item = (struct item){ .type = ITEM_MAP, .number = count };
 }
@@ -189,6 +196,8 @@ char *item_put_head(char *to, enum item_type type, __u64 number)
 		return to + cbor_encode_map_start(number, at, ITEM_HEAD_MAX);
 	case ITEM_BOOL:
 		return to + cbor_encode_bool(number, at, ITEM_HEAD_MAX);
+	case ITEM_NULL:
+		return to + cbor_encode_null(at, ITEM_HEAD_MAX);
 	default:
 		return to + cbor_encode_uint(number, at, ITEM_HEAD_MAX);
 	}

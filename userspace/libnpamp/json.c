@@ -4,100 +4,238 @@
 #include <stdlib.h>
 
 #include "json.h"
+#include "words.h"
 
 #define SHOWN		12	/* octets of the text at a fault */
+#define ESCAPE_LEN	6	/* of \uXXXX */
+#define READ_FLAGS	(YYJSON_READ_INSITU | YYJSON_READ_NUMBER_AS_RAW)
 
-/* yajl allocates five small blocks for each document.  They come from the stack. */
-#define BLOCKS		8
-#define BLOCK_SIZE	128
-
-struct pool {
-	size_t used;
-	max_align_t blocks[BLOCKS][BLOCK_SIZE / sizeof(max_align_t)];
-};
-
-static bool pool_has(const struct pool *pool, const void *block)
+static bool is_small(const struct json *json, const void *block)
 {
-	return (uintptr_t)block - (uintptr_t)pool->blocks < sizeof(pool->blocks);
+	return (uintptr_t)block - (uintptr_t)json->small < sizeof(json->small);
 }
 
-static void *pool_alloc(void *arg, size_t size)
+static void *json_alloc(void *arg, size_t size)
 {
-	struct pool *pool = arg;
+	size_t units = size / sizeof(max_align_t) + 1;
+	struct json *json = arg;
 
-	if (size > BLOCK_SIZE || pool->used == BLOCKS)
+	if (units > ARRAY_SIZE(json->small) - json->used)
 		return malloc(size);
-	return pool->blocks[pool->used++];
+	json->used += units;
+	return &json->small[json->used - units];
 }
 
-static void *pool_resize(void *pool, void *block, size_t size)
+static void *json_resize(void *json, void *block, size_t old_size, size_t size)
 {
 	void *moved;
 
-	if (!block)
-		return pool_alloc(pool, size);
-	if (!pool_has(pool, block))
+	if (!is_small(json, block))
 		return realloc(block, size);
-	if (size <= BLOCK_SIZE)
-		return block;
-	moved = malloc(size);
-	return moved ? memcpy(moved, block, BLOCK_SIZE) : NULL;
+	moved = json_alloc(json, size);
+	return moved ? memcpy(moved, block, old_size) : NULL;
 }
 
-static void pool_free(void *pool, void *block)
+static void json_free(void *json, void *block)
 {
-	if (!pool_has(pool, block))
+	if (!is_small(json, block))
 		free(block);
 }
 
-static void explain(yajl_handle parser, struct npamp_span text, size_t at,
-		    char cause[JSON_CAUSE_SIZE])
+/* Whether a \u escape of a high surrogate, or with @low of a low one, begins at @at. */
+static bool is_surrogate(const char *at, const char *end, bool low)
 {
-	char *error = (char *)yajl_get_error(parser, 0, NULL, 0);
+	return end - at >= ESCAPE_LEN && at[0] == '\\' && at[1] == 'u' && to_lower(at[2]) == 'd' &&
+	       memchr(low ? "cdefCDEF" : "89abAB", at[3], low ? 8 : 6) &&
+	       strspn(at + 4, "0123456789abcdefABCDEF") >= 2;
+}
+
+/*
+ * JSON's grammar allows half a surrogate pair, and JavaScript writes one when it cuts
+ * a text inside an emoji.  yyjson refuses it, so the private copy gets U+FFFD there.
+ */
+static void replace_lone_surrogates(char *at, const char *end)
+{
+	while (at < end && (at = memchr(at, '\\', end - at))) {
+		if (is_surrogate(at, end, false) && is_surrogate(at + ESCAPE_LEN, end, true))
+			at += ESCAPE_LEN;
+		else if (is_surrogate(at, end, false) || is_surrogate(at, end, true))
+			memcpy(at + 2, "fffd", 4);
+		at += 2;
+	}
+}
+
+static void parse(struct json *json, bool lone_surrogates, yyjson_read_err *error)
+{
+	const yyjson_alc allocator = { json_alloc, json_resize, json_free, json };
+	char *end = span_put(json->copy, json->text);
+
+	memset(end, 0, YYJSON_PADDING_SIZE);
+	if (lone_surrogates)
+		replace_lone_surrogates(json->copy, end);
+	json->doc = yyjson_read_opts(json->copy, json->text.len, READ_FLAGS, &allocator, error);
+}
+
+static bool nests_within(yyjson_val *container, int depth)
+{
+	yyjson_val *key, *value;
+	size_t i, count;
+
+	if (!depth)
+		return false;
+	yyjson_arr_foreach(container, i, count, value)
+		if (yyjson_is_ctn(value) && !nests_within(value, depth - 1))
+			return false;
+	yyjson_obj_foreach(container, i, count, key, value)
+		if (yyjson_is_ctn(value) && !nests_within(value, depth - 1))
+			return false;
+	return true;
+}
+
+static int explain(struct npamp_span text, const yyjson_read_err *fault, const char *what,
+		   enum npamp_error error, struct npamp_failure *why)
+{
+	size_t at = fault->pos < text.len ? fault->pos : text.len;
 	size_t line = 1, column = 1, shown = 0;
 
-	/* yajl has taken the octet that is wrong. */
-	at -= !!at;
+	if (fault->code == YYJSON_READ_ERROR_MEMORY_ALLOCATION)
+		return fail_memory(why);
+	if (memchr(text.ptr, 0, span_clip(text, 4).len))
+		return fail_as(why, error,
+			       "%s is not valid JSON: it looks like UTF-16; save it as UTF-8", what);
 	for (size_t i = 0; i < at; i++) {
 		line += text.ptr[i] == '\n';
 		column = text.ptr[i] == '\n' ? 1 : column + 1;
 	}
 	while (shown < SHOWN && at + shown < text.len && (__u8)text.ptr[at + shown] >= ' ')
 		shown++;
-	if (memchr(text.ptr, 0, text.len < 4 ? text.len : 4))
-		snprintf(cause, JSON_CAUSE_SIZE, "it looks like UTF-16; save it as UTF-8");
-	else
-		snprintf(cause, JSON_CAUSE_SIZE, "line %zu, column %zu, at \"%.*s\": %.*s", line,
-			 column, (int)shown, text.ptr + at,
-			 error ? (int)strcspn(error, "\n") : 0, error ?: "");
-	yajl_free_error(parser, (unsigned char *)error);
+	return fail_as(why, error, "%s is not valid JSON: line %zu, column %zu, at \"%.*s\": %s",
+		       what, line, column, (int)shown, text.ptr + at, fault->msg);
 }
 
-int json_parse(struct npamp_span text, const yajl_callbacks *callbacks, void *arg,
-	       char cause[JSON_CAUSE_SIZE])
+int json_read(struct json *json, struct npamp_span text, const char *what,
+	      enum npamp_error error, struct npamp_failure *why)
 {
-	struct pool pool;
-	yajl_alloc_funcs memory = { pool_alloc, pool_resize, pool_free, &pool };
-	yajl_handle parser;
-	yajl_status status;
-	size_t at;
+	yyjson_read_err fault;
+	int err = 0;
 
-	pool.used = 0;
-	parser = yajl_alloc(callbacks, &memory, arg);
-	if (!parser)
+	json->text = span_skip_bom(text.len ? text : npamp_str(""));
+	json->used = 0;
+	json->copy = json_alloc(json, json->text.len + YYJSON_PADDING_SIZE);
+	if (!json->copy)
+		return fail_memory(why);
+	parse(json, false, &fault);
+	if (!json->doc && fault.code == YYJSON_READ_ERROR_INVALID_STRING)
+		parse(json, true, &fault);
+	json->root = yyjson_doc_get_root(json->doc);
+
+	if (!json->doc)
+		err = explain(json->text, &fault, what, error, why);
+	else if (yyjson_doc_get_val_count(json->doc) > JSON_MAX_DEPTH &&
+		 !nests_within(json->root, JSON_MAX_DEPTH))
+		err = fail_as(why, error, "%s's nesting is deeper than %d levels", what,
+			      JSON_MAX_DEPTH);
+	if (err)
+		json_release(json);
+	return err;
+}
+
+void json_release(struct json *json)
+{
+	yyjson_doc_free(json->doc);
+	json_free(json, json->copy);
+}
+
+/* yyjson leaves the start of each string where it was. */
+struct npamp_span json_original(const struct json *json, struct npamp_span text)
+{
+	const char *original = text.ptr ? json->text.ptr + (text.ptr - json->copy) : "";
+
+	return span_of(span_equal(span_of(original, text.len), text) ? original : NULL, text.len);
+}
+
+/* Takes the next character from @key, which is not empty. */
+static __u8 fold_next(struct npamp_span *key)
+{
+	static const struct {
+		struct npamp_span from;
+		char to;
+	} folds[] = {
+		{ LITERAL("\u017f"), 's' }, { LITERAL("\u212a"), 'k' },
+		{ LITERAL("\u0130"), 'i' }, { LITERAL("\u0131"), 'i' },
+	};
+	char c = to_lower(*key->ptr);
+	size_t len = 1;
+
+	for (size_t i = 0; (c & 0x80) && i < ARRAY_SIZE(folds); i++) {
+		if (span_starts(*key, folds[i].from)) {
+			c = folds[i].to;
+			len = folds[i].from.len;
+		}
+	}
+	*key = span_of(key->ptr + len, key->len - len);
+	return c;
+}
+
+int fold_compare(struct npamp_span a, struct npamp_span b)
+{
+	for (;;) {
+		__u8 left = a.len ? fold_next(&a) : 0, right = b.len ? fold_next(&b) : 0;
+
+		if (left != right || !left)
+			return left - right;
+	}
+}
+
+static int compare_folded(const void *a, const void *b)
+{
+	return fold_compare(*(const struct npamp_span *)a, *(const struct npamp_span *)b);
+}
+
+static int compare_exact(const void *left, const void *right)
+{
+	const struct npamp_span *a = left, *b = right;
+
+	if (a->len != b->len)
+		return a->len < b->len ? -1 : 1;
+	return memcmp(a->ptr, b->ptr, a->len);
+}
+
+int json_repeated_key(yyjson_val *object, bool folded, struct npamp_span *repeated)
+{
+	int (*compare)(const void *, const void *) = folded ? compare_folded : compare_exact;
+	struct npamp_span few[16], *keys = few;
+	size_t i, count = yyjson_obj_size(object);
+	yyjson_val *key, *value;
+
+	if (count > ARRAY_SIZE(few))
+		keys = calloc(count, sizeof(*keys));
+	if (!keys)
 		return -ENOMEM;
-	text.ptr = text.ptr ?: "";
-	status = yajl_parse(parser, (const unsigned char *)text.ptr, text.len);
-	at = yajl_get_bytes_consumed(parser);
-	/* yajl would pass a string that begins after the value and never ends. */
-	if (status == yajl_status_ok)
-		status = yajl_parse(parser, (const unsigned char *)"\n", 1) ?:
-			 yajl_complete_parse(parser);
-	if (status == yajl_status_error)
-		explain(parser, text, at, cause);
-	yajl_free(parser);
+	yyjson_obj_foreach(object, i, count, key, value)
+		keys[i] = json_text(key);
+	qsort(keys, count, sizeof(*keys), compare);
+	for (i = 1; i < count && compare(&keys[i - 1], &keys[i]);)
+		i++;
+	if (i < count)
+		*repeated = keys[i];
+	if (keys != few)
+		free(keys);
+	return i < count;
+}
 
-	if (status == yajl_status_ok)
-		return 0;
-	return status == yajl_status_error ? -EBADMSG : -ECANCELED;
+char *json_put_string(char *to, struct npamp_span text)
+{
+	*to++ = '"';
+	for (const char *at = text.ptr; text.len--; at++) {
+		if ((__u8)*at < ' ') {
+			to += sprintf(to, "\\u%04x", *at);
+			continue;
+		}
+		if (*at == '"' || *at == '\\')
+			*to++ = '\\';
+		*to++ = *at;
+	}
+	*to++ = '"';
+	return to;
 }

@@ -1,18 +1,64 @@
 /* SPDX-License-Identifier: MIT */
+/* Reading JSON with yyjson, within the library's limits. */
 #ifndef NPAMP_JSON_H
 #define NPAMP_JSON_H
 
-#include <yajl/yajl_parse.h>
+#include <yyjson.h>
 
-#include "npamp.h"
+#include "span.h"
 
-#define JSON_CAUSE_SIZE	160
+#define JSON_MAX_DEPTH	256
+
+/**
+ * struct json - one document, which takes at most 13 times the length of its text
+ * @root: its value.  Numbers are raw tokens, and a lone surrogate reads as U+FFFD.
+ * @text: what it was read from, without a byte order mark
+ * @doc: private, like the rest
+ * @copy: of @text, in which yyjson undoes the escapes
+ * @used: of @small, which spares a small document any allocation
+ */
+struct json {
+	yyjson_val *root;
+	struct npamp_span text;
+	yyjson_doc *doc;
+	char *copy;
+	size_t used;
+	max_align_t small[8192 / sizeof(max_align_t)];
+};
 
 /*
- * Runs yajl over one whole document.  Returns 0; -ECANCELED if a callback
- * stopped it; -ENOMEM; or -EBADMSG with the place and the cause in @cause.
+ * Reads one whole document, which must then be released.  Fails with -ENOMEM, or
+ * with -EBADMSG and a text that begins with @what, such as "the message".  If @error
+ * is not 0, the failure is that transport error.
  */
-int json_parse(struct npamp_span text, const yajl_callbacks *callbacks, void *arg,
-	       char cause[JSON_CAUSE_SIZE]);
+int json_read(struct json *json, struct npamp_span text, const char *what,
+	      enum npamp_error error, struct npamp_failure *why);
+void json_release(struct json *json);
+
+/* The text of a string or a key, until json_release(); empty for another value. */
+static inline struct npamp_span json_text(yyjson_val *value)
+{
+	return yyjson_is_str(value) ? span_of(yyjson_get_str(value), yyjson_get_len(value)) :
+				      span_of(NULL, 0);
+}
+
+/* The same octets in json->text, which outlive @json; ptr is NULL if they had escapes. */
+struct npamp_span json_original(const struct json *json, struct npamp_span text);
+
+/*
+ * Finds a key that @object has twice; if @folded, as fold_compare() sees them.
+ * Returns 1 with that key in @key, 0 if there is none, or -ENOMEM.
+ */
+int json_repeated_key(yyjson_val *object, bool folded, struct npamp_span *key);
+
+/*
+ * Orders two keys as a decoder that ignores case would see them.  Besides ASCII's
+ * letters, Go folds U+017F and U+212A, Java U+0130 and U+0131, and C stops at a NUL.
+ */
+int fold_compare(struct npamp_span a, struct npamp_span b);
+
+/* Writes @text at @to as a JSON string, and returns the end. */
+#define JSON_STRING_MAX(len)	(6 * (len) + 2)
+char *json_put_string(char *to, struct npamp_span text);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* LMOS messages on exchanges: the mapping, sections 5 and 6. */
 #include <stdio.h>
+#include <sys/random.h>
 
 #include "conn.h"
 #include "lmos.h"
@@ -8,155 +9,57 @@
 /* Leaves room for "#" and a number. */
 #define ID_PART_MAX	110
 
-static bool is_request(const struct npamp_lmos *lmos)
-{
-	return lmos->pattern >= NPAMP_LMOS_SINGLE && lmos->pattern <= NPAMP_LMOS_UNSUBSCRIBE;
-}
+struct lmos_state {
+	struct npamp_lmos received;	/* what conn->msg.lmos points to */
+	bool correlates;		/* see lmos_route() */
+	size_t random_left;		/* one system call serves several message ids */
+	__u8 random[16][UUID_OCTETS];
+};
 
 static bool is_final_status(const struct npamp_lmos *lmos)
 {
-	return npamp_span_is(lmos->type, "actionStatus") &&
-	       (span_is_caseless(lmos->status, "completed") ||
-		span_is_caseless(lmos->status, "failed"));
-}
-
-static __u64 id_hash(const struct npamp_conn *conn, struct npamp_span id)
-{
-	return index_hash(&conn->keys, TOPIC_NONE, id);
-}
-
-static __u64 topic_hash(const struct npamp_conn *conn, enum lmos_topic topic,
-			struct npamp_span thing, struct npamp_span name)
-{
-	__u64 hash = index_hash(&conn->keys, topic, thing);
-
-	return topic == TOPIC_ALL_EVENTS ? hash : index_hash(&conn->keys, hash, name);
-}
-
-/* The oldest open subscription to what @lmos names. */
-static struct exchange *find_subscription(struct npamp_conn *conn, enum lmos_topic topic,
-					  const struct npamp_lmos *lmos)
-{
-	__u64 hash = topic_hash(conn, topic, lmos->thing, lmos->name);
-	struct entry *entry = NULL;
-
-	while ((entry = index_next(&conn->keys, hash, entry))) {
-		struct exchange *x = entry->owner;
-
-		if (!x->tx_ended && x->topic == topic && span_equal(x->thing, lmos->thing) &&
-		    (topic == TOPIC_ALL_EVENTS || span_equal(x->name, lmos->name)))
-			return x;
-	}
-	return NULL;
-}
-
-static bool awaits(const struct exchange *x, struct npamp_span id)
-{
-	return !x->tx_ended && (span_equal(x->correlation_id, id) || span_equal(x->message_id, id));
-}
-
-/* Of requests that share an id, one that takes a single reply goes first. */
-static struct exchange *find_request(struct npamp_conn *conn, struct npamp_span id)
-{
-	__u64 hash = id_hash(conn, id);
-	struct exchange *stream = NULL;
-	struct entry *entry = NULL;
-
-	while (id.len && (entry = index_next(&conn->keys, hash, entry))) {
-		struct exchange *x = entry->owner;
-
-		if (!awaits(x, id))
-			continue;
-		if (x->pattern != NPAMP_LMOS_ACTION && x->pattern != NPAMP_LMOS_SUBSCRIBE)
-			return x;
-		stream = stream ?: x;
-	}
-	return stream;
-}
-
-/* The request that a message answers, or NULL. */
-static struct exchange *route(struct npamp_conn *conn, const struct npamp_lmos *lmos)
-{
-	enum lmos_topic topic = lmos_type_of(lmos)->topic;
-	struct exchange *x;
-
-	if (is_request(lmos))
-		return NULL;
-	x = find_request(conn, lmos->correlation_id);
-	if (!x && topic)
-		x = find_subscription(conn, topic, lmos);
-	if (!x && topic == TOPIC_EVENT)
-		x = find_subscription(conn, TOPIC_ALL_EVENTS, lmos);
-	return x;
+	return lmos_is(lmos, "actionStatus") && (span_is_caseless(lmos->status, "completed") ||
+						 span_is_caseless(lmos->status, "failed"));
 }
 
 static int choose_kind(const struct exchange *x, const struct npamp_lmos *lmos)
 {
+	const struct npamp_lmos *request;
+
 	if (!x)
-		return lmos->pattern >= NPAMP_LMOS_REPLY ? NPAMP_NOTIFY : NPAMP_REQUEST;
+		return lmos_is_answer(lmos) ? NPAMP_NOTIFY : NPAMP_REQUEST;
 	if (x->requester)
 		return NPAMP_EVENT;
 	if (lmos->pattern == NPAMP_LMOS_ERROR)
 		return NPAMP_ERROR;
-	if (x->pattern == NPAMP_LMOS_SUBSCRIBE ||
-	    (x->pattern == NPAMP_LMOS_ACTION && !is_final_status(lmos)))
+	request = lmos_request_of(x);
+	if (request->pattern == NPAMP_LMOS_SUBSCRIBE ||
+	    (lmos_asks_statuses(request) && !is_final_status(lmos)))
 		return NPAMP_EVENT;
-	return x->tx_streams ? NPAMP_END : NPAMP_RESPONSE;
-}
-
-/* Ends a stream that the requester has closed with a message of its own. */
-static void end_stream(struct npamp_conn *conn, struct exchange *x)
-{
-	static const struct npamp_refusal closed = { .reason = NPAMP_R_CANCELLED };
-	static const struct npamp_message end = { .kind = NPAMP_END };
-
-	replay_forget(conn, x);
-	if (send_message(conn, x, &end, NULL) < 0)
-		exchange_abort(conn, x, NPAMP_E_NOT_DELIVERED, span_of(NULL, 0));
-	x->tx_done = false;
-	exchange_notify(conn, x, NPAMP_CANCEL, closed);
-}
-
-/* The status that answers a cancelAction is the last that its action gets. */
-static void end_cancelled_action(struct npamp_conn *conn, const struct exchange *cancel)
-{
-	struct exchange *x = find_request(conn, cancel->correlation_id);
-
-	if (x && x->pattern == NPAMP_LMOS_ACTION)
-		end_stream(conn, x);
+	return x->tx == TX_STREAMING ? NPAMP_END : NPAMP_RESPONSE;
 }
 
 static int check_type(struct npamp_span method, const struct npamp_lmos *lmos, bool is_answer,
 		      struct npamp_failure *why)
 {
-	int len = span_clip(lmos->type, UINT8_MAX).len;
+	int len = span_clip(lmos->method, UINT8_MAX).len;
 
-	if (!span_equal(method, lmos->type))
+	if (!span_equal(method, lmos->method))
 		return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
-			       "the method \"%.*s\" is not the message's messageType, \"%.*s\"",
-			       (int)method.len, method.ptr, len, lmos->type.ptr);
-	if (is_answer && is_request(lmos))
+			       "the method \"%.*s\" is not the message's %s, \"%.*s\"",
+			       (int)method.len, method.ptr,
+			       lmos->method.ptr == lmos->type.ptr ? "messageType" : "operation", len,
+			       lmos->method.ptr);
+	if (is_answer && (lmos_is_request(lmos) || (lmos->web_thing && !lmos_is_answer(lmos))))
 		return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
-			       "%.*s is a request, and cannot be an answer", len, lmos->type.ptr);
+			       "%.*s is a request, and cannot be an answer", len, lmos->method.ptr);
 	return 0;
 }
 
-static int check_label(enum npamp_effect label, enum npamp_effect floor,
-		       const struct npamp_lmos *lmos, struct npamp_failure *why)
+static void set_target(struct npamp_message *msg, const struct npamp_lmos *lmos)
 {
-	struct npamp_span what = lmos->pattern == NPAMP_LMOS_ACTION ? lmos->name : lmos->type;
-
-	if (label >= floor)
-		return 0;
-	fail_as(why, NPAMP_E_SAFETY_POLICY, "\"%.*s\" is labelled %s, but it is %s%s",
-		(int)span_clip(what, 64).len, what.ptr ?: "", npamp_effect_name(label),
-		npamp_effect_name(floor), floor == NPAMP_EFFECT_DESTRUCTIVE ?
-		", since the service's Thing Description lacks it" : "; label it so");
-	if (why) {
-		why->reason = NPAMP_R_LABEL_TOO_LOW;
-		why->retry_safe = true;
-	}
-	return -EACCES;
+	msg->target = lmos_target(lmos);
+	msg->target_kind = msg->target.len ? lmos_operation(lmos)->kind : 0;
 }
 
 /* The least that a message may claim; 0 if its label is only a claim. */
@@ -164,36 +67,172 @@ static enum npamp_effect floor_of(const struct npamp_conn *conn, const struct np
 {
 	if (lmos->pattern == NPAMP_LMOS_ACTION)
 		return things_effect(conn->things, lmos->thing, lmos->name);
-	return lmos->pattern ? lmos_type_of(lmos)->effect : 0;
+	return lmos_operation(lmos)->floor;
 }
 
-static __s64 send_parsed(struct npamp_conn *conn, struct exchange *x, struct npamp_message *msg,
+static int set_label(struct npamp_conn *conn, struct outgoing *out, const struct npamp_lmos *lmos,
+		     struct npamp_failure *why)
+{
+	struct reading reading = { .floor = floor_of(conn, lmos) };
+	struct npamp_message *msg = &out->msg;
+
+	set_target(msg, lmos);
+	if (msg->label)
+		return check_label(msg, msg->label, &reading, why);
+	if (!reading.floor && lmos->pattern == NPAMP_LMOS_ACTION && !msg->unlabelled)
+		msg->label = peer_effect(conn, out,
+					 "an action that no Thing Description has counts as destructive; give the description to the service or to the caller (--description)");
+	else
+		msg->label = reading.floor ?: NPAMP_EFFECT_DESTRUCTIVE;
+	return 0;
+}
+
+static __s64 send_parsed(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
 			 const struct npamp_lmos *lmos, struct npamp_failure *why)
 {
+	struct lmos_state *state = conn->state;
+	struct npamp_message *msg = &out->msg;
+	bool answers;
 	__s64 result;
 
 	if (!x && msg->kind != NPAMP_REQUEST && msg->kind != NPAMP_NOTIFY)
-		x = route(conn, lmos);
+		x = lmos_route(conn, lmos, &state->correlates);
+	answers = x && !x->requester;
 	msg->kind = msg->kind ?: choose_kind(x, lmos);
 	msg->content = lmos->content;
-	msg->method = msg->method.len ? msg->method : lmos->type;
-	result = check_type(msg->method, lmos, x && !x->requester, why);
-	if (result)
-		return result;
-
-	if (x && !x->requester)
-		msg->label = 0;
-	else if (msg->label)
-		result = check_label(msg->label, floor_of(conn, lmos), lmos, why);
-	else
-		msg->label = npamp_lmos_effect(lmos, conn->things);
+	msg->method = msg->method.len ? msg->method : lmos->method;
 	if (!msg->id.len)
 		msg->id = span_clip(lmos_id(lmos), UINT8_MAX);
 
-	result = result ?: send_message(conn, x, msg, why);
-	if (result > 0 && x && x->cancels_action && is_final_status(lmos))
-		end_cancelled_action(conn, x);
+	result = check_type(msg->method, lmos, answers, why);
+	if (!result && !answers)
+		result = set_label(conn, out, lmos, why);
+	result = result ?: send_message(conn, x, out, why);
+
+	/* The status that answers a cancelAction is the last that its action gets. */
+	if (result > 0 && answers && lmos_is(lmos_request_of(x), "cancelAction") &&
+	    is_final_status(lmos))
+		lmos_end_cancelled_action(conn, lmos_request_of(x));
 	return result;
+}
+
+static __s64 send_wish(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+		       const struct lmos_wish *wish, struct npamp_failure *why)
+{
+	struct lmos_state *state = conn->state;
+	struct lmos_composed made;
+	__s64 result;
+
+	if (!state->random_left && getrandom(state->random, sizeof(state->random), 0) < 0)
+		return fail_errno(why, -errno);
+	state->random_left = (state->random_left ?: ARRAY_SIZE(state->random)) - 1;
+	if (lmos_compose(&made, wish, state->random[state->random_left]))
+		return fail_memory(why);
+
+	out->before = made.before;
+	out->after = made.after;
+	out->msg.method.len = 0;
+	out->msg.more = false;
+	if (made.lmos.content == NPAMP_CONTENT_JSON)
+		out->msg.body = span_skip_bom(out->msg.body);
+	result = send_parsed(conn, x, out, &made.lmos, why);
+	free(made.allocated);
+	return result;
+}
+
+/* A Web Thing confirms a subscription, and its end, with a response that has no value. */
+static __s64 confirm(struct npamp_conn *conn, struct exchange *x, bool resumable,
+		     struct npamp_failure *why)
+{
+	struct lmos_wish wish = { .about = lmos_request_of(x), .type = LITERAL("response") };
+
+	return send_wish(conn, x, &(struct outgoing){ .msg.resumable = resumable }, &wish, why);
+}
+
+static __s64 lmos_finish(struct npamp_conn *conn, struct exchange *x, struct npamp_failure *why)
+{
+	const struct npamp_lmos *request = x->requester ? NULL : lmos_request_of(x);
+	struct outgoing empty = { .msg.kind = NPAMP_END };
+
+	if (!request || x->tx == TX_STREAMING)
+		return 0;
+	if (request->pattern == NPAMP_LMOS_UNSUBSCRIBE && request->web_thing)
+		return confirm(conn, x, false, why);
+	if (request->pattern == NPAMP_LMOS_UNSUBSCRIBE)
+		empty.msg.kind = NPAMP_RESPONSE;
+	else if (request->pattern != NPAMP_LMOS_SUBSCRIBE)
+		return 0;
+	return send_message(conn, x, &empty, why);
+}
+
+static __s64 compose_error(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+			   struct npamp_failure *why)
+{
+	struct npamp_failure failure;
+	struct lmos_wish wish = {
+		.about = lmos_request_of(x), .type = LITERAL("error"), .failure = &failure,
+		.http_status = 500, .error_type = "about:blank", .title = "Internal Server Error",
+	};
+
+	fail(&failure, -EIO, "%.*s", (int)span_clip(out->msg.body, sizeof(failure.text)).len,
+	     out->msg.body.ptr ?: "");
+	failure.retry_safe = out->msg.retry_safe;
+	out->msg.body.len = 0;
+	return send_wish(conn, x, out, &wish, why);
+}
+
+static __s64 compose_answer(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+			    struct npamp_failure *why)
+{
+	const struct npamp_lmos *request = lmos_request_of(x);
+	bool subscribes = request->pattern == NPAMP_LMOS_SUBSCRIBE;
+	const struct npamp_message *msg = &out->msg;
+	struct lmos_wish wish = { .about = request, .has_value = msg->body.len };
+	struct npamp_lmos named;
+	__s64 result;
+
+	if (msg->kind == NPAMP_ERROR)
+		return compose_error(conn, x, out, why);
+	if (request->pattern == NPAMP_LMOS_UNSUBSCRIBE && x->tx == TX_OPEN)
+		return lmos_finish(conn, x, why);
+	if (msg->more && !subscribes && !lmos_asks_statuses(request))
+		return fail_reason(why, NPAMP_R_WRONG_KIND, 0);
+	if (subscribes && request->web_thing && x->tx == TX_OPEN) {
+		result = confirm(conn, x, msg->resumable, why);
+		if (result < 0 || !msg->body.len)
+			return result;
+	}
+
+	/* Each message on a subscription to everything says what it is about. */
+	if (msg->target.len && !request->name.len) {
+		named = *request;
+		named.name = msg->target;
+		wish.about = &named;
+	}
+	wish.type = npamp_str(lmos_answer_type(wish.about));
+	if (npamp_span_is(wish.type, "actionStatus"))
+		wish.status = msg->more ? "pending" : "completed";
+	return send_wish(conn, x, out, &wish, why);
+}
+
+static __s64 compose_opener(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+			    struct npamp_failure *why)
+{
+	const struct npamp_message *msg = &out->msg;
+	struct npamp_lmos about = {
+		.name = msg->target, .content = msg->content ?: NPAMP_CONTENT_JSON
+	};
+	struct lmos_wish wish = { .about = &about, .type = msg->method, .has_value = msg->body.len };
+
+	if (!msg->method.len || msg->method.len > UINT8_MAX)
+		return fail_reason(why, NPAMP_R_METHOD, NPAMP_E_ENVELOPE_MALFORMED);
+	if (msg->lmos) {
+		about.thing = msg->lmos->thing;
+		about.capital_id = msg->lmos->capital_id || msg->lmos->web_thing;
+		about.name_key = msg->lmos->name_key;
+		about.web_thing = msg->lmos->web_thing;
+	}
+	return send_wish(conn, x, out, &wish, why);
 }
 
 static bool is_parsed(const struct npamp_message *msg)
@@ -204,27 +243,31 @@ static bool is_parsed(const struct npamp_message *msg)
 	       (!msg->content || msg->content == lmos->content) && lmos_id(lmos).len;
 }
 
-__s64 lmos_send(struct npamp_conn *conn, struct exchange *x, const struct npamp_message *given,
-		struct npamp_failure *why)
+static __s64 lmos_send(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+		       struct npamp_failure *why)
 {
-	struct npamp_message msg = *given;
+	struct npamp_message *msg = &out->msg;
 	struct npamp_lmos lmos;
 	__s64 result;
 
-	if (x && !msg.body.len && (!msg.kind || msg.kind == NPAMP_RESPONSE ||
-				   msg.kind == NPAMP_END)) {
-		msg.kind = msg.kind ?: (x->tx_streams ? NPAMP_END : NPAMP_RESPONSE);
-		return send_message(conn, x, &msg, why);
+	if (msg->compose && x && !x->requester)
+		return compose_answer(conn, x, out, why);
+	if (msg->compose)
+		return compose_opener(conn, x, out, why);
+	if (x && !msg->body.len && (!msg->kind || msg->kind == NPAMP_RESPONSE ||
+				    msg->kind == NPAMP_END)) {
+		msg->kind = msg->kind ?: (x->tx == TX_STREAMING ? NPAMP_END : NPAMP_RESPONSE);
+		return send_message(conn, x, out, why);
 	}
-	if (msg.body.len > NPAMP_MAX_FRAME)
+	if (msg->body.len > NPAMP_MAX_FRAME)
 		return fail_reason(why, NPAMP_R_TOO_LARGE, NPAMP_E_NOT_DELIVERED);
-	if (is_parsed(&msg))
-		return send_parsed(conn, x, &msg, msg.lmos, why);
+	if (is_parsed(msg))
+		return send_parsed(conn, x, out, msg->lmos, why);
 
-	result = npamp_lmos_parse(&lmos, msg.body, msg.content, why);
+	result = npamp_lmos_parse(&lmos, msg->body, msg->content, why);
 	if (result)
 		return result;
-	result = send_parsed(conn, x, &msg, &lmos, why);
+	result = send_parsed(conn, x, out, &lmos, why);
 	npamp_lmos_release(&lmos);
 	return result;
 }
@@ -233,95 +276,96 @@ __s64 lmos_send(struct npamp_conn *conn, struct exchange *x, const struct npamp_
  * Ids get reused.  When the kernel finds one open, the request takes one made
  * from both of its ids, and failing that from its cookie too.
  */
-struct out *lmos_rename_request(const struct out *out)
+static bool lmos_rename(struct draft *draft, char id[UINT8_MAX], unsigned int tries)
 {
-	const char *method = record_id(&out->rec) + out->rec.id_len;
-	struct draft draft = {
-		.rec = out->rec,
-		.method = span_of(method, out->rec.method_len),
-		.scope = span_of(method + out->rec.method_len, out->rec.scope_len),
-		.body = record_payload(&out->rec),
-	};
 	struct npamp_lmos lmos;
-	char id[UINT8_MAX], *to;
+	char *to;
 
-	if (out->x->renames == 2 || lmos_read(&lmos, draft.body, out->rec.content, NULL))
-		return NULL;
+	if (tries == 2 || lmos_read(&lmos, draft->body, draft->rec.content, NULL))
+		return false;
 	to = span_put(id, span_clip(lmos.correlation_id, ID_PART_MAX));
 	*to++ = '/';
 	to = span_put(to, span_clip(lmos.message_id, ID_PART_MAX));
-	if (out->x->renames++)
-		to += sprintf(to, "#%llu", out->rec.cookie - FIRST_COOKIE);
+	if (tries)
+		to += sprintf(to, "#%llu", draft->rec.cookie - FIRST_COOKIE);
 	npamp_lmos_release(&lmos);
-
-	draft.id = span_of(id, to - id);
-	return out_new(&draft);
+	draft->id = span_of(id, to - id);
+	return true;
 }
 
-/* The promise of NPAMP_PROTOCOL_CHECKS_TYPE, for conn->msg. */
-int lmos_check(struct npamp_conn *conn, bool from_requester)
+static enum npamp_asks asks_of(const struct npamp_lmos *request)
 {
+	switch (request->pattern) {
+	case NPAMP_LMOS_SINGLE:
+	case NPAMP_LMOS_ACTION:
+		return lmos_asks_statuses(request) ? NPAMP_ASKS_STATUSES : NPAMP_ASKS_REPLY;
+	case NPAMP_LMOS_SUBSCRIBE:
+		return NPAMP_ASKS_EVENTS;
+	case NPAMP_LMOS_UNSUBSCRIBE:
+		return NPAMP_ASKS_STOP;
+	}
+	return NPAMP_ASKS_UNKNOWN;
+}
+
+static int lmos_read_message(struct npamp_conn *conn, struct exchange *x, struct reading *reading)
+{
+	struct npamp_lmos *lmos = &((struct lmos_state *)conn->state)->received;
 	struct npamp_message *msg = &conn->msg;
-	struct npamp_lmos *lmos = &conn->lmos;
-	enum npamp_effect floor;
+	bool is_answer = x && x->requester;
 	int err;
 
 	if (!msg->body.len && (msg->kind == NPAMP_RESPONSE || msg->kind == NPAMP_END))
 		return 0;
-	err = lmos_read(lmos, msg->body, msg->content, &conn->failure) ?:
-	      check_type(msg->method, lmos, !from_requester, &conn->failure);
+	err = lmos_read(lmos, msg->body, msg->content, &conn->failure);
 	if (err)
 		return err;
 	msg->lmos = lmos;
-	if (!from_requester)
-		return 0;
-
-	/* Here an action that the descriptions lack could be anything. */
-	floor = floor_of(conn, lmos);
-	if (!floor && conn->things && lmos->pattern == NPAMP_LMOS_ACTION)
-		floor = NPAMP_EFFECT_DESTRUCTIVE;
-	return check_label(msg->effect, floor, lmos, &conn->failure);
-}
-
-size_t lmos_text_len(const struct npamp_lmos *lmos)
-{
-	size_t len = lmos->correlation_id.len + lmos->message_id.len;
-
-	if (lmos->pattern == NPAMP_LMOS_SUBSCRIBE)
-		len += lmos->thing.len + lmos->name.len;
-	return len;
-}
-
-static struct npamp_span add_id(struct npamp_conn *conn, struct exchange *x, int key,
-				struct npamp_span id)
-{
-	if (id.len)
-		index_add(&conn->keys, &x->by_key[key], id_hash(conn, id), x);
-	return span_keep(&x->room, id);
-}
-
-/* Makes the request in conn->lmos findable by what its answers will carry. */
-void lmos_accept(struct npamp_conn *conn, struct exchange *x)
-{
-	const struct npamp_lmos *lmos = &conn->lmos;
-	enum lmos_topic topic = lmos_type_of(lmos)->topic;
-	struct exchange *subscription;
-
-	x->pattern = lmos->pattern;
-	x->cancels_action = npamp_span_is(lmos->type, "cancelAction");
-	x->correlation_id = add_id(conn, x, KEY_CORRELATION, lmos->correlation_id);
-	x->message_id = add_id(conn, x, KEY_MESSAGE, lmos->message_id);
-
-	if (lmos->pattern == NPAMP_LMOS_SUBSCRIBE) {
-		x->topic = topic;
-		x->thing = span_keep(&x->room, lmos->thing);
-		x->name = span_keep(&x->room, lmos->name);
-		index_add(&conn->keys, &x->by_key[KEY_TOPIC],
-			  topic_hash(conn, topic, x->thing, x->name), x);
-	} else if (lmos->pattern == NPAMP_LMOS_UNSUBSCRIBE) {
-		while ((subscription = find_subscription(conn, topic, lmos))) {
-			index_remove(&conn->keys, &subscription->by_key[KEY_TOPIC]);
-			end_stream(conn, subscription);
-		}
+	if (is_answer) {
+		msg->failed = lmos->pattern == NPAMP_LMOS_ERROR ||
+			      span_is_caseless(lmos->status, "failed");
+	} else {
+		set_target(msg, lmos);
+		msg->asks = asks_of(lmos);
+		reading->state_size = lmos_route_size(lmos);
+		reading->floor = floor_of(conn, lmos) ?:
+				 npamp_catalog_effect(conn->catalog, msg->target_kind, msg->target);
+		/* An action that the service's own list lacks could be anything. */
+		reading->unlisted = !reading->floor && lmos->pattern == NPAMP_LMOS_ACTION &&
+				    (conn->things || conn->catalog);
+		if (reading->unlisted)
+			reading->floor = NPAMP_EFFECT_DESTRUCTIVE;
 	}
+	return check_type(msg->method, lmos, is_answer, &conn->failure);
 }
+
+static void lmos_accept(struct npamp_conn *conn, struct exchange *x)
+{
+	lmos_route_add(conn, x, conn->msg.lmos);
+}
+
+static void lmos_release(struct npamp_conn *conn)
+{
+	npamp_lmos_release(&((struct lmos_state *)conn->state)->received);
+}
+
+static bool lmos_is_whole_answer(struct npamp_span body)
+{
+	struct npamp_lmos lmos;
+
+	if (npamp_lmos_parse(&lmos, body, NPAMP_CONTENT_DEFAULT, NULL))
+		return false;
+	npamp_lmos_release(&lmos);
+	return !lmos_is_request(&lmos);
+}
+
+const struct mapping_ops lmos_ops = {
+	.state_size = sizeof(struct lmos_state),
+	.send = lmos_send,
+	.finish = lmos_finish,
+	.rename = lmos_rename,
+	.read = lmos_read_message,
+	.accept = lmos_accept,
+	.forget = lmos_route_remove,
+	.release = lmos_release,
+	.is_answer = lmos_is_whole_answer,
+};

@@ -1,24 +1,48 @@
 /* SPDX-License-Identifier: MIT */
-/* What the LMOS mapping and its implementations say of each messageType. */
+/*
+ * What the files of the LMOS mapping share.  It has three dialects: the LMOS
+ * specification's, kotlin-wot's, and the W3C Web Thing Protocol.
+ */
 #ifndef NPAMP_LMOS_H
 #define NPAMP_LMOS_H
 
-#include "npamp.h"
+#include "mapping.h"
+#include "span.h"
 
-/* What a subscription, its messages and its unsubscribe have in common. */
-enum lmos_topic { TOPIC_NONE, TOPIC_PROPERTY, TOPIC_EVENT, TOPIC_ALL_EVENTS };
+#define UUID_OCTETS	16
+#define UUID_LEN	36
 
-struct lmos_type {
-	struct npamp_span name;
-	enum npamp_lmos_pattern pattern;
-	enum npamp_effect effect;	/* 0: the Thing Description knows */
-	enum lmos_topic topic;
-};
-
-/* An unknown type has an entry too. */
-static inline const struct lmos_type *lmos_type_of(const struct npamp_lmos *lmos)
+/* The shared table's row for the message's method.  An unknown one has a row of zeros. */
+static inline const struct npamp_operation *lmos_operation(const struct npamp_lmos *lmos)
 {
 	return lmos->type_entry;
+}
+
+/* The same, but for a Web Thing's answer the row of the operation that it answers. */
+static inline const struct npamp_operation *lmos_about(const struct npamp_lmos *lmos)
+{
+	return lmos->about;
+}
+
+static inline bool lmos_is(const struct npamp_lmos *lmos, const char *operation)
+{
+	return lmos->operation && !strcmp(lmos->operation, operation);
+}
+
+static inline bool lmos_is_answer(const struct npamp_lmos *lmos)
+{
+	return lmos->pattern == NPAMP_LMOS_REPLY || lmos->pattern == NPAMP_LMOS_ERROR;
+}
+
+static inline bool lmos_is_request(const struct npamp_lmos *lmos)
+{
+	return lmos->pattern != NPAMP_LMOS_UNKNOWN && !lmos_is_answer(lmos);
+}
+
+/* A Web Thing answers an action once, and is then queried for its status. */
+static inline bool lmos_asks_statuses(const struct npamp_lmos *lmos)
+{
+	return lmos->pattern == NPAMP_LMOS_ACTION && !lmos->web_thing;
 }
 
 /* The mapping, section 5.1 */
@@ -27,11 +51,68 @@ static inline struct npamp_span lmos_id(const struct npamp_lmos *lmos)
 	return lmos->correlation_id.len ? lmos->correlation_id : lmos->message_id;
 }
 
+/* lmos_message.c */
+const struct npamp_operation *lmos_find(struct npamp_span method);
+/* Sets the members that follow from lmos->type and the member "operation". */
+void lmos_classify(struct npamp_lmos *lmos, struct npamp_span operation, bool has_error);
 /* Like npamp_lmos_parse(), but for a received message, which need have no id. */
 int lmos_read(struct npamp_lmos *lmos, struct npamp_span body, enum npamp_content content,
 	      struct npamp_failure *why);
+/* The one target that it acts on; empty if there is none, or several. */
+struct npamp_span lmos_target(const struct npamp_lmos *lmos);
+/* Copies all but the body.  The texts take lmos_text_len() octets at @room. */
+size_t lmos_text_len(const struct npamp_lmos *lmos);
+void lmos_copy(struct npamp_lmos *to, const struct npamp_lmos *from, char *room);
 
-/* things.c: 0 if no description has the action */
+/**
+ * struct lmos_wish - a message to be made
+ * @about: the request that it answers, or one with no ids that gives its thing, name,
+ *	encoding and dialect
+ * @type: its type, as LMOS spells it
+ * @status: of an action, or NULL
+ * @key: the member that holds the value; NULL for the usual one
+ * @has_value: a value will be joined on
+ * @failure: for the type "error": its detail and whether a retry is safe
+ * @http_status: of that error
+ * @error_type: likewise
+ * @title: likewise
+ */
+struct lmos_wish {
+	const struct npamp_lmos *about;
+	struct npamp_span type;
+	const char *status, *key;
+	bool has_value;
+	const struct npamp_failure *failure;
+	unsigned int http_status;
+	const char *error_type, *title;
+};
+
+/* A message in two parts, between which its value goes, and what reading it would give. */
+struct lmos_composed {
+	struct npamp_lmos lmos;
+	struct npamp_span before, after;
+	char uuid[sizeof("urn:uuid:") + UUID_LEN], operation[UINT8_MAX];
+	char *allocated;	/* for the caller to free */
+	char small[2048];
+};
+
+/* lmos_compose.c */
+int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish,
+		 const __u8 random[UUID_OCTETS]);
+/* The type that brings a value in answer to @request. */
+const char *lmos_answer_type(const struct npamp_lmos *request);
+
+/* lmos_route.c: which open request an answer belongs to.  x->state is a struct lmos_route. */
+size_t lmos_route_size(const struct npamp_lmos *request);
+void lmos_route_add(struct npamp_conn *conn, struct exchange *x, const struct npamp_lmos *request);
+void lmos_route_remove(struct npamp_conn *conn, struct exchange *x);
+const struct npamp_lmos *lmos_request_of(const struct exchange *x);
+/* @correlates remembers whether this end's answers have had correlation ids. */
+struct exchange *lmos_route(struct npamp_conn *conn, const struct npamp_lmos *answer,
+			    bool *correlates);
+void lmos_end_cancelled_action(struct npamp_conn *conn, const struct npamp_lmos *cancel);
+
+/* lmos_things.c: 0 if no description has the action */
 enum npamp_effect things_effect(const struct npamp_things *things, struct npamp_span thing,
 				struct npamp_span action);
 

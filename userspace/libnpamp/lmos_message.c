@@ -1,61 +1,98 @@
 // SPDX-License-Identifier: MIT
 /* One LMOS message: its type, its ids and its effect. */
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
+#include "json.h"
 #include "lmos.h"
-#include "scan.h"
+#include "lmos_scan.h"
 
-#define READ	NPAMP_EFFECT_READ_ONLY
-#define WRITE	NPAMP_EFFECT_IDEMPOTENT_WRITE
 #define QUOTED	64	/* octets of a key that a message shows */
 
-static const struct lmos_type types[] = {
-	/* The mapping, sections 5.2 and 6.1 */
-	{ LITERAL("invokeAction"), NPAMP_LMOS_ACTION, 0, 0 },
-	{ LITERAL("actionStatus"), NPAMP_LMOS_REPLY, READ, 0 },
-	{ LITERAL("event"), NPAMP_LMOS_REPLY, READ, TOPIC_EVENT },
-	{ LITERAL("readProperty"), NPAMP_LMOS_SINGLE, READ, 0 },
-	{ LITERAL("propertyReading"), NPAMP_LMOS_REPLY, READ, TOPIC_PROPERTY },
-	{ LITERAL("propertyReadings"), NPAMP_LMOS_REPLY, READ, 0 },
-	{ LITERAL("queryAction"), NPAMP_LMOS_SINGLE, READ, 0 },
-	{ LITERAL("cancelAction"), NPAMP_LMOS_SINGLE, WRITE, 0 },
-	{ LITERAL("writeProperty"), NPAMP_LMOS_SINGLE, WRITE, 0 },
-	{ LITERAL("writeMultipleProperties"), NPAMP_LMOS_SINGLE, WRITE, 0 },
-	{ LITERAL("observeProperty"), NPAMP_LMOS_SUBSCRIBE, WRITE, TOPIC_PROPERTY },
-	{ LITERAL("unobserveProperty"), NPAMP_LMOS_UNSUBSCRIBE, WRITE, TOPIC_PROPERTY },
-	{ LITERAL("subscribeEvent"), NPAMP_LMOS_SUBSCRIBE, WRITE, TOPIC_EVENT },
-	{ LITERAL("unsubscribeEvent"), NPAMP_LMOS_UNSUBSCRIBE, WRITE, TOPIC_EVENT },
-	{ LITERAL("subscribeAllEvents"), NPAMP_LMOS_SUBSCRIBE, WRITE, TOPIC_ALL_EVENTS },
-	{ LITERAL("unsubscribeAllEvents"), NPAMP_LMOS_UNSUBSCRIBE, WRITE, TOPIC_ALL_EVENTS },
-	{ LITERAL("error"), NPAMP_LMOS_ERROR, READ, 0 },
-	/* What kotlin-wot sends besides */
-	{ LITERAL("subscribeevent"), NPAMP_LMOS_SUBSCRIBE, WRITE, TOPIC_EVENT },
-	{ LITERAL("readAllProperties"), NPAMP_LMOS_SINGLE, READ, 0 },
-	{ LITERAL("readMultipleProperties"), NPAMP_LMOS_SINGLE, READ, 0 },
-	{ LITERAL("writeAllProperties"), NPAMP_LMOS_SINGLE, WRITE, 0 },
-	/* The escape is an "e", which checkpatch takes for a misspelling. */
-	{ LITERAL("acknowledg\x65ment"), NPAMP_LMOS_REPLY, READ, 0 },
-	{ LITERAL("actionStatuses"), NPAMP_LMOS_REPLY, READ, 0 },
-};
+static_assert(JSON_MAX_DEPTH == NPAMP_LMOS_MAX_DEPTH, "both encodings have one limit");
 
-/* @name is not empty. */
-static const struct lmos_type *find_type(struct npamp_span name)
+const struct npamp_operation *lmos_find(struct npamp_span method)
 {
-	static const struct lmos_type unknown = { .effect = NPAMP_EFFECT_DESTRUCTIVE };
+	static const struct npamp_operation unknown;
 
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (types[i].name.ptr[0] == name.ptr[0] && span_equal(types[i].name, name))
-			return &types[i];
-	return &unknown;
+	return npamp_operation_find(npamp_mapping_of(NPAMP_CLASS_LMOS), method.ptr, method.len) ?:
+	       &unknown;
+}
+
+void lmos_classify(struct npamp_lmos *lmos, struct npamp_span operation, bool has_error)
+{
+	static const __u8 patterns[] = {
+		[NPAMP_PATTERN_SINGLE] = NPAMP_LMOS_SINGLE,
+		[NPAMP_PATTERN_ACTION] = NPAMP_LMOS_ACTION,
+		[NPAMP_PATTERN_SUBSCRIBE] = NPAMP_LMOS_SUBSCRIBE,
+		[NPAMP_PATTERN_UNSUBSCRIBE] = NPAMP_LMOS_UNSUBSCRIBE,
+		[NPAMP_PATTERN_REPLY] = NPAMP_LMOS_REPLY,
+		[NPAMP_PATTERN_ERROR] = NPAMP_LMOS_ERROR,
+	};
+	bool requests = operation.len && span_is_caseless(lmos->type, "request");
+	const struct npamp_operation *op;
+
+	lmos->method = requests ? operation : lmos->type;
+	op = lmos_find(lmos->method);
+	lmos->type_entry = op;
+	lmos->operation = op->name;
+	lmos->pattern = patterns[op->pattern];
+	lmos->web_thing = requests || (operation.len && (lmos_is(lmos, "response") ||
+							 lmos_is(lmos, "notification")));
+	lmos->about = lmos->web_thing && !requests ? lmos_find(operation) : op;
+	if (lmos->web_thing && has_error && lmos_is(lmos, "response"))
+		lmos->pattern = NPAMP_LMOS_ERROR;
+}
+
+struct npamp_span lmos_target(const struct npamp_lmos *lmos)
+{
+	const struct npamp_operation *op = lmos_operation(lmos);
+
+	/* A Web Thing queries and cancels by the actionID, whatever name stands beside it. */
+	if (op->reach != NPAMP_REACH_ONE ||
+	    (lmos->web_thing && op->kind == NPAMP_TARGET_ACTION &&
+	     lmos->pattern != NPAMP_LMOS_ACTION))
+		return span_of(NULL, 0);
+	return lmos->name;
 }
 
 enum npamp_effect npamp_lmos_effect(const struct npamp_lmos *lmos,
 				    const struct npamp_things *things)
 {
 	if (lmos->pattern != NPAMP_LMOS_ACTION)
-		return lmos_type_of(lmos)->effect;
+		return lmos_operation(lmos)->floor ?: NPAMP_EFFECT_DESTRUCTIVE;
 	return things_effect(things, lmos->thing, lmos->name) ?: NPAMP_EFFECT_DESTRUCTIVE;
+}
+
+size_t lmos_text_len(const struct npamp_lmos *lmos)
+{
+	return lmos->type.len + lmos->thing.len + lmos->message_id.len + lmos->correlation_id.len +
+	       lmos->name.len + lmos->status.len + lmos->method.len + lmos->action_id.len;
+}
+
+void lmos_copy(struct npamp_lmos *to, const struct npamp_lmos *from, char *room)
+{
+	*to = *from;
+	to->body = span_of(NULL, 0);
+	to->storage = NULL;
+	to->type = span_keep(&room, from->type);
+	to->thing = span_keep(&room, from->thing);
+	to->message_id = span_keep(&room, from->message_id);
+	to->correlation_id = span_keep(&room, from->correlation_id);
+	to->name = span_keep(&room, from->name);
+	to->status = span_keep(&room, from->status);
+	to->method = from->web_thing ? span_keep(&room, from->method) : to->type;
+	to->action_id = span_keep(&room, from->action_id);
+}
+
+struct npamp_lmos *npamp_lmos_copy(const struct npamp_lmos *lmos)
+{
+	struct npamp_lmos *copy = malloc(sizeof(*copy) + lmos_text_len(lmos));
+
+	if (copy)
+		lmos_copy(copy, lmos, (char *)(copy + 1));
+	return copy;
 }
 
 char *scan_store(struct scan *scan, size_t len)
@@ -79,21 +116,18 @@ void npamp_lmos_release(struct npamp_lmos *lmos)
 	}
 }
 
-int scan_too_deep(struct npamp_failure *why)
-{
-	return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
-		       "the message's nesting is deeper than %d levels", NPAMP_LMOS_MAX_DEPTH);
-}
-
 static const struct npamp_span keys[FIELDS] = {
 	[TYPE] = LITERAL("messageType"),
 	[THING] = LITERAL("thingId"),
 	[MESSAGE_ID] = LITERAL("messageId"),
 	[CORRELATION_ID] = LITERAL("correlationId"),
+	[OPERATION] = LITERAL("operation"),
 	[STATUS] = LITERAL("status"),
+	[ERROR] = LITERAL("error"),
+	[ACTION_ID] = LITERAL("actionId"),
 	[ACTION] = LITERAL("action"),
-	[EVENT] = LITERAL("event"),
 	[PROPERTY] = LITERAL("property"),
+	[EVENT] = LITERAL("event"),
 	[NAME] = LITERAL("name"),
 };
 
@@ -110,6 +144,24 @@ static enum field field_of(struct npamp_span key)
 	return NO_FIELD;
 }
 
+static bool is_plain(struct npamp_span text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (!text.ptr[i] || (text.ptr[i] & 0x80))
+			return false;
+	return true;
+}
+
+/* Some decoders would take @word for @known, and this one does not, so neither reading is safe. */
+static int check_lookalike(struct scan *scan, struct npamp_span word, const char *known)
+{
+	if (fold_compare(word, npamp_str(known)))
+		return 0;
+	return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+		       "the message has \"%.*s\", which some decoders read as \"%s\"; spell it in ASCII",
+		       (int)span_clip(word, QUOTED).len, word.ptr, known);
+}
+
 static int fail_twice(struct scan *scan, struct npamp_span key)
 {
 	return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
@@ -121,6 +173,10 @@ int scan_key(struct scan *scan, struct npamp_span key)
 {
 	enum field field = field_of(key);
 
+	if (field == NO_FIELD && !is_plain(key))
+		for (size_t i = 0; i < FIELDS; i++)
+			if (check_lookalike(scan, key, keys[i].ptr))
+				return -EBADMSG;
 	for (size_t i = 0; (scan->keyed & 1U << field) && i < scan->count; i++)
 		if (span_equal(scan->keys[i], key))
 			return fail_twice(scan, key);
@@ -165,43 +221,78 @@ static struct npamp_span text_of(const struct scan *scan, enum field field)
 	return has_field(scan, field) ? scan->texts[field] : span_of(NULL, 0);
 }
 
-static enum field name_field(const struct scan *scan)
+/*
+ * A request's name decides its label and its target, so only "name" and the member for
+ * its kind of target count.  An answer's name only finds its request.
+ */
+static int read_name(struct scan *scan)
 {
-	bool invokes = scan->lmos->pattern == NPAMP_LMOS_ACTION;
+	static const enum field by_kind[] = {
+		[NPAMP_TARGET_ACTION] = ACTION,
+		[NPAMP_TARGET_PROPERTY] = PROPERTY,
+		[NPAMP_TARGET_EVENT] = EVENT,
+	};
+	struct npamp_lmos *lmos = scan->lmos;
+	unsigned int kind = lmos_operation(lmos)->kind;
+	enum field field = ACTION;
 
-	for (enum field field = ACTION; field < NAME; field++)
-		if (text_of(scan, field).len && (field == ACTION || !invokes))
-			return field;
-	return NAME;
+	if (kind && lmos_is_request(lmos)) {
+		field = by_kind[kind];
+		if (has_field(scan, field) && has_field(scan, NAME) &&
+		    !span_equal(scan->texts[field], scan->texts[NAME]))
+			return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+				       "the message's %s and name differ; keep one",
+				       keys[field].ptr);
+		if (!has_field(scan, field) || lmos->web_thing)
+			field = NAME;
+	} else {
+		while (field < NAME && !text_of(scan, field).len)
+			field++;
+	}
+	lmos->name = text_of(scan, field);
+	lmos->name_key = lmos->name.len ? keys[field].ptr : NULL;
+	if (lmos->name.len && memchr(lmos->name.ptr, 0, lmos->name.len))
+		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+			       "the message's %s has a NUL, where some decoders stop; take it out",
+			       lmos->name_key);
+	return 0;
+}
+
+/* The method must be the one operation that a server could find in the message. */
+static int check_method(struct scan *scan)
+{
+	const struct npamp_operation *op = npamp_mapping_of(NPAMP_CLASS_LMOS)->operations;
+	const struct npamp_lmos *lmos = scan->lmos;
+	struct npamp_span operation = text_of(scan, OPERATION);
+	const struct npamp_operation *other;
+
+	for (; !lmos->operation && op->name; op++)
+		if (check_lookalike(scan, lmos->method, op->name))
+			return -EBADMSG;
+	if (lmos->web_thing || !operation.len)
+		return 0;
+	other = lmos_find(operation);
+	if (other->name && other != lmos_operation(lmos))
+		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+			       "the message's messageType and operation differ; keep one");
+	return 0;
 }
 
 static int read_fields(struct scan *scan)
 {
 	struct npamp_lmos *lmos = scan->lmos;
-	const struct lmos_type *type;
-	enum field name;
 
 	lmos->type = text_of(scan, TYPE);
 	lmos->thing = text_of(scan, THING);
 	lmos->message_id = text_of(scan, MESSAGE_ID);
 	lmos->correlation_id = text_of(scan, CORRELATION_ID);
 	lmos->status = text_of(scan, STATUS);
+	lmos->action_id = text_of(scan, ACTION_ID);
 	if (!lmos->type.len)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message has no messageType; LMOS needs one");
-	type = find_type(lmos->type);
-	lmos->type_entry = type;
-	lmos->pattern = type->pattern;
-
-	name = name_field(scan);
-	lmos->name = text_of(scan, name);
-	lmos->name_key = lmos->name.len ? keys[name].ptr : NULL;
-	/* The label follows the action's name, so that must be beyond doubt. */
-	if (type->pattern == NPAMP_LMOS_ACTION && has_field(scan, ACTION) &&
-	    has_field(scan, NAME) && !span_equal(scan->texts[ACTION], scan->texts[NAME]))
-		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
-			       "the message's action and name differ; keep one");
-	return 0;
+	lmos_classify(lmos, text_of(scan, OPERATION), has_field(scan, ERROR));
+	return check_method(scan) ?: read_name(scan);
 }
 
 /* A map, or the tag that says CBOR.  No JSON text begins with either. */
@@ -222,6 +313,7 @@ int lmos_read(struct npamp_lmos *lmos, struct npamp_span body, enum npamp_conten
 	lmos->content = content;
 	lmos->capital_id = false;
 	lmos->storage = NULL;
+	memset(lmos->reserved, 0, sizeof(lmos->reserved));
 	scan.lmos = lmos;
 	scan.why = why;
 	scan.count = 0;
@@ -229,7 +321,7 @@ int lmos_read(struct npamp_lmos *lmos, struct npamp_span body, enum npamp_conten
 	scan.valued = 0;
 
 	if (content == NPAMP_CONTENT_JSON)
-		err = scan_json(&scan, span_skip_bom(body));
+		err = scan_json(&scan, body);
 	else if (content == NPAMP_CONTENT_CBOR)
 		err = scan_cbor(&scan, body);
 	else

@@ -39,13 +39,14 @@ void conn_break(struct npamp_conn *conn, struct npamp_refusal refusal)
 
 	refusal.error = refusal.error ?: NPAMP_E_NOT_DELIVERED;
 	for (x = TAILQ_FIRST(&conn->open); x; x = TAILQ_NEXT(x, link)) {
-		refusal.flags = x->opened ? 0 : NPAMP_F_RETRY_SAFE;
-		if (x->rx_open || x->tx_open)
+		refusal.flags = x->phase == PHASE_QUEUED ? NPAMP_F_RETRY_SAFE : 0;
+		if (!exchange_is_over(x))
 			exchange_notify(conn, x, NPAMP_FAILED, refusal);
 		exchange_close(conn, x);
 	}
 	out_drop_all(conn);
-	conn->in_at = conn->in_len;
+	conn->in.at = conn->in.len;
+	conn->ahead.len = 0;
 	conn->connecting = false;
 	conn->blocked = false;
 	conn->drain_due = false;
@@ -88,7 +89,7 @@ static bool may_read(const struct npamp_conn *conn)
 
 static bool has_input(const struct npamp_conn *conn)
 {
-	return conn->in_at < conn->in_len && may_read(conn);
+	return (conn->in.at < conn->in.len || conn->ahead.len) && may_read(conn);
 }
 
 static bool has_drained(const struct npamp_conn *conn)
@@ -135,8 +136,8 @@ int npamp_pollfd(const struct npamp_conn *conn, struct pollfd *pfd)
 static bool show_message(struct npamp_conn *conn)
 {
 	while (has_message(conn)) {
-		if (conn->lmos.storage)
-			npamp_lmos_release(&conn->lmos);
+		if (conn->ops->release)
+			conn->ops->release(conn);
 		if (!TAILQ_EMPTY(&conn->notices)) {
 			if (exchange_next_notice(conn))
 				return true;
@@ -237,8 +238,9 @@ int npamp_next(struct npamp_conn *conn, const struct npamp_message **msg,
 
 int npamp_flush(struct npamp_conn *conn, int timeout_ms, struct npamp_failure *why)
 {
-	struct pollfd pfd = { .fd = conn->fd, .events = POLLOUT };
+	struct pollfd pfd = { .fd = conn->fd };
 	__u64 deadline = 0;
+	int more = 1;
 
 	for (;;) {
 		int left = time_left(timeout_ms, &deadline);
@@ -251,7 +253,17 @@ int npamp_flush(struct npamp_conn *conn, int timeout_ms, struct npamp_failure *w
 		/* Only npamp_next() can free a held stream. */
 		if (!conn->blocked || !left)
 			return fail_errno(why, -EAGAIN);
+
+		/* The other end may take no more requests until we have taken its answers. */
+		pfd.events = POLLOUT | (more && conn->requests && may_read(conn) ? POLLIN : 0);
 		if (poll(&pfd, 1, left) < 0)
 			return fail_errno(why, -errno);
+		if (pfd.revents == POLLIN)
+			more = in_read_ahead(conn);
+		if (more == -ENOBUFS)
+			return fail(why, more,
+				    "the answers that wait for npamp_next() fill 64 MiB; take them, then flush again");
+		if (more < 0)
+			return fail_errno(why, more);
 	}
 }

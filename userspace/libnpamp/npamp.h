@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libnpamp: NLIP, LMOS and opaque messages over AF_NPAMP.
+ * libnpamp: the messages of agent protocols over AF_NPAMP.
  *
  * A function that can fail returns a negative errno or NULL, and describes the
  * failure in its struct npamp_failure, which may be NULL.  The library starts
  * no thread, keeps no global state and prints nothing.  One thread at a time
  * may use a connection.
+ *
+ * A structure that ends in @reserved keeps its size while it gains members, and
+ * zero is the default of each.  So zero a structure before filling it in, as an
+ * initializer does.  A library that is too old for a member refuses it.
  */
 #ifndef NPAMP_H
 #define NPAMP_H
@@ -48,6 +52,8 @@ static inline bool npamp_span_is(struct npamp_span span, const char *text)
  * @error: enum npamp_error, if the failure is a transport error
  * @retry_safe: the request is known to have caused no work
  * @text: the error's name, the cause and the remedy, in printable ASCII
+ * @retry_after_ms: with NPAMP_R_RATE, the time until the budget has room
+ * @reserved: 0
  */
 struct npamp_failure {
 	int sys_errno;
@@ -55,6 +61,8 @@ struct npamp_failure {
 	__u8 error;
 	bool retry_safe;
 	char text[504];
+	__u32 retry_after_ms;
+	__u32 reserved[7];
 };
 
 /* Each returns a constant string, "unknown" for a number that it lacks. */
@@ -72,7 +80,13 @@ int npamp_class_parse(const char *name);
 
 #define NPAMP_ADDRESS_SIZE	96
 
-/* A host name is looked up, which may block; its first address is taken. */
+/*
+ * A host name is looked up, which may block.  Returns how many of its addresses
+ * have been put in @addrs, which has room for @room.
+ */
+int npamp_address_list(struct sockaddr_npamp *addrs, size_t room, const char *text,
+		       struct npamp_failure *why);
+/* The first of those; returns 0. */
 int npamp_address_parse(struct sockaddr_npamp *addr, const char *text,
 			struct npamp_failure *why);
 /* Returns @text, which is empty for an end that is not bound. */
@@ -104,6 +118,7 @@ struct npamp_field {
  * @location: received: the passthrough block's redirect.  It is made from the
  *	status and the location header, and never followed.
  * @preserve_method: received: that redirect keeps the method and the body
+ * @reserved: 0
  */
 struct npamp_http {
 	struct npamp_span method, target, authority, scheme, well_known;
@@ -115,7 +130,26 @@ struct npamp_http {
 	size_t trailer_count;
 	struct npamp_span location;
 	bool preserve_method;
+	__u64 reserved[4];
 };
+
+/* Catalogs: a service's targets, each with its effect */
+
+struct npamp_catalog;
+
+/* Returns an empty catalog, or NULL if there is no memory. */
+struct npamp_catalog *npamp_catalog_new(void);
+void npamp_catalog_free(struct npamp_catalog *catalog);
+/* A name has 1 to 255 octets.  If it is there already, the greater effect stays. */
+int npamp_catalog_add(struct npamp_catalog *catalog, enum npamp_target_kind kind,
+		      struct npamp_span name, enum npamp_effect effect,
+		      struct npamp_failure *why);
+/* NPAMP_EFFECT_NONE if @catalog is NULL or lacks the target. */
+enum npamp_effect npamp_catalog_effect(const struct npamp_catalog *catalog,
+				       enum npamp_target_kind kind, struct npamp_span name);
+/* The targets in the order of their adding: pass NULL, then the last one. */
+const struct npamp_target *npamp_catalog_next(const struct npamp_catalog *catalog,
+					      const struct npamp_target *after);
 
 /* LMOS */
 
@@ -148,6 +182,12 @@ enum npamp_lmos_pattern {
  * @name_key: the member that holds @name, or NULL
  * @type_entry: private
  * @storage: private
+ * @method: the envelope's: @type, or the operation of a Web Thing Protocol request
+ * @operation: the canonical name of @method, such as "readProperty"; or NULL
+ * @action_id: the actionID of a Web Thing's queryaction or cancelaction
+ * @about: private
+ * @web_thing: it is a message of the W3C Web Thing Protocol
+ * @reserved: 0
  *
  * Each span is empty unless its member is a string.
  */
@@ -159,6 +199,12 @@ struct npamp_lmos {
 	const char *name_key;
 	const void *type_entry;
 	void *storage;
+	struct npamp_span method;
+	const char *operation;
+	struct npamp_span action_id;
+	const void *about;
+	bool web_thing;
+	__u64 reserved[4];
 };
 
 /*
@@ -168,22 +214,44 @@ struct npamp_lmos {
 int npamp_lmos_parse(struct npamp_lmos *lmos, struct npamp_span body,
 		     enum npamp_content content, struct npamp_failure *why);
 void npamp_lmos_release(struct npamp_lmos *lmos);
+/* A copy that outlives the message, and has no @body.  The caller frees it. */
+struct npamp_lmos *npamp_lmos_copy(const struct npamp_lmos *lmos);
 
 /*
- * Makes a message of @type that answers @request, in its encoding and spelling
- * and with a new messageID.  @status may be NULL.  Unless @key is NULL, @value,
- * which is already in that encoding, becomes that member.  The caller frees
- * reply->ptr.
+ * Makes a message of @type that answers @request, in its encoding and dialect,
+ * with a new messageID and the other members that @type requires.  @status may
+ * be NULL.  Unless @key is NULL, @value, which is already in that encoding,
+ * becomes that member.  The caller frees reply->ptr.
  */
 int npamp_lmos_reply(struct npamp_span *reply, const struct npamp_lmos *request,
 		     const char *type, const char *status, const char *key,
 		     struct npamp_span value);
 
-/* A set of Thing Descriptions.  Adding the first one to *@things makes it. */
+/*
+ * Likewise makes the error that tells the sender of @request about @failure.
+ * @status is an HTTP status, @type a URI reference and @title a short summary.
+ * For a message that could not be read, @request needs only its @content.
+ */
+int npamp_lmos_error(struct npamp_span *reply, const struct npamp_lmos *request,
+		     unsigned int status, const char *type, const char *title,
+		     const struct npamp_failure *failure);
+
+/*
+ * The type of the request that stops the answers to @request, for
+ * npamp_lmos_reply(); or NULL if there is none.
+ */
+const char *npamp_lmos_opposite(const struct npamp_lmos *request);
+
+/*
+ * A set of Thing Descriptions.  @json is one, or a list of them.  The first call
+ * with *@things NULL makes the set.
+ */
 struct npamp_things;
 int npamp_things_add(struct npamp_things **things, struct npamp_span json,
 		     struct npamp_failure *why);
 void npamp_things_free(struct npamp_things *things);
+/* Their actions, properties and events.  It belongs to @things, and grows with it. */
+const struct npamp_catalog *npamp_things_catalog(const struct npamp_things *things);
 
 /* The label that the mapping gives a message.  @things may be NULL. */
 enum npamp_effect npamp_lmos_effect(const struct npamp_lmos *lmos,
@@ -201,6 +269,17 @@ enum {
 	NPAMP_DRAINED,		/* received: npamp_congested() is false again */
 };
 
+/* What a request asks of the end that receives it, whatever its mapping. */
+enum npamp_asks {
+	NPAMP_ASKS_UNKNOWN,	/* the mapping does not say */
+	NPAMP_ASKS_REPLY,	/* one answer */
+	NPAMP_ASKS_STATUSES,	/* answers, until one is the last */
+	NPAMP_ASKS_EVENTS,	/* events, until it is stopped */
+	NPAMP_ASKS_STOP,	/* that such events stop; NPAMP_DONE answers it */
+};
+
+struct npamp_jsonrpc;
+
 /**
  * struct npamp_message - what is sent and received; zero is every default
  * @kind: enum npamp_kind, or one of the above.  NPAMP_ERROR is always the
@@ -212,10 +291,13 @@ enum {
  * @error: sent with NPAMP_FAILED: enum npamp_error; NotDelivered if 0
  * @unlabelled: sent: claim no effect, which counts as destructive
  * @session: the exchange is an NLIP session; on a request, open one
- * @more: an HTTP response whose body follows as events
+ * @more: an HTTP response whose body follows as events.  With @compose, an
+ *	answer that is not the last.
  * @resumable: an event on stream carriage that is kept for npamp_resume(),
  *	like all after it
- * @cancelled: received: an end that acknowledges npamp_cancel()
+ * @cancelled: received: an end that acknowledges npamp_cancel(), or an
+ *	NPAMP_CANCEL that follows from a message which this end has been shown,
+ *	such as an unsubscribe
  * @outcome: received: the one outcome of a request that this end sent
  * @last: received: nothing more comes for this exchange
  * @exchange: as npamp_send() returned it, or as it came with the request
@@ -225,7 +307,7 @@ enum {
  * @timeout_ns: sent with a request: the time until it fails, or 0 for ever
  * @id: the correlation id; a request without one is given one
  * @method: on HTTP carriage and LMOS, the library fills it in
- * @scope: the label's scope
+ * @scope: the label's scope.  Sent empty, it is the message's target, if any.
  * @media: on opaque carriage, a media type such as "image/png", in the place of
  *	@content.  Each piece of a reply has it.
  * @body: the message itself; on HTTP carriage, the body or a piece of it
@@ -234,6 +316,21 @@ enum {
  * @lmos: the members of an LMOS @body.  Sent, it may be what was received or
  *	parsed for that very @body, which is then not read again.
  * @failure: received with NPAMP_FAILED and NPAMP_CANCEL
+ * @jsonrpc: like @lmos, for JSON-RPC and MCP
+ * @target: received: what the message acts on, as the library has read it: the
+ *	name of an action, property, event or tool, or an HTTP path
+ * @target_kind: received: enum npamp_target_kind, or 0 for a path or no target
+ * @asks: received with a request: enum npamp_asks
+ * @duplex: received with a request: its sender may follow it with events
+ * @retry_safe: sent with NPAMP_FAILED: the request has caused no work
+ * @compose: sent: @body is a bare value, or nothing, and the mapping makes the
+ *	message around it.  With @exchange that is the answer, or with NPAMP_ERROR
+ *	an error that has @body as its text.  Without, it is a message of @method
+ *	on @target, and on LMOS @lmos may give its thing and dialect.  The library
+ *	does not read the value.  A mapping that has no messages of its own sends
+ *	@body as it is.
+ * @failed: received: an answer that says, in the protocol's own way, that the work failed
+ * @reserved: 0
  */
 struct npamp_message {
 	__u8 kind, content, label, effect, error;
@@ -246,7 +343,15 @@ struct npamp_message {
 	const struct npamp_http *http;
 	const struct npamp_lmos *lmos;
 	const struct npamp_failure *failure;
+	const struct npamp_jsonrpc *jsonrpc;
+	struct npamp_span target;
+	__u8 target_kind, asks;
+	bool duplex, retry_safe, compose, failed;
+	__u64 reserved[6];
 };
+
+/* The id of a request from one gateway to another; see npamp_options.gateway. */
+#define NPAMP_GATEWAY_ID	"npamp-gateway"
 
 /* Connections */
 
@@ -256,18 +361,28 @@ struct npamp_message {
  * @things: Thing Descriptions, which must outlive the connection; or NULL
  * @replay_size: octets of resumable events that it keeps; 4 MiB if 0
  * @max_effect: the ceiling for what it receives; non_idempotent_write if 0
+ * @gateway: show requests whose id is NPAMP_GATEWAY_ID.  Otherwise the library
+ *	answers them with MethodUnsupported.
+ * @catalog: what this end offers, which must outlive the connection; or NULL.
+ *	It is published, and received messages are checked against it.  Without
+ *	it, npamp_listen() and npamp_adopt() publish the catalog of @things.
+ * @reserved: 0
  */
 struct npamp_options {
 	const char *protocol;
 	const struct npamp_things *things;
 	size_t replay_size;
 	enum npamp_effect max_effect;
+	bool gateway;
+	const struct npamp_catalog *catalog;
+	__u64 reserved[8];
 };
 
 struct npamp_conn;
 
 /*
  * Neither waits for the other end.  A full backlog and an empty one are EAGAIN.
+ * npamp_connect() tries each address of a host name; npamp_listen() takes the first.
  * A remote connection that fails later fails its requests, then npamp_next().
  */
 struct npamp_conn *npamp_connect(const char *address, const struct npamp_options *options,
@@ -287,6 +402,36 @@ void npamp_close(struct npamp_conn *conn);
 int npamp_fd(const struct npamp_conn *conn);
 /* The enum npamp_class of an agreement, or an error. */
 int npamp_carriage(const char *protocol, struct npamp_failure *why);
+
+/* Replaces the catalog that @listener gives to the clients that connect from now on. */
+int npamp_publish(int listener, const struct npamp_catalog *catalog, struct npamp_failure *why);
+/* Replaces options.catalog on one connection, and publishes it there.  NULL is none. */
+int npamp_set_catalog(struct npamp_conn *conn, const struct npamp_catalog *catalog,
+		      struct npamp_failure *why);
+
+/*
+ * Gives the part of the other end's catalog that this end may use, or NULL if it
+ * has published none.  It is valid until the next npamp_discover(), npamp_send()
+ * or npamp_next().  The other end must be on this host.
+ */
+int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog,
+		   struct npamp_failure *why);
+
+/* Who is at the other end: a process's uid, pid and cgroup, or another host's name. */
+int npamp_caller(const struct npamp_conn *conn, struct npamp_caller_info *caller,
+		 struct npamp_failure *why);
+
+/*
+ * Adds the application's refusal of @msg to the operator's history, with its kind,
+ * label, effect, method and target.  @msg is NULL for a refused connection.  @flags
+ * is 0 for what the other end sent, and NPAMP_REPORT_OWN for what this end was
+ * asked to send.  The library reports its own refusals.
+ */
+int npamp_report(const struct npamp_conn *conn, const struct npamp_message *msg,
+		 enum npamp_reason reason, unsigned int flags);
+
+/* Whether @body is a whole answer in the connection's mapping, and needs no composing. */
+bool npamp_is_answer(const struct npamp_conn *conn, struct npamp_span body);
 
 /*
  * Queues a message, and returns its exchange, or 0 for a notification.  After
@@ -312,7 +457,11 @@ int npamp_next(struct npamp_conn *conn, const struct npamp_message **msg,
  */
 int npamp_pollfd(const struct npamp_conn *conn, struct pollfd *pfd);
 
-/* Hands all output to the kernel.  Returns 0, -EAGAIN, -EINTR or an error. */
+/*
+ * Hands all output to the kernel.  Returns 0, -EAGAIN, -EINTR or an error.  While
+ * it waits, it keeps the answers that arrive for npamp_next(), since the other end
+ * may read no more until they are taken.  With 64 MiB of them it gives -ENOBUFS.
+ */
 int npamp_flush(struct npamp_conn *conn, int timeout_ms, struct npamp_failure *why);
 
 /* The other end is not keeping up: stop producing until NPAMP_DRAINED. */

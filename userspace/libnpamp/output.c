@@ -4,7 +4,7 @@
 
 #include "conn.h"
 
-#define BATCH_RECORDS	256
+#define BATCH_PARTS	256
 #define BATCH_SIZE	(64 << 10)
 /* From here on, a copy costs more than a system call of its own. */
 #define DIRECT_SIZE	(16 << 10)
@@ -12,7 +12,7 @@
 
 static size_t out_size(const struct out *out)
 {
-	return NPAMP_ALIGN(out->rec.len);
+	return NPAMP_ALIGN(out->rec->len);
 }
 
 static struct npamp_record draft_header(const struct draft *draft)
@@ -30,10 +30,11 @@ static struct npamp_record draft_header(const struct draft *draft)
 	return rec;
 }
 
-struct out *out_new(const struct draft *draft)
+static struct out *out_new(struct npamp_conn *conn, const struct draft *draft)
 {
 	struct npamp_record rec = draft_header(draft);
-	struct out *out = malloc(offsetof(struct out, rec) + rec.len + sizeof(__u64));
+	size_t size = NPAMP_ALIGN(rec.len);
+	struct out *out = arena_alloc(conn, size, rec.flags & NPAMP_F_RESUMABLE);
 	char *to;
 
 	if (!out)
@@ -43,26 +44,27 @@ struct out *out_new(const struct draft *draft)
 	out->deadline = 0;
 	out->is_pending = false;
 	out->is_kept = false;
-	out->rec = rec;
 
-	to = span_put((char *)(out + 1), draft->id);
+	/* The last word holds the padding, if there is any. */
+	memset((char *)out->rec + size - sizeof(__u64), 0, sizeof(__u64));
+	*out->rec = rec;
+	to = span_put((char *)(out->rec + 1), draft->id);
 	to = span_put(to, draft->method);
 	to = span_put(to, draft->scope);
 	to = span_put(to, draft->media);
 	to = span_put(to, draft->before);
 	to = span_put(to, draft->body);
-	to = span_put(to, draft->after);
-	memset(to, 0, sizeof(__u64));
+	span_put(to, draft->after);
 	return out;
 }
 
-void out_release(struct out *out)
+void out_release(struct npamp_conn *conn, struct out *out)
 {
 	if (!out->is_pending && !out->is_kept)
-		free(out);
+		arena_free(conn, out);
 }
 
-void out_queue(struct npamp_conn *conn, struct out *out)
+static void out_queue(struct npamp_conn *conn, struct out *out)
 {
 	out->is_pending = true;
 	conn->queued += out_size(out);
@@ -88,7 +90,7 @@ static void out_unqueue(struct npamp_conn *conn, struct out *out)
 		TAILQ_REMOVE(&out->x->pending, out, pending);
 	if (!out->x || !out->x->held)
 		TAILQ_REMOVE(&conn->queue, out, queue);
-	out_release(out);
+	out_release(conn, out);
 }
 
 /* Takes an exchange's records out of the queue, to let the others pass. */
@@ -132,8 +134,8 @@ void out_drop_all(struct npamp_conn *conn)
 /* Queues a transport error that belongs to none of our exchanges. */
 void out_error(struct npamp_conn *conn, struct npamp_record rec, struct npamp_span text)
 {
-	struct draft draft = { .rec = rec, .body = error_text(text) };
-	struct out *out = out_new(&draft);
+	struct draft draft = { .rec = rec, .body = text_clip(text, UINT8_MAX) };
+	struct out *out = out_new(conn, &draft);
 
 	/* Unanswered, the other end would wait for ever. */
 	if (out)
@@ -147,10 +149,10 @@ static void out_taken(struct npamp_conn *conn, struct exchange *x, int kind, int
 {
 	if (!x)
 		return;
-	if (kind == NPAMP_REQUEST && x->rx_cancelled)
+	if (kind == NPAMP_REQUEST && x->rx == RX_CANCELLING)
 		exchange_send_cancel(conn, x);
 	if (kind == NPAMP_REQUEST)
-		x->opened = true;
+		x->phase = PHASE_LIVE;
 	else if (kind == NPAMP_EVENT || (flags & NPAMP_F_MORE))
 		x->tx_began = true;
 	else if (kind == NPAMP_END)
@@ -189,7 +191,8 @@ static void notification_refused(struct npamp_conn *conn, struct out *out,
 				 struct npamp_refusal refusal)
 {
 	/* An exchange with no name exists only to carry the notice. */
-	struct exchange *x = exchange_new(conn, 0, false, span_of(NULL, 0), 0);
+	const struct npamp_span none = {};
+	struct exchange *x = exchange_new(conn, 0, false, &none, &none, &none, 0);
 
 	if (!x) {
 		conn_break(conn, refusal);
@@ -205,8 +208,15 @@ static void notification_refused(struct npamp_conn *conn, struct out *out,
 
 static bool retry_renamed(struct npamp_conn *conn, struct out *out)
 {
-	struct out *renamed = lmos_rename_request(out);
+	struct draft draft = {
+		.rec = *out->rec, .method = record_method(out->rec),
+		.scope = record_scope(out->rec), .body = record_payload(out->rec),
+	};
+	struct out *renamed = NULL;
+	char id[UINT8_MAX];
 
+	if (conn->ops->rename && conn->ops->rename(&draft, id, out->x->renames++))
+		renamed = out_new(conn, &draft);
 	if (!renamed)
 		return false;
 	renamed->x = out->x;
@@ -238,13 +248,12 @@ static void out_refused(struct npamp_conn *conn, struct out *out, struct npamp_r
 	struct exchange *x = out->x;
 
 	refusal.error = refusal.error ?: NPAMP_E_NOT_DELIVERED;
-	if (out->rec.kind == NPAMP_NOTIFY) {
+	if (out->rec->kind == NPAMP_NOTIFY) {
 		notification_refused(conn, out, refusal);
 	} else if (!x) {
 		out_unqueue(conn, out);
-	} else if (out->rec.kind == NPAMP_REQUEST) {
-		if (conn->carriage != NPAMP_CLASS_LMOS ||
-		    refusal.reason != NPAMP_R_DUPLICATE_ID || !retry_renamed(conn, out))
+	} else if (out->rec->kind == NPAMP_REQUEST) {
+		if (refusal.reason != NPAMP_R_DUPLICATE_ID || !retry_renamed(conn, out))
 			request_refused(conn, x, refusal);
 	} else if (refusal.reason == NPAMP_R_RESUME_UNREAD) {
 		out_hold(conn, x);
@@ -267,22 +276,26 @@ static void out_refused(struct npamp_conn *conn, struct out *out, struct npamp_r
 static void charge_timeout(struct out *out, __u64 *now)
 {
 	*now = *now ?: now_ns();
-	out->rec.timeout_ns = out->deadline > *now ? out->deadline - *now : 1;
+	out->rec->timeout_ns = out->deadline > *now ? out->deadline - *now : 1;
 }
 
 static ssize_t send_batch(struct npamp_conn *conn)
 {
-	struct iovec parts[BATCH_RECORDS];
+	struct iovec parts[BATCH_PARTS];
 	size_t count = 0, size = 0;
+	const char *end = NULL;
 	struct out *out;
 	__u64 now = 0;
 
 	for (out = TAILQ_FIRST(&conn->queue); out; out = TAILQ_NEXT(out, queue)) {
 		if (out->deadline)
 			charge_timeout(out, &now);
-		parts[count++] = (struct iovec){ &out->rec, out_size(out) };
+		if ((char *)out->rec != end)
+			parts[count++] = (struct iovec){ out->rec, 0 };
+		parts[count - 1].iov_len += out_size(out);
+		end = (char *)out->rec + out_size(out);
 		size += out_size(out);
-		if (count == BATCH_RECORDS || size > 4 * BATCH_SIZE)
+		if (count == BATCH_PARTS || size > 4 * BATCH_SIZE)
 			break;
 	}
 	return send_parts(conn, parts, count);
@@ -293,7 +306,7 @@ static void batch_taken(struct npamp_conn *conn, ssize_t sent)
 {
 	while (sent > 0) {
 		struct out *out = TAILQ_FIRST(&conn->queue);
-		int kind = out->rec.kind, flags = out->rec.flags;
+		int kind = out->rec->kind, flags = out->rec->flags;
 		struct exchange *x = out->x;
 
 		sent -= out_size(out);
@@ -369,7 +382,7 @@ int out_send(struct npamp_conn *conn, struct exchange *x, struct draft *draft)
 	__u64 timeout = draft->rec.timeout_ns;
 	struct out *out;
 
-	if (x && draft->rec.kind != NPAMP_REQUEST && !x->tx_open)
+	if (x && tx_is_closed(x))
 		return -ECANCELED;
 	/* If this fails, the queue meets the same refusal and deals with it. */
 	if (direct && !out_send_now(conn, draft)) {
@@ -377,7 +390,7 @@ int out_send(struct npamp_conn *conn, struct exchange *x, struct draft *draft)
 		return 0;
 	}
 
-	out = out_new(draft);
+	out = out_new(conn, draft);
 	if (!out)
 		return -ENOMEM;
 	out->x = x;
@@ -386,7 +399,7 @@ int out_send(struct npamp_conn *conn, struct exchange *x, struct draft *draft)
 		note_deadline(conn, out->deadline);
 	}
 	out_queue(conn, out);
-	if (out->rec.flags & NPAMP_F_RESUMABLE)
+	if (out->rec->flags & NPAMP_F_RESUMABLE)
 		replay_keep(conn, out);
 	if (conn->queued >= BATCH_SIZE && !conn->blocked)
 		out_flush(conn);

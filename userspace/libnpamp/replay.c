@@ -8,17 +8,17 @@
 
 static size_t kept_size(const struct out *out)
 {
-	return offsetof(struct out, rec) + out->rec.len;
+	return sizeof(*out) + out->rec->len;
 }
 
 static void replay_drop(struct npamp_conn *conn, struct out *out)
 {
-	out->x->dropped_id = out->rec.event_id;
+	out->x->dropped_id = out->rec->event_id;
 	out->is_kept = false;
 	conn->kept_size -= kept_size(out);
 	TAILQ_REMOVE(&conn->kept, out, age);
 	TAILQ_REMOVE(&out->x->kept, out, replay);
-	out_release(out);
+	out_release(conn, out);
 }
 
 /* The queue and the buffer share the record, so keeping it costs no copy. */
@@ -57,7 +57,7 @@ bool replay_retire(struct npamp_conn *conn, struct exchange *x)
 		return false;
 	if (conn->retired_count == RETIRED_STREAMS)
 		exchange_free(conn, TAILQ_FIRST(&conn->retired));
-	x->retired = true;
+	x->phase = PHASE_RETIRED;
 	x->retired_at = now_ns();
 	TAILQ_REMOVE(&conn->open, x, link);
 	TAILQ_INSERT_TAIL(&conn->retired, x, link);
@@ -68,9 +68,9 @@ bool replay_retire(struct npamp_conn *conn, struct exchange *x)
 
 static void replay_revive(struct npamp_conn *conn, struct exchange *x)
 {
-	if (!x->retired)
+	if (x->phase != PHASE_RETIRED)
 		return;
-	x->retired = false;
+	x->phase = PHASE_REPORTED;
 	TAILQ_REMOVE(&conn->retired, x, link);
 	TAILQ_INSERT_TAIL(&conn->open, x, link);
 	conn->requests += x->requester;
@@ -91,7 +91,7 @@ void replay_expire(struct npamp_conn *conn, __u64 now)
 /* The resume of an ended stream has a new handle, and the latest stream's id. */
 static struct exchange *find_ended(struct npamp_conn *conn, const struct npamp_record *resume)
 {
-	struct npamp_span id = span_of(record_id(resume), resume->id_len);
+	struct npamp_span id = record_id(resume);
 	__u64 hash = index_hash(&conn->keys, 0, id);
 	struct exchange *found = NULL;
 	struct entry *entry = NULL;
@@ -99,7 +99,7 @@ static struct exchange *find_ended(struct npamp_conn *conn, const struct npamp_r
 	while ((entry = index_next(&conn->keys, hash, entry))) {
 		struct exchange *x = entry->owner;
 
-		if (entry == &x->by_id && x->retired && span_equal(x->id, id))
+		if (entry == &x->by_id && x->phase == PHASE_RETIRED && span_equal(x->id, id))
 			found = x;
 	}
 	if (found) {
@@ -115,8 +115,8 @@ static void replay_from(struct npamp_conn *conn, struct exchange *x, __u64 curso
 	struct out *out = TAILQ_LAST(&x->kept, out_list);
 
 	out_hold(conn, x);
-	for (; out && out->rec.event_id > cursor; out = TAILQ_PREV(out, out_list, replay)) {
-		out->rec.handle = x->requester ? 0 : exchange_name(x);
+	for (; out && out->rec->event_id > cursor; out = TAILQ_PREV(out, out_list, replay)) {
+		out->rec->handle = x->requester ? 0 : exchange_name(x);
 		if (!out->is_pending)
 			out_queue_first(conn, out);
 	}
@@ -136,8 +136,12 @@ void replay_answer(struct npamp_conn *conn, const struct npamp_record *resume)
 		x = find_ended(conn, resume);
 	if (x)
 		replay_revive(conn, x);
-	if (x && x->keeps && resume->event_id >= x->dropped_id) {
-		x->tx_open = true;
+	/* A resume is judged like its request, so its scope must be that request's target. */
+	if (x && !x->requester && check_scope(resume, x->scope, NULL)) {
+		npamp_report(conn, &conn->msg, NPAMP_R_TARGET, 0);
+		refusal.error = NPAMP_E_SAFETY_POLICY;
+	} else if (x && x->keeps && resume->event_id >= x->dropped_id) {
+		exchange_step_tx(x, TX_REPLAY);
 		replay_from(conn, x, resume->event_id);
 		return;
 	}
@@ -169,7 +173,7 @@ int npamp_resume(struct npamp_conn *conn, __s64 exchange, __u64 cursor,
 		return fail_reason(why, NPAMP_R_NOT_RESUMABLE, NPAMP_E_NOT_RESUMABLE);
 	if (cursor > x->rx_id)
 		return fail_reason(why, NPAMP_R_CURSOR, NPAMP_E_NOT_RESUMABLE);
-	if (cursor == x->rx_id && x->rx_open)
+	if (cursor == x->rx_id && x->rx != RX_CLOSED)
 		return 0;
 
 	resume.rec = exchange_record(x, NPAMP_RESUME);
@@ -177,6 +181,7 @@ int npamp_resume(struct npamp_conn *conn, __s64 exchange, __u64 cursor,
 	resume.rec.label = x->label;
 	resume.id = x->id;
 	resume.method = x->method;
+	resume.scope = x->scope;
 	if (out_send_now(conn, &resume)) {
 		conn->blocked |= errno == EAGAIN;
 		conn->drain_due |= conn->blocked;
@@ -185,11 +190,11 @@ int npamp_resume(struct npamp_conn *conn, __s64 exchange, __u64 cursor,
 
 	in_discard_stream(conn, x);
 	replay_revive(conn, x);
-	if (x->forgotten)
+	if (exchange_is_reported(x))
 		x->data = NULL;
-	x->forgotten = false;
+	x->phase = PHASE_LIVE;
 	x->outcome_due = x->requester;
-	x->rx_open = true;
+	x->rx = RX_OPEN;
 	x->rx_id = cursor;
 	return 0;
 }

@@ -21,6 +21,20 @@ static inline bool span_equal(struct npamp_span a, struct npamp_span b)
 	return a.len == b.len && (a.ptr == b.ptr || !a.len || !memcmp(a.ptr, b.ptr, a.len));
 }
 
+static inline bool span_starts(struct npamp_span span, struct npamp_span start)
+{
+	return span_equal(span_clip(span, start.len), start);
+}
+
+/* At most @max octets of UTF-8, without cutting a character. */
+static inline struct npamp_span text_clip(struct npamp_span text, size_t max)
+{
+	if (text.len > max)
+		for (text.len = max; text.len && (text.ptr[text.len] & 0xc0) == 0x80;)
+			text.len--;
+	return text;
+}
+
 /* ASCII only: the application's locale must not change what a name means. */
 static inline char to_lower(char c)
 {

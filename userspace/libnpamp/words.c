@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The uAPI's numbers in words, and failures built from them. */
 #include <assert.h>
-#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#include "mapping.h"
+#include "span.h"
 #include "words.h"
 
 struct words {
@@ -46,7 +47,7 @@ static const struct words reasons[] = {
 		"there is no agreement for this protocol; as root, run: npampctl agreement add NAME --id ID"
 	},
 	[NPAMP_R_TYPE_UNCHECKED] = { "type_unchecked", EPROTO,
-		"an LMOS socket must compare each method with the messageType; do so and set NPAMP_PROTOCOL_CHECKS_TYPE, or use libnpamp"
+		"this protocol's receiver must compare each record with its message; do so and set NPAMP_PROTOCOL_CHECKS(), or use libnpamp"
 	},
 	[NPAMP_R_TEXT] = { "text", EBADMSG,
 		"the method or the scope is not UTF-8; encode it so"
@@ -55,7 +56,7 @@ static const struct words reasons[] = {
 		"this carriage or an n-pamp/2 peer cannot take the content type, or it changed within a stream; keep to one that is allowed"
 	},
 	[NPAMP_R_METHOD] = { "method", EBADRQC,
-		"the method is missing or not allowed here; HTTP takes \"METHOD /target\", and LMOS the messageType"
+		"the method is missing or not allowed here; HTTP takes \"METHOD /target\", and other protocols the message's own method or type"
 	},
 	[NPAMP_R_AMBIGUOUS] = { "ambiguous", ENOTUNIQ,
 		"on the wire the payload would read as a StreamControl or a transport error; encode it another way"
@@ -121,7 +122,7 @@ static const struct words reasons[] = {
 		"the other end does not carry this protocol; check the address and the protocol's name"
 	},
 	[NPAMP_R_PEER_PLAIN] = { "peer_plain", EOPNOTSUPP,
-		"the other end is a plain socket; send it an NLIP session or an opaque request"
+		"the other end is a plain socket; send it a session or an opaque request"
 	},
 	[NPAMP_R_PEER_DRAINING] = { "peer_draining", ESHUTDOWN,
 		"the other end is draining and takes no new work; connect again"
@@ -211,25 +212,35 @@ static const struct words reasons[] = {
 		"the service name is reserved for another user; see \"npampctl reserve\""
 	},
 	[NPAMP_R_RATE] = { "rate", EDQUOT,
-		"a rule's rate is used up; try again later" },
+		"the operator's rate for these calls is used up; try again later"
+	},
 	[NPAMP_R_LISTEN_DENIED] = { "listen_denied", EACCES,
-		"a rule keeps this user from offering a service; see npampctl policy" },
+		"the operator's policy keeps this user from offering a service; \"npampctl refusals\" names the rule"
+	},
 	[NPAMP_R_UNEXPOSED] = { "unexposed", ECONNRESET,
-		"the service is no longer exposed in this namespace; see npampctl expose" },
+		"the service is no longer exposed in this network namespace; as root, run: npampctl -n NETNS expose @NAME"
+	},
 	[NPAMP_R_MESSAGE] = { "message", EBADMSG,
-		"the message is malformed, or is not what its record says" },
+		"the message is malformed, or is not what its record says; send it through libnpamp, which names the fault"
+	},
 	[NPAMP_R_TARGET] = { "target", EACCES,
-		"the message acts on another target than its scope names; give that one" },
+		"the message acts on another target than its scope names; give the real target as the scope"
+	},
 	[NPAMP_R_UNDERLABELLED] = { "underlabelled", EPERM,
-		"the label is under the message's real effect; label it truly" },
+		"the label is under the message's real effect; label it as \"npampctl discover\" shows"
+	},
 	[NPAMP_R_TOOL_CHANGED] = { "tool_changed", EACCES,
-		"the tool is new or has changed since it was pinned; pin it again" },
+		"the tool is new, or has changed since it was pinned; review it, and pin it again"
+	},
 	[NPAMP_R_CALLER] = { "caller", EACCES,
-		"the service does not admit this caller; see its --allow-uid" },
+		"the service does not admit this caller; its --allow-uid says whom it does"
+	},
 	[NPAMP_R_GATEWAY] = { "gateway", EACCES,
-		"a gateway does not pass this request; its answer names the cause" },
+		"a gateway does not pass this request; its answer names the cause"
+	},
 	[NPAMP_R_BUSY] = { "busy", ENOBUFS,
-		"the service is at one of its limits; try again later" },
+		"the service is at one of its limits; try again later"
+	},
 };
 
 static_assert(ARRAY_SIZE(reasons) == __NPAMP_R_COUNT,
@@ -265,14 +276,6 @@ static const struct words effects[] = {
 	[NPAMP_EFFECT_DESTRUCTIVE] = { .name = "destructive" },
 };
 
-static const struct words classes[] = {
-	[NPAMP_CLASS_OPAQUE] = { .name = "opaque" },
-	[NPAMP_CLASS_HTTP] = { .name = "http" },
-	[NPAMP_CLASS_STREAM] = { .name = "stream" },
-	[NPAMP_CLASS_NLIP] = { .name = "nlip" },
-	[NPAMP_CLASS_LMOS] = { .name = "lmos" },
-};
-
 static const struct words *words_at(const struct words *table, size_t count,
 				    unsigned int number)
 {
@@ -304,33 +307,32 @@ const char *npamp_effect_name(unsigned int effect)
 
 const char *npamp_class_name(unsigned int carriage)
 {
-	return words_at(classes, ARRAY_SIZE(classes), carriage)->name;
+	return carriage && carriage < __NPAMP_CLASS_COUNT ? npamp_mapping_of(carriage)->name :
+							    "unknown";
 }
 
 static bool is_spelling(const char *typed, const char *name)
 {
 	for (; *name; typed++, name++)
-		if ((*typed == '-' ? '_' : tolower((unsigned char)*typed)) != *name)
+		if ((*typed == '-' ? '_' : to_lower(*typed)) != *name)
 			return false;
 	return !*typed;
 }
 
-static int words_find(const struct words *table, size_t count, const char *name)
-{
-	for (size_t i = 0; i < count; i++)
-		if (table[i].name && is_spelling(name, table[i].name))
-			return i;
-	return -EINVAL;
-}
-
 int npamp_effect_parse(const char *name)
 {
-	return words_find(effects, ARRAY_SIZE(effects), name);
+	for (size_t effect = 0; effect < ARRAY_SIZE(effects); effect++)
+		if (is_spelling(name, effects[effect].name))
+			return effect;
+	return -EINVAL;
 }
 
 int npamp_class_parse(const char *name)
 {
-	return words_find(classes, ARRAY_SIZE(classes), name);
+	for (int class = 1; class < __NPAMP_CLASS_COUNT; class++)
+		if (is_spelling(name, npamp_class_name(class)))
+			return class;
+	return -EINVAL;
 }
 
 int fail(struct npamp_failure *why, int err, const char *format, ...)
@@ -357,6 +359,7 @@ int fail_errno(struct npamp_failure *why, int err)
 	if (why && err == -EAGAIN) {
 		memset(why, 0, offsetof(struct npamp_failure, text));
 		why->sys_errno = EAGAIN;
+		why->retry_after_ms = 0;
 		memccpy(why->text, "nothing is ready yet", 0, sizeof(why->text));
 		return err;
 	}
@@ -369,8 +372,49 @@ int fail_memory(struct npamp_failure *why)
 	return fail(why, -ENOMEM, "out of memory");
 }
 
-int fail_refusal(struct npamp_failure *why, const struct npamp_refusal *refusal,
-		 const void *detail, size_t len)
+int fail_too_old(struct npamp_failure *why)
+{
+	return fail(why, -EINVAL,
+		    "a reserved member is set; zero the structure first, or upgrade libnpamp");
+}
+
+static void set_retry_after(struct npamp_failure *why, __u32 ms)
+{
+	size_t len = strlen(why->text);
+
+	why->retry_after_ms = ms ?: 1;
+	snprintf(why->text + len, sizeof(why->text) - len, " (in %u ms)", why->retry_after_ms);
+}
+
+void fail_add_retry_after(struct npamp_failure *why, int fd)
+{
+	socklen_t len = sizeof(int);
+	int ms;
+
+	if (why && why->reason == NPAMP_R_RATE && !why->retry_after_ms &&
+	    !getsockopt(fd, SOL_NPAMP, NPAMP_RETRY_AFTER, &ms, &len))
+		set_retry_after(why, ms);
+}
+
+/* The wire has no code for a rate, so another host tells of one in a SafetyPolicy's text. */
+static bool is_rate_text(struct npamp_span text, __u32 *ms)
+{
+	const struct npamp_span start = LITERAL(NPAMP_RATE_TEXT);
+	__u64 number = 0;
+
+	if (!span_starts(text, start))
+		return false;
+	for (size_t i = start.len; i < text.len; i++) {
+		if (text.ptr[i] < '0' || text.ptr[i] > '9' || number > INT32_MAX / 10)
+			return false;
+		number = 10 * number + text.ptr[i] - '0';
+	}
+	*ms = number;
+	return true;
+}
+
+static int describe(struct npamp_failure *why, const struct npamp_refusal *refusal,
+		    const void *detail, size_t len)
 {
 	const struct words *error = words_at(errors, ARRAY_SIZE(errors), refusal->error);
 	const struct words *cause = words_at(reasons, ARRAY_SIZE(reasons), refusal->reason);
@@ -398,6 +442,23 @@ int fail_refusal(struct npamp_failure *why, const struct npamp_refusal *refusal,
 	return err;
 }
 
+int fail_refusal(struct npamp_failure *why, const struct npamp_refusal *refusal,
+		 const void *detail, size_t len)
+{
+	struct npamp_refusal rate = {
+		.reason = NPAMP_R_RATE, .error = NPAMP_E_SAFETY_POLICY, .flags = refusal->flags
+	};
+	__u32 ms;
+	int err;
+
+	if (refusal->error != rate.error || !is_rate_text(span_of(detail, len), &ms))
+		return describe(why, refusal, detail, len);
+	err = describe(why, &rate, NULL, 0);
+	if (why)
+		set_retry_after(why, ms);
+	return err;
+}
+
 int fail_reason(struct npamp_failure *why, enum npamp_reason reason, enum npamp_error error)
 {
 	struct npamp_refusal refusal = { .reason = reason, .error = error };
@@ -413,6 +474,8 @@ int fail_as(struct npamp_failure *why, enum npamp_error error, const char *forma
 	va_start(args, format);
 	vsnprintf(cause, sizeof(cause), format, args);
 	va_end(args);
+	if (!error)
+		return fail(why, -EBADMSG, "%s", cause);
 	fail(why, -errors[error].sys_errno, "%s: %s", errors[error].name, cause);
 	if (why)
 		why->error = error;
@@ -433,6 +496,8 @@ struct npamp_refusal socket_refusal(int fd)
 int fail_socket(struct npamp_failure *why, int fd)
 {
 	struct npamp_refusal refusal = socket_refusal(fd);
+	int err = fail_refusal(why, &refusal, NULL, 0);
 
-	return fail_refusal(why, &refusal, NULL, 0);
+	fail_add_retry_after(why, fd);
+	return err;
 }

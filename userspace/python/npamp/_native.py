@@ -46,6 +46,7 @@ def _http(pointer: type, field: type) -> Fields:
         *_spans(POINTER(field), "headers trailers"),
         *_spans(pointer, "location"),
         ("preserve_method", c_bool),
+        ("reserved", c_uint64 * 4),
     ]
 
 
@@ -58,7 +59,11 @@ def _message(pointer: type, http: type) -> Fields:
         *_each(c_uint64, "event_id timeout_ns"),
         *_spans(pointer, "id method scope media body"),
         ("http", POINTER(http)),
-        *_each(c_void_p, "lmos failure"),
+        *_each(c_void_p, "lmos failure jsonrpc"),
+        *_spans(pointer, "target"),
+        *_each(c_uint8, "target_kind asks"),
+        *_each(c_bool, "duplex retry_safe compose failed"),
+        ("reserved", c_uint64 * 6),
     ]
 
 
@@ -69,6 +74,8 @@ class Failure(Structure):
         ("error", c_uint8),
         ("retry_safe", c_bool),
         ("text", c_char * 504),
+        ("retry_after_ms", c_uint),
+        ("reserved", c_uint * 7),
     )
 
 
@@ -78,6 +85,9 @@ class Options(Structure):
         ("things", c_void_p),
         ("replay_size", c_size_t),
         ("max_effect", c_uint),
+        ("gateway", c_bool),
+        ("catalog", c_void_p),
+        ("reserved", c_uint64 * 8),
     )
 
 
@@ -115,7 +125,7 @@ class MessageIn(Structure):
     _fields_ = _message(POINTER(c_char), HttpIn)
 
 
-lib = CDLL("libnpamp.so.0")
+lib = CDLL("libnpamp.so.1")
 
 for _name, _result, _arguments in (
     ("reason_name", c_char_p, [c_uint]),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
+/* The members of an LMOS message in CBOR. */
 #include "item.h"
-#include "scan.h"
+#include "lmos_scan.h"
 
 static int malformed(struct scan *scan)
 {
@@ -34,7 +35,10 @@ static int finish_item(struct scan *scan, struct npamp_span *rest, struct item *
 			return malformed(scan);
 	start = rest->ptr;
 	if (!item_skip(rest, item, NPAMP_LMOS_MAX_DEPTH - 1, &too_deep))
-		return too_deep ? scan_too_deep(scan->why) : malformed(scan);
+		return !too_deep ? malformed(scan) :
+		       fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
+			       "the message's nesting is deeper than %d levels",
+			       NPAMP_LMOS_MAX_DEPTH);
 	if (item->type == ITEM_TEXT && item->indefinite)
 		return join_chunks(scan, span_of(start, rest->ptr - start), &item->span);
 	return 0;

@@ -1,20 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading the members of an LMOS message, in either encoding. */
-#ifndef NPAMP_SCAN_H
-#define NPAMP_SCAN_H
+#ifndef NPAMP_LMOS_SCAN_H
+#define NPAMP_LMOS_SCAN_H
 
 #include "span.h"
 #include "words.h"
 
-/* The members that the carriage reads.  Those from ACTION on hold its name. */
+/*
+ * The members that the carriage reads.  Those up to CORRELATION_ID must be strings, and
+ * those from ACTION on hold the message's name.
+ */
 enum field {
-	TYPE, THING, MESSAGE_ID, CORRELATION_ID, STATUS, ACTION, EVENT, PROPERTY, NAME,
+	TYPE, THING, MESSAGE_ID, CORRELATION_ID, OPERATION, STATUS, ERROR, ACTION_ID,
+	ACTION, PROPERTY, EVENT, NAME,
 	FIELDS, NO_FIELD = FIELDS
 };
 
 enum value_type { VALUE_OTHER, VALUE_NULL, VALUE_TEXT };
 
-/* Keys and texts are decoded; they point into the message or lmos->storage. */
+/*
+ * Texts are decoded, and point into the message or lmos->storage.  Keys need last
+ * only while members are reported.
+ */
 struct scan {
 	struct npamp_lmos *lmos;
 	struct npamp_failure *why;
@@ -34,6 +41,5 @@ int scan_cbor(struct scan *scan, struct npamp_span octets);
 int scan_key(struct scan *scan, struct npamp_span key);
 int scan_value(struct scan *scan, enum value_type type, struct npamp_span text);
 char *scan_store(struct scan *scan, size_t len);	/* until npamp_lmos_release() */
-int scan_too_deep(struct npamp_failure *why);
 
 #endif

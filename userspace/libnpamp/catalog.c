@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+/* A catalog, and its way to and from the kernel. */
+#include <sys/socket.h>
+
+#include "conn.h"
+
+/* @target is followed by its name. */
+struct listing {
+	struct entry by_name;
+	STAILQ_ENTRY(listing) link;
+	struct npamp_target target;
+};
+
+struct npamp_catalog {
+	struct index index;
+	STAILQ_HEAD(, listing) listings;
+	size_t packed_size;	/* of the targets, as the kernel takes them */
+};
+
+static size_t target_size(const struct npamp_target *target)
+{
+	return sizeof(*target) + target->name_len;
+}
+
+static struct npamp_span target_name(const struct npamp_target *target)
+{
+	return span_of(target + 1, target->name_len);
+}
+
+struct npamp_catalog *npamp_catalog_new(void)
+{
+	struct npamp_catalog *catalog = calloc(1, sizeof(*catalog));
+
+	if (!catalog || index_init(&catalog->index)) {
+		free(catalog);
+		return NULL;
+	}
+	STAILQ_INIT(&catalog->listings);
+	return catalog;
+}
+
+void npamp_catalog_free(struct npamp_catalog *catalog)
+{
+	if (!catalog)
+		return;
+	index_free_owners(&catalog->index);
+	free(catalog);
+}
+
+static struct listing *find(const struct npamp_catalog *catalog, enum npamp_target_kind kind,
+			    struct npamp_span name)
+{
+	__u64 hash = index_hash(&catalog->index, kind, name);
+	struct entry *entry = NULL;
+
+	while ((entry = index_next(&catalog->index, hash, entry))) {
+		struct listing *listing = entry->owner;
+
+		if (listing->target.kind == kind && span_equal(target_name(&listing->target), name))
+			return listing;
+	}
+	return NULL;
+}
+
+int npamp_catalog_add(struct npamp_catalog *catalog, enum npamp_target_kind kind,
+		      struct npamp_span name, enum npamp_effect effect,
+		      struct npamp_failure *why)
+{
+	struct listing *listing = find(catalog, kind, name);
+
+	if (!name.len || name.len > UINT8_MAX || !kind || kind > NPAMP_TARGET_EVENT || !effect ||
+	    effect > NPAMP_EFFECT_DESTRUCTIVE)
+		return fail(why, -EINVAL,
+			    "a target needs a kind, an effect and a name of 1 to 255 octets");
+	if (listing) {
+		if (effect > listing->target.effect)
+			listing->target.effect = effect;
+		return 0;
+	}
+
+	listing = malloc(sizeof(*listing) + name.len);
+	if (!listing)
+		return fail_memory(why);
+	listing->target = (struct npamp_target){ kind, effect, name.len };
+	span_put(listing->target.name, name);
+	index_add(&catalog->index, &listing->by_name, index_hash(&catalog->index, kind, name),
+		  listing);
+	STAILQ_INSERT_TAIL(&catalog->listings, listing, link);
+	catalog->packed_size += target_size(&listing->target);
+	return 0;
+}
+
+enum npamp_effect npamp_catalog_effect(const struct npamp_catalog *catalog,
+				       enum npamp_target_kind kind, struct npamp_span name)
+{
+	const struct listing *listing = catalog ? find(catalog, kind, name) : NULL;
+
+	return listing ? listing->target.effect : NPAMP_EFFECT_NONE;
+}
+
+const struct npamp_target *npamp_catalog_next(const struct npamp_catalog *catalog,
+					      const struct npamp_target *after)
+{
+	const struct listing *listing = catalog ? STAILQ_FIRST(&catalog->listings) : NULL;
+
+	if (after) {
+		listing = (const void *)((const char *)after - offsetof(struct listing, target));
+		listing = STAILQ_NEXT(listing, link);
+	}
+	return listing ? &listing->target : NULL;
+}
+
+int npamp_publish(int fd, const struct npamp_catalog *catalog, struct npamp_failure *why)
+{
+	size_t size = sizeof(struct npamp_catalog_head) + (catalog ? catalog->packed_size : 0);
+	size_t count = catalog ? catalog->index.count : 0;
+	const struct npamp_target *target = NULL;
+	struct npamp_catalog_head *head;
+	char *to;
+	int err;
+
+	if (count > NPAMP_MAX_TARGETS || size > NPAMP_MAX_CATALOG)
+		return fail(why, -E2BIG,
+			    "a service has at most %d targets in %d MiB, not %zu in %zu octets; divide it",
+			    NPAMP_MAX_TARGETS, NPAMP_MAX_CATALOG >> 20, count, size);
+	head = calloc(1, size);
+	if (!head)
+		return fail_memory(why);
+	head->count = count;
+	head->flags = catalog ? NPAMP_CATALOG_PRESENT : 0;
+	for (to = (char *)(head + 1); (target = npamp_catalog_next(catalog, target));)
+		to = mempcpy(to, target, target_size(target));
+
+	err = setsockopt(fd, SOL_NPAMP, NPAMP_CATALOG, head, size) ? fail_socket(why, fd) : 0;
+	free(head);
+	return err;
+}
+
+int npamp_set_catalog(struct npamp_conn *conn, const struct npamp_catalog *catalog,
+		      struct npamp_failure *why)
+{
+	int err = npamp_publish(conn->fd, catalog, why);
+
+	if (!err)
+		conn->catalog = catalog;
+	return err;
+}
+
+/* Replaces conn->discovered with the catalog that the kernel has packed after @head. */
+static int unpack(struct npamp_conn *conn, const struct npamp_catalog_head *head,
+		  struct npamp_failure *why)
+{
+	const struct npamp_target *target = (const void *)(head + 1);
+	struct npamp_catalog *catalog = npamp_catalog_new();
+	int err = catalog ? 0 : fail_memory(why);
+
+	for (size_t i = 0; !err && i < head->count; i++) {
+		err = npamp_catalog_add(catalog, target->kind, target_name(target), target->effect,
+					why);
+		target = (const void *)((const char *)target + target_size(target));
+	}
+	npamp_catalog_free(err ? catalog : conn->discovered);
+	if (!err) {
+		conn->discovered = catalog;
+		conn->discovered_serial = head->serial;
+	}
+	return err;
+}
+
+/* The catalog may grow between two calls, so each that is short of room asks again. */
+static int fetch(struct npamp_conn *conn, struct npamp_failure *why)
+{
+	socklen_t len = 4096;
+	int err;
+
+	do {
+		struct npamp_catalog_head *head = calloc(1, len);
+
+		if (!head)
+			return fail_memory(why);
+		if (!getsockopt(conn->fd, SOL_NPAMP, NPAMP_CATALOG, head, &len))
+			err = unpack(conn, head, why);
+		else
+			err = fail_errno(why, -errno);
+		free(head);
+	} while (err == -ERANGE);
+	return err;
+}
+
+int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog,
+		   struct npamp_failure *why)
+{
+	struct npamp_catalog_head head = {};
+	socklen_t len = sizeof(head);
+	int err = 0;
+
+	*catalog = NULL;
+	if (conn->remote)
+		return fail(why, -EOPNOTSUPP,
+			    "only a service on this host can be asked for its catalog; ask on its own host");
+	if (getsockopt(conn->fd, SOL_NPAMP, NPAMP_CATALOG, &head, &len))
+		return fail_socket(why, conn->fd);
+	if (!(head.flags & NPAMP_CATALOG_PRESENT))
+		return 0;
+	if (!conn->discovered || conn->discovered_serial != head.serial)
+		err = fetch(conn, why);
+	if (!err)
+		*catalog = conn->discovered;
+	return err;
+}
+
+enum npamp_effect peer_effect(struct npamp_conn *conn, struct outgoing *out, const char *advice)
+{
+	const struct npamp_catalog *catalog;
+	enum npamp_effect effect;
+
+	npamp_discover(conn, &catalog, NULL);
+	effect = npamp_catalog_effect(catalog, out->msg.target_kind, out->msg.target);
+	if (!effect)
+		out->advice = catalog ?
+			"the service does not offer this target to this caller; \"npampctl discover\" lists those that it does" :
+			advice;
+	return effect ?: NPAMP_EFFECT_DESTRUCTIVE;
+}
