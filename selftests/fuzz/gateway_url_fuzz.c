@@ -2,6 +2,7 @@
 /* No target that egress allows leaves /nlip, and no hidden redirect names a host. */
 #include "fuzz.h"
 #include "npamp-gateway/fields.h"
+#include "npamp-gateway/mapping.h"
 #include "npamp-gateway/url.h"
 
 static void check_target(const char *target)
@@ -28,6 +29,7 @@ void fuzz(const unsigned char *data, size_t size)
 {
 	char *text = must(strndup((const char *)data, size));
 
+	settings.mapping = &nlip_mapping;
 	if (!server_url.host)
 		url_parse("http://server:8010/v1/nlip");
 	check_target(text);

@@ -22,4 +22,4 @@ $(GATEWAY_OBJS): ALL_CFLAGS += -Iuserspace $(LIBNPAMP_CFLAGS) $(LLHTTP_CFLAGS)
 $(B)/bin/npamp-gateway: $(GATEWAY_OBJS) $(LLHTTP_OBJS) $(COMMON_LIB) $(LIBNPAMP)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LIBNPAMP_LIBS) $(LLHTTP_LIBS) \
-		-lwslay -lssl -lcrypto -lyajl -lcbor
+		-levent_core -lwslay -lssl -lcrypto -lyajl -lcbor

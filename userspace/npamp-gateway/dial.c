@@ -2,37 +2,25 @@
 /* A WebSocket to the server: RFC 6455, section 4.1. */
 #include "fields.h"
 #include "job.h"
+#include "mapping.h"
 
 #define HANDSHAKE_MS	30000
 
-static const char *path_of(const struct npamp_message *opener)
+void dial_begin(struct job *job, const char *target)
 {
-	if (!opener)
-		return "";
-	return opener->content == NPAMP_CONTENT_CBOR ? NLIP_WS_PATH : NLIP_WS_TEXT_PATH;
-}
-
-void dial_begin(struct job *job, const struct npamp_message *opener)
-{
+	struct npamp_span protocol = npamp_str(settings.mapping->subprotocol);
 	struct link *link = &job->upstream.link;
 
 	websocket_make_key(job->key);
-	job_put_start(job, npamp_str("GET"), npamp_str(path_of(opener)));
+	job_put_start(job, npamp_str("GET"), npamp_str(target));
 	put_literal(link, WEBSOCKET_UPGRADE "sec-websocket-version: 13\r\n");
 	put_field(link, npamp_str("sec-websocket-key"), npamp_str(job->key));
-	if (!opener)
-		put_literal(link, "sec-websocket-protocol: " LMOS_SUBPROTOCOL "\r\n");
+	if (protocol.len)
+		put_field(link, npamp_str("sec-websocket-protocol"), protocol);
 	/* One head speaks for every message, so it gives the most that any can do. */
 	job_put_identity(job, settings.options.max_effect ?: NPAMP_EFFECT_NON_IDEMPOTENT_WRITE);
 	job->deadline = loop_now + HANDSHAKE_MS;
-
-	if (opener) {
-		job->relay = session_relay(link, job->assoc, opener->exchange, false);
-		job_attach(job, opener->exchange);
-		job->relay->ops->take(job->relay, opener);
-	} else {
-		job->relay = lmos_relay(link, job->assoc, false);
-	}
+	job->relay = settings.mapping->relay(link, job->assoc, false);
 }
 
 static bool is_acceptance(struct job *job, const struct npamp_http *http)
@@ -44,7 +32,7 @@ static bool is_acceptance(struct job *job, const struct npamp_http *http)
 	return job->reader.upgrade && header_lists(http, "upgrade", npamp_str("websocket")) &&
 	       npamp_span_is(header_value(http, "sec-websocket-accept"), accept) &&
 	       !find_header(http, "sec-websocket-extensions") &&
-	       (!protocol.len || (settings.lmos && npamp_span_is(protocol, LMOS_SUBPROTOCOL)));
+	       (!protocol.len || npamp_span_is(protocol, settings.mapping->subprotocol ?: ""));
 }
 
 /* Returns NULL unless it has failed.  The text lasts until the next call. */
@@ -82,7 +70,7 @@ static bool open_websocket(struct job *job)
 	char text[UINT8_MAX];
 
 	why = upstream_connect(&job->upstream) ? read_handshake(job) : job->upstream.failure;
-	if (!why && !ws->started && task_due(ws->link->watch.task, job->deadline))
+	if (!why && !ws->started && task_due(ws->link->task, job->deadline))
 		why = strerror(ETIMEDOUT);
 	if (!why)
 		return true;

@@ -3,30 +3,25 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "job.h"
+#include "egress.h"
+#include "mapping.h"
 #include "url.h"
 
 /* Connections to the server for one association. */
 #define MAX_JOBS	256
 
-TAILQ_HEAD(job_list, job);
-
-struct caller {
-	struct task task;
-	struct assoc assoc;
-	struct job_list jobs;		/* on LMOS, one from the start */
-	size_t job_count;
-	__u64 orphaned_at;		/* when the association ended, or 0 */
-	bool draining;
-	char name[sizeof("peer=") + NPAMP_NAME_SIZE];
-};
-
 static bool listens_locally;
 
-static struct job *add_job(struct caller *caller)
+struct job *caller_add_job(struct caller *caller, const struct npamp_message *msg)
 {
-	struct job *job = job_new(&caller->assoc, caller->name);
+	struct job *job;
 
+	if (msg && caller->job_count >= MAX_JOBS) {
+		refuse_request(&caller->assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
+			       "egress takes %d requests at once on an association", MAX_JOBS);
+		return NULL;
+	}
+	job = job_new(&caller->task, &caller->assoc, caller->name);
 	TAILQ_INSERT_TAIL(&caller->jobs, job, entry);
 	caller->job_count++;
 	return job;
@@ -36,6 +31,8 @@ static void remove_job(struct caller *caller, struct job *job)
 {
 	TAILQ_REMOVE(&caller->jobs, job, entry);
 	caller->job_count--;
+	if (caller->websocket == job)
+		caller->websocket = NULL;
 	job_free(job);
 }
 
@@ -46,43 +43,36 @@ static struct job *find_job(struct caller *caller, const struct npamp_message *m
 
 	for (job = TAILQ_FIRST(&caller->jobs); job; job = next) {
 		next = TAILQ_NEXT(job, entry);
-		if (job->idle && !msg->session && fetch_is_idle(job))
+		if (job->idle && fetch_is_idle(job))
 			return job;
 		if (job->idle)
 			remove_job(caller, job);
 	}
-	return caller->job_count < MAX_JOBS ? add_job(caller) : NULL;
+	return caller_add_job(caller, msg);
 }
 
-static void take_opener(struct caller *caller, const struct npamp_message *msg)
+void caller_fetch(struct caller *caller, const struct npamp_message *msg)
 {
 	struct job *job;
 
-	if (!msg->session && !fetch_admits(&caller->assoc, msg))
+	if ((msg->kind != NPAMP_REQUEST && msg->kind != NPAMP_NOTIFY) ||
+	    !fetch_admits(&caller->assoc, msg))
 		return;
 	job = find_job(caller, msg);
-	if (!job)
-		assoc_refuse(&caller->assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
-			     "egress takes %d requests at once on an association", MAX_JOBS);
-	else if (msg->session)
-		dial_begin(job, msg);
-	else
+	if (job)
 		fetch_begin(job, msg);
 }
 
 static void take_message(struct caller *caller, const struct npamp_message *msg)
 {
-	struct job *job = settings.lmos ? TAILQ_FIRST(&caller->jobs) : msg->data;
+	struct job *job = caller->websocket ?: msg->data;
 
 	if (job && job->relay)
 		job->relay->ops->take(job->relay, msg);
 	else if (job)	/* Only an ending can follow an HTTP request. */
 		remove_job(caller, job);
-	else if (settings.lmos && msg->kind == NPAMP_REQUEST)
-		assoc_refuse(&caller->assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
-			     "the WebSocket has closed");
-	else if (!settings.lmos && (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY))
-		take_opener(caller, msg);
+	else
+		settings.mapping->take(caller, msg);
 }
 
 /* After a hang-up, only what the socket holds can come, and it ends with the cancels. */
@@ -126,37 +116,37 @@ static void begin_drain(struct caller *caller)
 
 static bool is_finished(struct caller *caller)
 {
-	struct assoc *assoc = &caller->assoc;
+	struct watch *assoc = &caller->assoc;
 
-	if (caller->job_count || !assoc_is_flushed(assoc))
+	if (caller->job_count || !watch_is_flushed(assoc))
 		return false;
-	return assoc->ended || settings.lmos || (caller->draining && !assoc_has_input(assoc));
+	return assoc->ended || caller->closing || (caller->draining && !watch_has_input(assoc));
 }
 
 static void caller_run(struct task *task)
 {
 	struct caller *caller = (struct caller *)task;
-	struct assoc *assoc = &caller->assoc;
+	struct watch *assoc = &caller->assoc;
 	const struct npamp_message *msg;
 
 	if (loop_draining && !caller->draining)
 		begin_drain(caller);
-	while ((msg = assoc_next(assoc, has_room(caller))))
+	while ((msg = watch_next(assoc, has_room(caller))))
 		take_message(caller, msg);
 	if (assoc->ended && !caller->orphaned_at)
 		caller->orphaned_at = loop_now;
 	run_jobs(caller);
-	assoc_flush(assoc, has_room(caller));
+	watch_flush(assoc, has_room(caller));
 
 	if (is_finished(caller)) {
-		assoc_close(assoc);
+		watch_close(assoc);
 		task_end(task);
 		free(caller);
 	}
 }
 
 /* Both come from the kernel.  A peer's name holds only letters, digits and "._-:/". */
-static bool identify(struct caller *caller, int fd)
+static bool identify(char name[CALLER_NAME_SIZE], int fd)
 {
 	struct npamp_peer_info peer;
 	struct ucred user;
@@ -164,37 +154,43 @@ static bool identify(struct caller *caller, int fd)
 	if (listens_locally) {
 		if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){ sizeof(user) }))
 			return false;
-		snprintf(caller->name, sizeof(caller->name), "uid=%u", user.uid);
+		snprintf(name, CALLER_NAME_SIZE, "uid=%u", user.uid);
 	} else {
 		if (getsockopt(fd, SOL_NPAMP, NPAMP_PEER, &peer, &(socklen_t){ sizeof(peer) }))
 			return false;
-		snprintf(caller->name, sizeof(caller->name), "peer=%s", peer.name);
+		snprintf(name, CALLER_NAME_SIZE, "peer=%s", peer.name);
 	}
 	return true;
+}
+
+static void caller_begin(struct npamp_conn *conn, const char *name)
+{
+	struct caller *caller = must(calloc(1, sizeof(*caller)));
+
+	span_put(caller->name, npamp_str(name));
+	TAILQ_INIT(&caller->jobs);
+	task_begin(&caller->task, caller_run);
+	task_watch(&caller->task, &caller->assoc, conn);
+	if (settings.mapping->greet)
+		settings.mapping->greet(caller);
 }
 
 static int accept_caller(int listener)
 {
 	struct npamp_failure why;
 	struct npamp_conn *conn = npamp_accept(listener, &settings.options, &why);
-	struct caller *caller;
+	char name[CALLER_NAME_SIZE];
 
 	if (!conn) {
 		errno = why.sys_errno;
 		return -1;
 	}
-	caller = must(calloc(1, sizeof(*caller)));
-	if (!identify(caller, npamp_fd(conn))) {
+	if (identify(name, npamp_fd(conn))) {
+		(settings.mapping->serve ?: caller_begin)(conn, name);
+	} else {
 		service_complain("cannot identify a caller: %m");
 		npamp_close(conn);
-		free(caller);
-		return 0;
 	}
-	TAILQ_INIT(&caller->jobs);
-	task_begin(&caller->task, caller_run);
-	assoc_open(&caller->assoc, conn, &caller->task);
-	if (settings.lmos)
-		dial_begin(add_job(caller), NULL);
 	return 0;
 }
 
@@ -219,10 +215,12 @@ void egress_start(void)
 	listens_locally = parse_address(settings.listen).snp_type == NPAMP_ADDR_SERVICE;
 	if (listens_locally && settings.peers.count)
 		usage_error("--allow-peer is for an npamp:// address");
-	if (settings.timeout_ns && !settings.lmos)
-		usage_error("on NLIP, --timeout is for ingress");
-	url_parse(settings.to);
-	upstream_setup();
+	if (settings.timeout_ns && settings.mapping->take == caller_fetch)
+		usage_error("egress sends no requests on this protocol; --timeout is for ingress");
+	if (settings.to) {
+		url_parse(settings.to);
+		upstream_setup();
+	}
 
 	fd = npamp_listen(settings.listen, &settings.options, &why);
 	if (fd < 0)

@@ -4,20 +4,20 @@
 #include "job.h"
 #include "url.h"
 
-bool fetch_admits(struct assoc *assoc, const struct npamp_message *msg)
+bool fetch_admits(struct watch *assoc, const struct npamp_message *msg)
 {
 	const struct npamp_http *http = msg->http;
 
 	if (!url_allows(http->target))
-		assoc_refuse(assoc, msg->exchange, NPAMP_E_SAFETY_POLICY,
-			     "egress does not deliver to %.*s; see its --allow-path",
-			     (int)span_clip(http->target, 128).len, http->target.ptr);
+		refuse_request(assoc, msg->exchange, NPAMP_E_SAFETY_POLICY,
+			       "egress does not deliver to %.*s; see its --allow-path",
+			       (int)span_clip(http->target, 128).len, http->target.ptr);
 	else if (span_is_caseless(http->method, "CONNECT"))
-		assoc_refuse(assoc, msg->exchange, NPAMP_E_METHOD_UNSUPPORTED,
-			     "egress makes no tunnels");
+		refuse_request(assoc, msg->exchange, NPAMP_E_METHOD_UNSUPPORTED,
+			       "egress makes no tunnels");
 	else if (!fields_are_text(http))
-		assoc_refuse(assoc, msg->exchange, NPAMP_E_ENVELOPE_MALFORMED,
-			     "a header's value holds a control character");
+		refuse_request(assoc, msg->exchange, NPAMP_E_ENVELOPE_MALFORMED,
+			       "a header's value holds a control character");
 	else
 		return true;
 	return false;
@@ -86,12 +86,12 @@ static void send_again(struct job *job)
 	upstream_reset(&job->upstream);
 	link_rewind(link);
 	link->keeps_output = false;
-	task_wake(link->watch.task);
+	task_wake(link->task);
 }
 
 static bool fail(struct job *job, const char *what, const char *why)
 {
-	assoc_refuse(job->assoc, job->exchange, NPAMP_E_NOT_DELIVERED, "%s: %s", what, why);
+	refuse_request(job->assoc, job->exchange, NPAMP_E_NOT_DELIVERED, "%s: %s", what, why);
 	return false;
 }
 
@@ -187,7 +187,7 @@ bool fetch_run(struct job *job)
 			return false;
 	}
 	if (job->idle && (!fetch_is_idle(job) || loop_draining || job->assoc->ended ||
-			  task_due(link->watch.task, job->deadline)))
+			  task_due(link->task, job->deadline)))
 		return false;
 	link_flush(link);
 	return true;

@@ -24,10 +24,6 @@
 /* How long output is still offered after the one who sent it has left. */
 #define ORPHAN_MS	30000
 
-#define NLIP_WS_PATH		"/nlip/ws"
-#define NLIP_WS_TEXT_PATH	"/nlip/ws/text"
-#define LMOS_SUBPROTOCOL	"lmosprotocol"
-
 /* The values of an option that may be repeated. */
 struct list {
 	const char **at;
@@ -36,7 +32,8 @@ struct list {
 
 struct settings {
 	struct npamp_options options;
-	bool lmos;
+	const struct mapping *mapping;
+	bool ingress;
 	const char *listen, *to;
 	__u64 drain_ms;
 	__u64 timeout_ns;	/* of the requests that the gateway sends, or 0 */
@@ -53,9 +50,5 @@ struct settings {
 };
 
 extern struct settings settings;
-
-/* Each begins to listen, or dies. */
-void ingress_start(void);
-void egress_start(void);
 
 #endif

@@ -4,7 +4,9 @@
 
 #include "admit.h"
 #include "fields.h"
+#include "ingress.h"
 #include "listen.h"
+#include "mapping.h"
 #include "relay.h"
 #include "request.h"
 #include "response.h"
@@ -25,8 +27,10 @@ struct client {
 	struct link link;
 	struct http_reader reader;
 	struct response response;
-	struct assoc assoc;
+	struct watch assoc;
 	struct relay *relay;
+	struct client **holder;	/* see client_hold() */
+	struct task *producer;
 	enum state state;
 	__s64 exchange;
 	__u64 deadline;		/* of READING or FINISHING; 0 until it is needed */
@@ -37,8 +41,26 @@ struct client {
 /* With no host name in it, so that connecting never waits for a look-up. */
 static char service[NPAMP_ADDRESS_SIZE];
 
+void client_hold(struct client *client, struct client **holder, struct task *task)
+{
+	*holder = client;
+	client->holder = holder;
+	client->producer = task;
+}
+
+bool client_congested(const struct client *client)
+{
+	return link_congested(&client->link);
+}
+
 static void enter(struct client *client, enum state state)
 {
+	if (client->holder) {
+		*client->holder = NULL;
+		client->holder = NULL;
+		task_wake(client->producer);
+		task_wake(&client->task);
+	}
 	client->state = state;
 	client->deadline = 0;
 }
@@ -51,8 +73,7 @@ static void next_request(struct client *client)
 	client->checked = false;
 }
 
-/* Once a response has begun, only cutting it can say that it has failed. */
-static void answer_problem(struct client *client, struct problem problem)
+void client_refuse(struct client *client, struct problem problem)
 {
 	struct response *response = &client->response;
 
@@ -73,7 +94,7 @@ static void answer_problem(struct client *client, struct problem problem)
 /* Makes the association if need be, and sends @msg unless that is NULL. */
 static bool carry(struct client *client, const struct npamp_message *msg)
 {
-	struct assoc *assoc = &client->assoc;
+	struct watch *assoc = &client->assoc;
 	struct npamp_conn *conn = assoc->conn;
 	struct npamp_failure why;
 
@@ -81,58 +102,58 @@ static bool carry(struct client *client, const struct npamp_message *msg)
 	if (!conn) {
 		conn = npamp_connect(service, &settings.options, &why);
 		if (conn)
-			assoc_open(assoc, conn, &client->task);
+			task_watch(&client->task, assoc, conn);
 	}
 	if (conn && msg)
 		client->exchange = npamp_send(conn, msg, &why);
 	if (conn && client->exchange >= 0)
 		return true;
 	why.retry_safe = true;
-	answer_problem(client, problem_of(&why));
+	client_refuse(client, problem_of(&why));
 	return false;
+}
+
+void client_carry(struct client *client, struct npamp_http *http, struct npamp_span body)
+{
+	carry(client, &(struct npamp_message){
+		.kind = NPAMP_REQUEST, .http = http, .body = body, .timeout_ns = settings.timeout_ns
+	});
 }
 
 static void send_request(struct client *client, struct npamp_http *http)
 {
-	struct npamp_message msg = {
-		.kind = NPAMP_REQUEST,
-		.http = http,
-		.body = http_body(&client->reader),
-		.timeout_ns = settings.timeout_ns,
-	};
-
 	client->response.closing = !client->reader.keep_alive;
 	http->trailer_count = 0;
 	keep_end_to_end(http);
 	enter(client, ANSWERING);
-	carry(client, &msg);
+	settings.mapping->request(client, http, http_body(&client->reader));
 }
 
 static void open_websocket(struct client *client, const struct npamp_http *http)
 {
-	struct npamp_message opener = {
-		.kind = NPAMP_REQUEST,
-		.session = true,
-		.content = request_session_content(http->target),
-	};
+	struct problem problem = {};
 
 	enter(client, OPENING);
-	assoc_close(&client->assoc);
-	if (!carry(client, settings.lmos ? NULL : &opener))
+	watch_close(&client->assoc);
+	if (!carry(client, NULL))
 		return;
-	client->relay = settings.lmos ? lmos_relay(&client->link, &client->assoc, true) :
-			session_relay(&client->link, &client->assoc, client->exchange, true);
+	client->relay = settings.mapping->relay(&client->link, &client->assoc, true);
+	if (client->relay->ops->open)
+		problem = client->relay->ops->open(client->relay, http->target);
+	client->exchange = client->relay->exchange;
+	if (problem.status)
+		client_refuse(client, problem);
 }
 
 /* A refusal that is known at once is an HTTP response.  A later one is a close frame. */
 static void accept_websocket(struct client *client)
 {
-	struct assoc *assoc = &client->assoc;
+	struct watch *assoc = &client->assoc;
 	struct npamp_http http;
 
 	if (assoc->failure) {
-		answer_problem(client, problem_of(assoc->failure));
-	} else if (assoc_is_settled(assoc)) {
+		client_refuse(client, problem_of(assoc->failure));
+	} else if (watch_is_settled(assoc)) {
 		http = http_view(&client->reader);
 		request_accept_websocket(&client->link, &http);
 		http_reader_next(&client->reader);
@@ -153,7 +174,7 @@ static void take_head(struct client *client)
 		problem = request_check_head(reader, &http);
 
 	if (problem.status)
-		answer_problem(client, problem);
+		client_refuse(client, problem);
 	else if (reader->done && request_is_websocket(reader, &http))
 		open_websocket(client, &http);
 	else if (reader->done)
@@ -178,9 +199,9 @@ static void await_rest(struct client *client)
 {
 	client->deadline = client->deadline ?: loop_now + settings.read_ms;
 	if (client->link.eof)
-		answer_problem(client, refusal(400, "the request is cut short"));
+		client_refuse(client, refusal(400, "the request is cut short"));
 	else if (task_due(&client->task, client->deadline))
-		answer_problem(client, refusal(408, "the request came too slowly"));
+		client_refuse(client, refusal(408, "the request came too slowly"));
 }
 
 static void read_request(struct client *client)
@@ -200,7 +221,7 @@ static void read_request(struct client *client)
 		client->deadline = 0;
 
 	if (reader->refusal)
-		answer_problem(client, refusal(reader->refusal, reader->why));
+		client_refuse(client, refusal(reader->refusal, reader->why));
 	else if (reader->has_head && has_news)
 		take_head(client);
 
@@ -227,15 +248,15 @@ static void take_failure(struct client *client, const struct npamp_failure *why)
 	struct npamp_http http;
 
 	if (client->response.framing != FRAMING_UNKNOWN || !is_stale(client, why)) {
-		answer_problem(client, problem_of(why));
+		client_refuse(client, problem_of(why));
 		return;
 	}
-	assoc_close(&client->assoc);
+	watch_close(&client->assoc);
 	http = request_view(&client->reader);
 	send_request(client, &http);
 }
 
-static void take_response(struct client *client, const struct npamp_message *msg)
+void client_answer(struct client *client, const struct npamp_message *msg)
 {
 	bool begins = client->response.framing == FRAMING_UNKNOWN;
 	const char *why;
@@ -243,15 +264,17 @@ static void take_response(struct client *client, const struct npamp_message *msg
 	client->response.closing |= begins && loop_draining;
 	why = response_put(&client->response, &client->link, msg);
 	if (why) {
-		answer_problem(client, (struct problem){
+		client_refuse(client, (struct problem){
 			.status = 502, .error = NPAMP_E_ENVELOPE_MALFORMED, .detail = why
 		});
-		assoc_close(&client->assoc);
+		watch_close(&client->assoc);
 		return;
 	}
 	if (begins)
 		http_reader_next(&client->reader);
-	if (msg->outcome)
+	if (client->holder)
+		task_wake(&client->task);
+	if (msg->kind != NPAMP_EVENT && !msg->more)
 		next_request(client);
 }
 
@@ -259,16 +282,16 @@ static void take_message(struct client *client, const struct npamp_message *msg)
 {
 	bool is_ours = msg->exchange && msg->exchange == client->exchange;
 
-	if (msg->kind == NPAMP_REQUEST && !settings.lmos)
-		assoc_refuse(&client->assoc, msg->exchange, NPAMP_E_METHOD_UNSUPPORTED,
-			     "an HTTP client takes no requests");
+	if (msg->kind == NPAMP_REQUEST && (!client->relay || client->relay->exchange))
+		refuse_request(&client->assoc, msg->exchange, NPAMP_E_METHOD_UNSUPPORTED,
+			       "an HTTP client takes no requests");
 	else if (is_ours && msg->kind == NPAMP_FAILED &&
 		 (client->state == ANSWERING || client->state == OPENING))
 		take_failure(client, msg->failure);
 	else if (client->relay)
 		client->relay->ops->take(client->relay, msg);
 	else if (is_ours && client->state == ANSWERING)
-		take_response(client, msg);
+		client_answer(client, msg);
 }
 
 static bool has_room(const struct client *client)
@@ -281,7 +304,7 @@ static void watch_client(struct client *client)
 {
 	if (link_is_gone(&client->link))
 		enter(client, OVER);
-	else if (client->link.watch.ready & EPOLLRDHUP)
+	else if (client->link.ready & POLLRDHUP)
 		response_probe(&client->response, &client->link);
 }
 
@@ -291,11 +314,11 @@ static void finish(struct client *client)
 	bool done = link_finish(&client->link, true);
 
 	client->deadline = client->deadline ?: loop_now + ORPHAN_MS;
-	if (!client->relay || !client->relay->ws.started || assoc_is_flushed(&client->assoc) ||
+	if (!client->relay || !client->relay->ws.started || watch_is_flushed(&client->assoc) ||
 	    task_due(&client->task, client->deadline)) {
 		relay_free(client->relay);
 		client->relay = NULL;
-		assoc_close(&client->assoc);
+		watch_close(&client->assoc);
 	}
 	if (done && !client->assoc.conn)
 		enter(client, OVER);
@@ -305,7 +328,7 @@ static void client_free(struct client *client)
 {
 	task_end(&client->task);
 	relay_free(client->relay);
-	assoc_close(&client->assoc);
+	watch_close(&client->assoc);
 	http_reader_release(&client->reader);
 	link_release(&client->link);
 	free(client);
@@ -314,13 +337,14 @@ static void client_free(struct client *client)
 static void client_run(struct task *task)
 {
 	struct client *client = (struct client *)task;
-	struct assoc *assoc = &client->assoc;
+	struct watch *assoc = &client->assoc;
 	const struct npamp_message *msg;
+	bool congested;
 
-	while ((msg = assoc_next(assoc, has_room(client))))
+	while ((msg = watch_next(assoc, has_room(client))))
 		take_message(client, msg);
 	if (client->state == READING && assoc->ended)
-		assoc_close(assoc);
+		watch_close(assoc);
 
 	if (client->state == READING)
 		read_request(client);
@@ -331,11 +355,14 @@ static void client_run(struct task *task)
 	if (client->state == RELAYING && client->relay->ws.closed)
 		enter(client, FINISHING);
 
+	congested = client_congested(client);
 	link_flush(&client->link);
+	if (client->holder && congested && !client_congested(client))
+		task_wake(client->producer);
 	if (client->state == ANSWERING || client->state == OPENING)
 		watch_client(client);
 	if (client->state != OVER)
-		assoc_flush(assoc, has_room(client));
+		watch_flush(assoc, has_room(client));
 	if (client->state == FINISHING)
 		finish(client);
 	if (client->state == OVER)
@@ -354,16 +381,12 @@ static int accept_client(int listener)
 	task_begin(&client->task, client_run);
 	link_init(&client->link, &client->task);
 	http_reader_init(&client->reader, &client->link, HTTP_REQUEST);
-	if (link_open(&client->link, fd)) {
-		client_free(client);
-		errno = ENOMEM;
-		return -1;
-	}
+	link_open(&client->link, fd, false);
 	/* During a drain, the first run decides whether it has sent anything. */
-	client->link.watch.ready = EPOLLIN | EPOLLOUT;
+	client->link.ready |= POLLIN;
 	why = admit_connection(fd);
 	if (why)
-		answer_problem(client, refusal(403, why));
+		client_refuse(client, refusal(403, why));
 	return 0;
 }
 

@@ -5,13 +5,13 @@
 #include "job.h"
 #include "url.h"
 
-struct job *job_new(struct assoc *assoc, const char *caller)
+struct job *job_new(struct task *task, struct watch *assoc, const char *caller)
 {
 	struct job *job = must(calloc(1, sizeof(*job)));
 
 	job->assoc = assoc;
 	job->caller = caller;
-	upstream_init(&job->upstream, assoc->watch.task);
+	upstream_init(&job->upstream, task);
 	http_reader_init(&job->reader, &job->upstream.link, HTTP_RESPONSE);
 	return job;
 }

@@ -13,7 +13,7 @@
  */
 struct job {
 	TAILQ_ENTRY(job) entry;
-	struct assoc *assoc;
+	struct watch *assoc;
 	const char *caller;	/* the value of Npamp-Caller */
 	struct upstream upstream;
 	struct http_reader reader;
@@ -30,11 +30,11 @@ struct job {
 };
 
 /* job.c */
-struct job *job_new(struct assoc *assoc, const char *caller);
+struct job *job_new(struct task *task, struct watch *assoc, const char *caller);
 void job_free(struct job *job);
 void job_attach(struct job *job, __s64 exchange);
 void job_detach(struct job *job);
-/* The request line and Host.  On NLIP, @target goes after the URL's path. */
+/* The request line and Host.  @target goes after the URL's path. */
 void job_put_start(struct job *job, struct npamp_span method, struct npamp_span target);
 /* The headers that the gateway vouches for, and the end of the head. */
 void job_put_identity(struct job *job, enum npamp_effect effect);
@@ -45,13 +45,13 @@ bool is_identity_field(struct npamp_span name);
 
 /* fetch.c: HTTP requests, one after another */
 /* Refuses @msg, and returns false, if it may not go to the server. */
-bool fetch_admits(struct assoc *assoc, const struct npamp_message *msg);
+bool fetch_admits(struct watch *assoc, const struct npamp_message *msg);
 bool fetch_is_idle(struct job *job);
 void fetch_begin(struct job *job, const struct npamp_message *msg);
 bool fetch_run(struct job *job);
 
-/* dial.c: a WebSocket for the NLIP session that @opener begins, or for LMOS if NULL */
-void dial_begin(struct job *job, const struct npamp_message *opener);
+/* dial.c: a WebSocket, with the mapping's relay */
+void dial_begin(struct job *job, const char *target);
 bool dial_run(struct job *job);
 
 #endif

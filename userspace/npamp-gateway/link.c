@@ -15,8 +15,6 @@
 #define CONGESTED_SIZE	(64 << 10)
 #define LINGER_MS	5000
 
-#define ENDED		(EPOLLRDHUP | EPOLLHUP | EPOLLERR)
-
 void buffer_release(struct buffer *buffer)
 {
 	free(buffer->data);
@@ -25,7 +23,7 @@ void buffer_release(struct buffer *buffer)
 
 void link_init(struct link *link, struct task *task)
 {
-	*link = (struct link){ .watch.task = task, .fd = -1 };
+	*link = (struct link){ .task = task, .fd = -1 };
 }
 
 /* Keepalive finds a vanished host within a minute.  A Unix socket refuses these. */
@@ -45,24 +43,57 @@ static void tune_tcp(int fd)
 			return;
 }
 
-int link_open(struct link *link, int fd)
+/* Waits for room only while there is none.  @trigger is EV_ET or 0. */
+static void link_wait(struct link *link, short trigger)
+{
+	event_wait_for(link->event, EV_READ | trigger | (link->ready & POLLOUT ? 0 : EV_WRITE));
+}
+
+/*
+ * libevent reports an error or a hang-up as input.  Input that the owner leaves
+ * unread would fire for ever, so then the event becomes edge-triggered, and
+ * poll() says what it was.
+ */
+static void on_event(evutil_socket_t fd, short what, void *arg)
+{
+	struct pollfd pfd = { .fd = fd, .events = POLLIN | POLLRDHUP };
+	struct link *link = arg;
+	bool unread = link->ready & POLLIN;
+
+	if (unread)
+		poll(&pfd, 1, 0);
+	link->ready |= pfd.revents | (what & EV_READ ? POLLIN : 0) | (what & EV_WRITE ? POLLOUT : 0);
+	link_wait(link, unread ? EV_ET : 0);
+	task_wake(link->task);
+}
+
+void link_open(struct link *link, int fd, bool connecting)
 {
 	link->fd = fd;
+	link->ready = connecting ? 0 : POLLOUT;
+	link->event = must(event_new(loop_base, fd, 0, on_event, link));
 	tune_tcp(fd);
-	return loop_watch(EPOLL_CTL_ADD, fd, &link->watch,
-			  EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET);
+	link_wait(link, 0);
+}
+
+static void link_forget(struct link *link, short ready)
+{
+	link->ready &= ~ready;
+	link_wait(link, link->ready & POLLIN ? event_get_events(link->event) & EV_ET : 0);
 }
 
 void link_close(struct link *link)
 {
 	struct link closed = {
-		.watch.task = link->watch.task,
+		.task = link->task,
 		.fd = -1,
 		.out = link->out,
 		.keeps_output = link->keeps_output,
 	};
 
 	SSL_free(link->tls);
+	if (link->event)
+		event_free(link->event);
 	if (link->fd >= 0)
 		close(link->fd);
 	free(link->in.data);
@@ -105,7 +136,7 @@ int link_handshake(struct link *link)
 {
 	ssize_t result = tls_result(link, SSL_connect(link->tls));
 
-	link->watch.ready |= EPOLLIN;
+	link_forget(link, POLLIN | (SSL_want_write(link->tls) ? POLLOUT : 0));
 	return result > 0 ? 0 : result ? -errno : -ENODATA;
 }
 
@@ -114,7 +145,7 @@ bool link_fill(struct link *link)
 	struct buffer *in = &link->in;
 	ssize_t room, len;
 
-	if (link->eof || !(link->watch.ready & (EPOLLIN | ENDED)))
+	if (link->eof || !(link->ready & POLLIN))
 		return false;
 	if (in->size - in->end < READ_SIZE / 2)
 		buffer_reserve(in, READ_SIZE);
@@ -122,24 +153,17 @@ bool link_fill(struct link *link)
 	if (link->tls)
 		len = tls_result(link, SSL_read(link->tls, in->data + in->end, room));
 	else
-		len = recv(link->fd, in->data + in->end, room, 0);
+		len = read(link->fd, in->data + in->end, room);
 
-	if (len < 0 && errno == EAGAIN) {
-		link->watch.ready &= ~EPOLLIN;
-		return false;
-	}
-	if (len <= 0) {
+	if (!len || (len < 0 && errno != EAGAIN)) {
 		link->eof = true;
 		link->error = link->error ?: len ? errno : 0;
 		return true;
 	}
-	in->end += len;
-	/* After a short read, more input makes a new edge. */
-	if (len == room || link->tls || (link->watch.ready & ENDED))
-		task_wake(link->watch.task);
-	else
-		link->watch.ready &= ~EPOLLIN;
-	return true;
+	/* The room exceeds a TLS record, so any more input is still in the socket. */
+	link_forget(link, POLLIN);
+	in->end += len > 0 ? len : 0;
+	return len > 0;
 }
 
 /* EPIPE is the reset that answers a write after the other end's orderly close. */
@@ -164,16 +188,16 @@ static size_t write_once(struct link *link, struct npamp_span more)
 		len = tls_result(link, SSL_write(link->tls, out.ptr, out.len));
 		link->sent = BIO_number_written(SSL_get_wbio(link->tls));
 	} else {
-		len = more.len ? writev(link->fd, parts, 2) : send(link->fd, out.ptr, out.len, 0);
+		len = more.len ? writev(link->fd, parts, 2) : write(link->fd, out.ptr, out.len);
 		link->sent += len > 0 ? len : 0;
 	}
 
 	if (len < 0 && errno == EAGAIN) {
-		link->watch.ready &= ~EPOLLOUT;
+		link_forget(link, POLLOUT);
 	} else if (len <= 0) {
 		link->deaf = true;
 		link->error = link->error ?: len ? errno : EPIPE;
-		task_wake(link->watch.task);
+		task_wake(link->task);
 	} else {
 		buffer_consume(&link->out, span_clip(out, len).len);
 	}
@@ -182,7 +206,7 @@ static size_t write_once(struct link *link, struct npamp_span more)
 
 static bool may_write(const struct link *link)
 {
-	return !link->deaf && (link->watch.ready & (EPOLLOUT | EPOLLERR | EPOLLHUP));
+	return !link->deaf && (link->ready & POLLOUT);
 }
 
 void link_send(struct link *link, struct npamp_span span)
@@ -205,7 +229,7 @@ void link_flush(struct link *link)
 	if (link->in.data && !buffer_len(&link->in))
 		buffer_release(&link->in);
 	if (was_congested && !link_congested(link))
-		task_wake(link->watch.task);
+		task_wake(link->task);
 }
 
 void link_rewind(struct link *link)
@@ -221,7 +245,7 @@ void link_probe(struct link *link, char next)
 
 bool link_is_gone(const struct link *link)
 {
-	return link->deaf || (link->watch.ready & (EPOLLERR | EPOLLHUP));
+	return link->deaf || (link->ready & (POLLERR | POLLHUP));
 }
 
 void link_abort(struct link *link)
@@ -245,7 +269,7 @@ size_t link_unacknowledged(const struct link *link)
 
 bool link_finish(struct link *link, bool first)
 {
-	struct task *task = link->watch.task;
+	struct task *task = link->task;
 
 	link_fill(link);
 	buffer_release(&link->in);

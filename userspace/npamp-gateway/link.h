@@ -9,7 +9,9 @@
 #include "loop.h"
 
 struct link {
-	struct watch watch;	/* edge-triggered */
+	struct task *task;
+	struct event *event;
+	short ready;		/* what poll() would say, as far as is known */
 	int fd;			/* -1 while it is closed */
 	SSL *tls;
 	struct buffer in, out;
@@ -23,8 +25,8 @@ struct link {
 };
 
 void link_init(struct link *link, struct task *task);
-/* Takes over a non-blocking socket, even if it fails. */
-int link_open(struct link *link, int fd);
+/* Takes over a non-blocking socket or pipe.  One that is @connecting is not yet ready. */
+void link_open(struct link *link, int fd, bool connecting);
 /* Closes the socket and drops the input.  The output stays. */
 void link_close(struct link *link);
 void link_release(struct link *link);

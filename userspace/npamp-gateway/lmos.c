@@ -3,8 +3,8 @@
  * An LMOS WebSocket as an association.  libnpamp finds the exchange of each
  * message; this file covers what the two sides cannot say to each other.
  */
-#include "problem.h"
-#include "relay.h"
+#include "egress.h"
+#include "mapping.h"
 
 /* Requests that were given up, whose late answers are dropped. */
 #define MAX_MUTED	64
@@ -170,10 +170,21 @@ static void answer_failure(struct lmos *lmos, const struct npamp_lmos *request,
 			   const struct npamp_failure *why)
 {
 	struct problem problem = problem_of(why);
-	struct npamp_span error = problem_as_lmos(&problem, request);
+	struct npamp_lmos ids = *request;
+	struct buffer error = {};
+	struct npamp_span start;
+	char status[16];
 
-	websocket_answer(&lmos->relay.ws, request->content, error);
-	free((void *)error.ptr);
+	/* An error names no action or property, and its status is a text. */
+	ids.name.len = 0;
+	snprintf(status, sizeof(status), "%u", problem.status);
+	if (npamp_lmos_reply(&start, &ids, "error", status, NULL, span_of(NULL, 0)))
+		must(NULL);
+	buffer_add(&error, start);
+	problem_extend(&error, request->content, &problem);
+	websocket_answer(&lmos->relay.ws, request->content, buffer_span(&error));
+	buffer_release(&error);
+	free((void *)start.ptr);
 }
 
 /* A message of unknown type is a request, unless it answered one. */
@@ -191,7 +202,7 @@ static bool has_opened(const struct lmos *lmos, const struct npamp_lmos *message
 
 static void carry(struct lmos *lmos, const struct npamp_lmos *message, struct npamp_span body)
 {
-	struct npamp_message msg = { .content = message->content, .body = body };
+	struct npamp_message msg = { .content = message->content, .body = body, .lmos = message };
 	bool is_answer = message->pattern >= NPAMP_LMOS_REPLY;
 	struct npamp_failure why;
 	__s64 exchange;
@@ -272,11 +283,11 @@ static bool takes_request(struct lmos *lmos, const struct npamp_message *msg)
 									MAX_INCOMING;
 
 	if (lmos->relay.ws.closed)
-		assoc_refuse(lmos->relay.assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
-			     "the WebSocket has closed");
+		refuse_request(lmos->relay.assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
+			       "the WebSocket has closed");
 	else if (!stops && lmos->incoming_count >= limit)
-		assoc_refuse(lmos->relay.assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
-			     "the gateway takes %d open requests on an association", MAX_INCOMING);
+		refuse_request(lmos->relay.assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
+			       "the gateway takes %d open requests on an association", MAX_INCOMING);
 	else
 		return true;
 	return false;
@@ -362,7 +373,7 @@ static void lmos_release(struct relay *relay)
 		unmute(lmos, TAILQ_FIRST(&lmos->muted));
 }
 
-struct relay *lmos_relay(struct link *link, struct assoc *assoc, bool ingress)
+static struct relay *lmos_relay(struct link *link, struct watch *assoc, bool ingress)
 {
 	static const struct relay_ops ops = {
 		.ws = { .message = on_message, .closed = on_closed, .broken = on_broken },
@@ -378,3 +389,25 @@ struct relay *lmos_relay(struct link *link, struct assoc *assoc, bool ingress)
 	TAILQ_INIT(&lmos->muted);
 	return &lmos->relay;
 }
+
+static void lmos_greet(struct caller *caller)
+{
+	caller->websocket = caller_add_job(caller, NULL);
+	caller->closing = true;
+	dial_begin(caller->websocket, "");
+}
+
+static void refuse_late(struct caller *caller, const struct npamp_message *msg)
+{
+	if (msg->kind == NPAMP_REQUEST)
+		refuse_request(&caller->assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
+			       "the WebSocket has closed");
+}
+
+const struct mapping lmos_mapping = {
+	.class = NPAMP_CLASS_LMOS,
+	.subprotocol = "lmosprotocol",
+	.greet = lmos_greet,
+	.take = refuse_late,
+	.relay = lmos_relay,
+};

@@ -1,48 +1,41 @@
 /* SPDX-License-Identifier: MIT */
-/* The event loop: tasks, which descriptors and deadlines wake. */
+/* Tasks in the libevent loop, which descriptors and deadlines wake. */
 #ifndef GATEWAY_LOOP_H
 #define GATEWAY_LOOP_H
 
-#include <linux/types.h>
-#include <stdbool.h>
-#include <sys/epoll.h>
 #include <sys/queue.h>
+
+#include "common/watch.h"
 
 /*
  * A task's function does all that it can without waiting, and may end the task.
- * No task runs before every event of a turn is recorded, so no event can name
- * a watch that has been freed.
+ * It can be run when nothing has changed.
  */
 struct task {
-	TAILQ_ENTRY(task) all, queue;
+	LIST_ENTRY(task) entry;
 	void (*run)(struct task *task);
-	__u64 deadline;		/* forgotten before each run */
-	bool woken;
+	struct event *turn, *timer;
+	__u64 timer_at;		/* 0 while the timer is stopped */
 };
 
-/* Events gather in @ready until the owner clears them. */
-struct watch {
-	struct task *task;
-	__u32 ready;
-};
-
-/* In milliseconds, as of this turn. */
+extern struct event_base *loop_base;
+/* In milliseconds, as of the start of this run of a task. */
 extern __u64 loop_now;
-/* Set by SIGTERM, which wakes every task.  The loop ends with the last one. */
+/* Set by SIGTERM, which wakes every task. */
 extern bool loop_draining;
 
 void loop_init(void);
-/* Returns the exit status. */
+/* Runs until the last task has ended, and returns the exit status. */
 int loop_run(void);
-/* Like epoll_ctl(). */
-int loop_watch(int op, int fd, struct watch *watch, __u32 events);
 
-/* A new task has its first run in this turn or the next. */
+/* A new task is woken. */
 void task_begin(struct task *task, void (*run)(struct task *task));
 void task_end(struct task *task);
 void task_wake(struct task *task);
-/* Whether @deadline has passed.  If not, the task runs again when it does. */
+/* Whether @deadline has passed.  If not, the task runs again by then, and asks again. */
 bool task_due(struct task *task, __u64 deadline);
+/* Opens @watch so that @conn wakes @task. */
+void task_watch(struct task *task, struct watch *watch, struct npamp_conn *conn);
 
 /* Takes over @fd.  @accept is like accept(), and starts a task for the client. */
 void loop_listen(int fd, int (*accept)(int fd));

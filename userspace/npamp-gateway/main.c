@@ -4,8 +4,9 @@
 #include <malloc.h>
 #include <stdarg.h>
 
-#include "gateway.h"
-#include "loop.h"
+#include "egress.h"
+#include "ingress.h"
+#include "mapping.h"
 
 #define EXIT_USAGE	2
 #define DRAIN_MS	30000
@@ -19,13 +20,16 @@ struct settings settings = {
 	.drain_ms = DRAIN_MS, .read_ms = READ_MS, .keep_alive_ms = KEEP_ALIVE_MS
 };
 
+static const struct mapping *const mappings[] = { &http_mapping, &nlip_mapping, &lmos_mapping };
+
 static const char help[] =
-	"Usage: npamp-gateway ingress --proto nlip|lmos --listen HOST:PORT --to ADDRESS\n"
-	"       npamp-gateway egress  --proto nlip|lmos --listen ADDRESS --to URL\n"
+	"Usage: npamp-gateway ingress --proto NAME --listen HOST:PORT --to ADDRESS\n"
+	"       npamp-gateway egress  --proto NAME --listen ADDRESS --to URL\n"
 	"\n"
 	"Ingress takes HTTP and WebSocket clients to an AF_NPAMP service.  Egress is\n"
 	"such a service, and delivers to an HTTP or WebSocket server.  An ADDRESS is\n"
-	"@name or npamp://host:port.  Ingress can also listen on unix:PATH.\n"
+	"@name or npamp://host:port.  Ingress can also listen on unix:PATH.  NAME is an\n"
+	"agreement of class http, nlip or lmos.\n"
 	"\n"
 	"  --td FILE             label and check LMOS actions by this description\n"
 	"  --max-effect EFFECT   the most that is accepted (non_idempotent_write)\n"
@@ -166,8 +170,7 @@ static void take_option(int option, char **argv)
 	}
 }
 
-/* Returns true for ingress. */
-static bool parse_arguments(int argc, char **argv)
+static void parse_arguments(int argc, char **argv)
 {
 	const char *role, *for_ingress = NULL, *for_egress = NULL;
 	int option, index;
@@ -188,36 +191,42 @@ static bool parse_arguments(int argc, char **argv)
 		usage_error("%s needs --proto, --listen and --to", role);
 	if (ingress ? for_egress : for_ingress)
 		usage_error("--%s is not for %s", ingress ? for_egress : for_ingress, role);
-	return ingress;
+	settings.ingress = ingress;
 }
 
-static void check_protocol(void)
+static void choose_mapping(void)
 {
 	const char *name = settings.options.protocol;
 	struct npamp_failure why;
-	int carriage = npamp_carriage(name, &why);
+	int class = npamp_carriage(name, &why);
 
-	if (carriage < 0)
+	if (class < 0)
 		die("%s: %s", name, why.text);
-	settings.lmos = carriage == NPAMP_CLASS_LMOS;
-	if (!settings.lmos && carriage != NPAMP_CLASS_NLIP)
-		usage_error("--proto takes nlip or lmos, not \"%s\"", name);
-	if (!settings.lmos && settings.options.things)
+	for (size_t i = 0; i < ARRAY_SIZE(mappings); i++)
+		if ((int)mappings[i]->class == class)
+			settings.mapping = mappings[i];
+	if (!settings.mapping)
+		usage_error("the gateway does not carry \"%s\", which is of class %s", name,
+			    npamp_class_name(class));
+	if (class != NPAMP_CLASS_LMOS && settings.options.things)
 		usage_error("--td is for LMOS");
-	if (settings.lmos && settings.paths.count)
-		usage_error("--allow-path is for NLIP");
+	if (!settings.mapping->root && settings.paths.count)
+		usage_error("--allow-path is not for %s", name);
+	if (settings.mapping->setup)
+		settings.mapping->setup();
 }
 
 int main(int argc, char **argv)
 {
-	bool ingress = parse_arguments(argc, argv);
-
-	check_protocol();
+	parse_arguments(argc, argv);
+	choose_mapping();
 	mallopt(M_MMAP_THRESHOLD, HEAP_RESERVE / 2);
 	mallopt(M_TRIM_THRESHOLD, HEAP_RESERVE);
 	allow_descriptors();
 	loop_init();
-	if (ingress)
+	if (settings.mapping->start)
+		settings.mapping->start();
+	else if (settings.ingress)
 		ingress_start();
 	else
 		egress_start();

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <cbor.h>
+#include <stdarg.h>
 #include <yajl/yajl_gen.h>
 
 #include "fields.h"
@@ -163,25 +164,29 @@ static void extend_cbor(struct buffer *map, const struct problem *problem)
 	map->data[0] += ARRAY_SIZE(members.at) / 2 + 1;
 }
 
-struct npamp_span problem_as_lmos(const struct problem *problem,
-				  const struct npamp_lmos *request)
+void problem_extend(struct buffer *message, enum npamp_content content,
+		    const struct problem *problem)
 {
-	struct npamp_lmos ids = *request;
-	struct npamp_span start;
-	struct buffer message;
-	char status[16];
-
-	/* An error names no action or property, and its status is a text. */
-	ids.name.len = 0;
-	snprintf(status, sizeof(status), "%u", problem->status);
-	if (npamp_lmos_reply(&start, &ids, "error", status, NULL, span_of(NULL, 0)))
-		must(NULL);
-	message = (struct buffer){ .data = (char *)start.ptr, .end = start.len, .size = start.len };
-	if (request->content == NPAMP_CONTENT_CBOR) {
-		extend_cbor(&message, problem);
+	if (content == NPAMP_CONTENT_CBOR) {
+		extend_cbor(message, problem);
 	} else {
-		message.data[message.end - 1] = ',';
-		add_json(&message, problem, false, strlen("{"));
+		message->data[message->end - 1] = ',';
+		add_json(message, problem, false, strlen("{"));
 	}
-	return buffer_span(&message);
+}
+
+void refuse_request(struct watch *assoc, __s64 exchange, enum npamp_error error,
+		    const char *format, ...)
+{
+	struct npamp_message msg = { .kind = NPAMP_FAILED, .exchange = exchange, .error = error };
+	char text[UINT8_MAX + 1];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	msg.body = npamp_str(text);
+	service_complain("%s: %s", npamp_error_name(error), text);
+	if (exchange)
+		npamp_send(assoc->conn, &msg, NULL);
 }

@@ -22,9 +22,13 @@ static inline struct problem refusal(unsigned int status, const char *detail)
 struct problem problem_of(const struct npamp_failure *why);
 /* A whole HTTP response.  The answer to HEAD has no body. */
 void problem_put(struct link *link, const struct problem *problem, bool head, bool closing);
-/* The LMOS error that answers @request, which may have no ids.  For free(). */
-struct npamp_span problem_as_lmos(const struct problem *problem,
-				  const struct npamp_lmos *request);
+/* Adds its members but for the status to @message, a small JSON object or CBOR map. */
+void problem_extend(struct buffer *message, enum npamp_content content,
+		    const struct problem *problem);
 unsigned int problem_close_code(const struct problem *problem);
+
+/* Answers with a transport error.  The caller will see the text. */
+__printf(4, 5) void refuse_request(struct watch *assoc, __s64 exchange, enum npamp_error error,
+				   const char *format, ...);
 
 #endif

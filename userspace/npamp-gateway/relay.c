@@ -3,7 +3,7 @@
 #include "relay.h"
 
 void relay_init(struct relay *relay, const struct relay_ops *ops, struct link *link,
-		struct assoc *assoc, bool ingress)
+		struct watch *assoc, bool ingress)
 {
 	websocket_init(&relay->ws, &ops->ws, link, ingress);
 	relay->ops = ops;
@@ -29,13 +29,13 @@ void relay_fail(struct relay *relay, const struct npamp_failure *why)
 
 void relay_run(struct relay *relay)
 {
-	struct assoc *assoc = relay->assoc;
+	struct watch *assoc = relay->assoc;
 
 	if (assoc->ended && assoc->failure)
 		relay_fail(relay, assoc->failure);
 	/* What a client sent before it vanished is no reason to keep its work. */
 	if (!assoc->ended && (!npamp_congested(assoc->conn) ||
-			      (relay->ws.server && relay->ws.link->watch.ready & EPOLLHUP)))
+			      (relay->ws.server && relay->ws.link->ready & POLLHUP)))
 		websocket_read(&relay->ws);
 	if (!relay->ws.closed)
 		relay->ops->check(relay);

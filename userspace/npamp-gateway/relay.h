@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A WebSocket joined to an NLIP session, or to a whole LMOS association.  Both
- * gateways use the same code; ingress is the WebSocket's server.
+ * A WebSocket joined to an exchange, or to a whole association.  Both gateways
+ * use the same code; ingress is the WebSocket's server.
  */
 #ifndef GATEWAY_RELAY_H
 #define GATEWAY_RELAY_H
 
-#include "assoc.h"
+#include "problem.h"
 #include "websocket.h"
 
 struct relay;
 
 struct relay_ops {
 	struct websocket_ops ws;
+	/* Ingress: makes the request that opens the relay for @target, or refuses it. */
+	struct problem (*open)(struct relay *relay, struct npamp_span target);
 	/* A message from the association. */
 	void (*take)(struct relay *relay, const struct npamp_message *msg);
 	/* After each read: closes the WebSocket if it has done its job. */
@@ -24,15 +26,13 @@ struct relay_ops {
 struct relay {
 	struct websocket ws;
 	const struct relay_ops *ops;
-	struct assoc *assoc;
+	struct watch *assoc;
+	__s64 exchange;		/* 0 if it stands for the association */
 };
 
-/* session.c and lmos.c.  Messages may be given to it before websocket_start(). */
-struct relay *session_relay(struct link *link, struct assoc *assoc, __s64 exchange, bool ingress);
-struct relay *lmos_relay(struct link *link, struct assoc *assoc, bool ingress);
-
+/* A relay may be given messages before websocket_start(). */
 void relay_init(struct relay *relay, const struct relay_ops *ops, struct link *link,
-		struct assoc *assoc, bool ingress);
+		struct watch *assoc, bool ingress);
 void relay_free(struct relay *relay);
 /* Moves what the WebSocket has to the association, unless that is congested. */
 void relay_run(struct relay *relay);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "admit.h"
 #include "fields.h"
+#include "mapping.h"
 #include "request.h"
 #include "websocket.h"
 
@@ -19,17 +20,6 @@ bool request_is_websocket(const struct http_reader *reader, const struct npamp_h
 	return reader->upgrade && header_lists(http, "upgrade", npamp_str("websocket"));
 }
 
-enum npamp_content request_session_content(struct npamp_span target)
-{
-	const char *query = memchr(target.ptr, '?', target.len);
-	struct npamp_span path = query ? span_of(target.ptr, query - target.ptr) : target;
-
-	path.len -= path.ptr[path.len - 1] == '/';
-	if (npamp_span_is(path, NLIP_WS_PATH))
-		return NPAMP_CONTENT_CBOR;
-	return npamp_span_is(path, NLIP_WS_TEXT_PATH) ? NPAMP_CONTENT_JSON : 0;
-}
-
 /* RFC 6455, section 4.2.1 */
 static struct problem check_websocket(const struct http_reader *reader,
 				      const struct npamp_http *http)
@@ -39,8 +29,8 @@ static struct problem check_websocket(const struct http_reader *reader,
 	if (reader->parser.method != HTTP_GET || reader->old || !reader->done || reader->body.len ||
 	    header_value(http, "sec-websocket-key").len != WEBSOCKET_KEY_LEN)
 		return refusal(400, "the WebSocket handshake is malformed");
-	if (!settings.lmos && !request_session_content(http->target))
-		return refusal(403, "sessions are at " NLIP_WS_PATH " and " NLIP_WS_TEXT_PATH);
+	if (!settings.mapping->relay)
+		return refusal(501, "this protocol is not carried over WebSocket");
 	return none;
 }
 
@@ -62,8 +52,8 @@ struct problem request_check_head(struct http_reader *reader, const struct npamp
 		return refusal(400, "the target must be a path: this is no forward proxy");
 	if (request_is_websocket(reader, http))
 		return check_websocket(reader, http);
-	if (settings.lmos)
-		return refusal(426, "LMOS is carried over WebSocket only");
+	if (!settings.mapping->request)
+		return refusal(426, "this protocol is carried over WebSocket only");
 	if (http->method.len + strlen(" ") + http->target.len > UINT8_MAX)
 		return refusal(414, "the method and the target are over 254 octets");
 	return none;
@@ -78,14 +68,14 @@ struct problem request_check_size(const struct http_reader *reader)
 
 void request_accept_websocket(struct link *link, const struct npamp_http *http)
 {
+	struct npamp_span protocol = npamp_str(settings.mapping->subprotocol);
 	char accept[WEBSOCKET_ACCEPT_LEN + 1];
 
 	websocket_make_accept(accept, header_value(http, "sec-websocket-key").ptr);
 	put_status(link, 101, npamp_str("Switching Protocols"));
 	put_literal(link, WEBSOCKET_UPGRADE);
 	put_field(link, npamp_str("sec-websocket-accept"), npamp_str(accept));
-	if (settings.lmos &&
-	    header_lists(http, "sec-websocket-protocol", npamp_str(LMOS_SUBPROTOCOL)))
-		put_literal(link, "sec-websocket-protocol: " LMOS_SUBPROTOCOL "\r\n");
+	if (protocol.len && header_lists(http, "sec-websocket-protocol", protocol))
+		put_field(link, npamp_str("sec-websocket-protocol"), protocol);
 	put_literal(link, "\r\n");
 }

@@ -13,8 +13,6 @@ struct problem request_check_head(struct http_reader *reader, const struct npamp
 struct problem request_check_size(const struct http_reader *reader);
 
 bool request_is_websocket(const struct http_reader *reader, const struct npamp_http *http);
-/* The content type of the NLIP session at @target, or 0 if none is there. */
-enum npamp_content request_session_content(struct npamp_span target);
 /* The response that opens the WebSocket. */
 void request_accept_websocket(struct link *link, const struct npamp_http *http);
 

@@ -111,9 +111,9 @@ static int begin_tcp(struct upstream *upstream, const struct addrinfo *to)
 	upstream->tried++;
 	upstream->deadline = loop_now + CONNECT_MS;
 	upstream->link.fd = fd;
-	if (fd < 0 || (connect(fd, to->ai_addr, to->ai_addrlen) && errno != EINPROGRESS) ||
-	    link_open(&upstream->link, fd))
+	if (fd < 0 || (connect(fd, to->ai_addr, to->ai_addrlen) && errno != EINPROGRESS))
 		return errno == EAGAIN ? -ENOBUFS : -errno;
+	link_open(&upstream->link, fd, true);
 	return -EAGAIN;
 }
 
@@ -121,9 +121,9 @@ static int finish_tcp(struct link *link)
 {
 	int err = 0;
 
-	if (link->watch.ready & EPOLLERR)
+	if (link->ready & POLLIN && !link->tls)
 		getsockopt(link->fd, SOL_SOCKET, SO_ERROR, &err, &(socklen_t){ sizeof(err) });
-	return -err ?: link->watch.ready ? 0 : -EAGAIN;
+	return -err ?: link->ready || link->tls ? 0 : -EAGAIN;
 }
 
 static int continue_tls(struct link *link)
@@ -156,7 +156,7 @@ static int advance(struct upstream *upstream)
 		err = begin_tcp(upstream, next_address(upstream) ?: addresses);
 	else
 		err = finish_tcp(link) ?: server_url.tls ? continue_tls(link) : 0;
-	return err == -EAGAIN && task_due(link->watch.task, upstream->deadline) ? -ETIMEDOUT : err;
+	return err == -EAGAIN && task_due(link->task, upstream->deadline) ? -ETIMEDOUT : err;
 }
 
 bool upstream_connect(struct upstream *upstream)

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "fields.h"
+#include "mapping.h"
 #include "upstream.h"
 #include "url.h"
-
-#define NLIP_PATH	"/nlip"
 
 struct url server_url;
 
@@ -42,23 +41,24 @@ static struct npamp_span without_end(struct npamp_span text, const char *end)
 void url_parse(const char *text)
 {
 	struct npamp_span rest = npamp_str(text), authority, host, port;
+	const char *root = settings.mapping->root;
 
 	if (!skip_scheme(&rest, &server_url.tls))
 		usage_error("--to takes a URL that begins with http://, https://, ws:// or wss://");
 	authority = take_until(&rest, "/");
 	if (!split_authority(authority, &host, &port))
 		usage_error("--to needs a host, perhaps a port, and no user name, before its path");
-	if (!is_visible(rest) || strpbrk(rest.ptr, settings.lmos ? "#" : "#?"))
+	if (!is_visible(rest) || strpbrk(rest.ptr, root ? "#?" : "#"))
 		usage_error("the path of --to cannot hold a space, non-ASCII text or %s",
-			    settings.lmos ? "\"#\"" : "\"#\" or \"?\"");
+			    root ? "\"#\" or \"?\"" : "\"#\"");
 
 	server_url.authority = copy(authority);
 	server_url.host = copy(host);
 	server_url.port = copy(port.len ? port : npamp_str(server_url.tls ? "443" : "80"));
-	if (settings.lmos)
+	if (!root)
 		server_url.path = copy(rest.len ? rest : npamp_str("/"));
 	else
-		server_url.path = copy(without_end(without_end(rest, "/"), NLIP_PATH));
+		server_url.path = copy(without_end(without_end(rest, "/"), root));
 }
 
 /* Takes @folder off the start of *@target, unless that would cut a segment. */
@@ -88,7 +88,9 @@ static bool may_climb(struct npamp_span path)
 bool url_allows(struct npamp_span target)
 {
 	struct npamp_span path = take_until(&target, "?");
-	bool listed = skip_folder(&path, NLIP_PATH);
+	const char *root = settings.mapping->root;
+	/* Where the root is the whole server, --allow-path narrows it. */
+	bool listed = (*root || !settings.paths.count) && skip_folder(&path, root);
 
 	for (size_t i = 0; !listed && i < settings.paths.count; i++)
 		listed = skip_folder(&path, settings.paths.at[i]);

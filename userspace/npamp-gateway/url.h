@@ -10,7 +10,7 @@
  * @authority: as written, for the Host header
  * @host: without brackets
  * @port: the scheme's, if none is written
- * @path: on NLIP, what goes before each target; on LMOS, the whole target
+ * @path: what goes before each target, or the whole target if the mapping has no root
  * @tls: https or wss
  */
 struct url {
@@ -22,7 +22,7 @@ extern struct url server_url;
 
 /* Sets server_url, or dies. */
 void url_parse(const char *text);
-/* Whether @target lies at or below /nlip or an --allow-path, however it is read. */
+/* Whether @target lies at or below the mapping's root or an --allow-path, however it is read. */
 bool url_allows(struct npamp_span target);
 /* Makes a reference to the server relative.  It overwrites part of @reference. */
 struct npamp_span url_hide(struct npamp_span reference);

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
 /*
- * An NLIP WebSocket as one full-duplex exchange.  A close frame travels as the
- * method "close CODE REASON" of the stream's end, or of the server's error.
+ * NLIP: HTTP requests below /nlip, and a WebSocket as a session, which is one
+ * full-duplex exchange.  A close frame travels as the method "close CODE REASON"
+ * of the stream's end, or of the server's error.
  */
+#include "egress.h"
 #include "fields.h"
-#include "relay.h"
+#include "ingress.h"
+#include "mapping.h"
 
+#define CBOR_PATH	"/nlip/ws"
+#define JSON_PATH	"/nlip/ws/text"
 #define CLOSE_METHOD	"close "
 #define CODE_DIGITS	4
 /* How long an answered session must be silent to count as finished. */
@@ -13,7 +18,6 @@
 
 struct session {
 	struct relay relay;
-	__s64 exchange;
 	size_t unanswered;	/* the client's messages since the server's last */
 	__u64 quiet_at;
 	bool client_ended;	/* and still listens, which a WebSocket cannot say */
@@ -43,13 +47,16 @@ static void on_message(struct websocket *ws, enum npamp_content content, struct 
 {
 	struct session *session = session_of(ws);
 	struct npamp_message event = {
-		.kind = NPAMP_EVENT, .exchange = session->exchange, .content = content, .body = body
+		.kind = NPAMP_EVENT,
+		.exchange = session->relay.exchange,
+		.content = content,
+		.body = body,
 	};
 	struct npamp_conn *conn = session->relay.assoc->conn;
 	struct npamp_failure why;
 
 	count_message(session, is_ingress(session));
-	if (npamp_send(conn, &event, &why) < 0 && npamp_may_send(conn, session->exchange))
+	if (npamp_send(conn, &event, &why) < 0 && npamp_may_send(conn, session->relay.exchange))
 		relay_fail(&session->relay, &why);
 }
 
@@ -66,14 +73,14 @@ static void on_closed(struct websocket *ws, unsigned int code, struct npamp_span
 	char method[UINT8_MAX], *to = method + sprintf(method, CLOSE_METHOD "%u ", code);
 	struct npamp_message end = {
 		.kind = is_ingress(session) || is_orderly(code) ? NPAMP_END : NPAMP_ERROR,
-		.exchange = session->exchange,
+		.exchange = session->relay.exchange,
 		.method = span_of(method, span_put(to, reason) - method),
 	};
 
 	npamp_send(conn, &end, NULL);
 	/* Ingress closes its association instead. */
 	if (!is_ingress(session) && end.kind == NPAMP_END)
-		npamp_cancel(conn, session->exchange);
+		npamp_cancel(conn, session->relay.exchange);
 }
 
 /* A requester's error would overtake its events.  Closing the association does not. */
@@ -82,8 +89,8 @@ static void on_broken(struct websocket *ws, const char *why)
 	struct session *session = session_of(ws);
 
 	if (!is_ingress(session))
-		assoc_refuse(session->relay.assoc, session->exchange, NPAMP_E_NOT_DELIVERED, "%s",
-			     why);
+		refuse_request(session->relay.assoc, session->relay.exchange, NPAMP_E_NOT_DELIVERED,
+			       "%s", why);
 }
 
 /* RFC 6455, section 7.4, and its registry. */
@@ -120,9 +127,9 @@ static void take_end(struct session *session, const struct npamp_message *msg)
 {
 	if (close_as_told(session, msg->method)) {
 		/* Nothing comes after a close, so our stream ends too. */
-		struct npamp_message end = { .kind = NPAMP_END, .exchange = session->exchange };
-
-		npamp_send(session->relay.assoc->conn, &end, NULL);
+		npamp_send(session->relay.assoc->conn, &(struct npamp_message){
+			.kind = NPAMP_END, .exchange = session->relay.exchange
+		}, NULL);
 	} else if (is_ingress(session) || msg->last) {
 		close_and_tell(session, WSLAY_CODE_NORMAL_CLOSURE, "");
 	} else {
@@ -134,7 +141,7 @@ static void session_take(struct relay *relay, const struct npamp_message *msg)
 {
 	struct session *session = session_of(relay);
 
-	if (relay->ws.closed || msg->exchange != session->exchange)
+	if (relay->ws.closed || msg->exchange != session->relay.exchange)
 		return;
 	if (msg->kind == NPAMP_EVENT || msg->body.len) {
 		count_message(session, !is_ingress(session));
@@ -160,7 +167,7 @@ static void session_check(struct relay *relay)
 
 	if (!(session->client_ended || loop_draining) || session->unanswered ||
 	    npamp_congested(relay->assoc->conn) || websocket_congested(&relay->ws) ||
-	    !task_due(relay->ws.link->watch.task, session->quiet_at))
+	    !task_due(relay->ws.link->task, session->quiet_at))
 		return;
 	if (session->client_ended)
 		close_and_tell(session, WSLAY_CODE_NORMAL_CLOSURE, "");
@@ -168,16 +175,57 @@ static void session_check(struct relay *relay)
 		close_and_tell(session, WSLAY_CODE_GOING_AWAY, "the gateway is stopping");
 }
 
-struct relay *session_relay(struct link *link, struct assoc *assoc, __s64 exchange, bool ingress)
+static struct problem session_open(struct relay *relay, struct npamp_span target)
+{
+	struct npamp_message opener = { .kind = NPAMP_REQUEST, .session = true };
+	const char *query = memchr(target.ptr, '?', target.len);
+	struct npamp_span path = query ? span_of(target.ptr, query - target.ptr) : target;
+	static struct npamp_failure why;
+
+	path.len -= path.ptr[path.len - 1] == '/';
+	if (!npamp_span_is(path, CBOR_PATH) && !npamp_span_is(path, JSON_PATH))
+		return refusal(403, "sessions are at " CBOR_PATH " and " JSON_PATH);
+	opener.content = npamp_span_is(path, CBOR_PATH) ? NPAMP_CONTENT_CBOR : NPAMP_CONTENT_JSON;
+	relay->exchange = npamp_send(relay->assoc->conn, &opener, &why);
+	why.retry_safe = true;
+	return relay->exchange < 0 ? problem_of(&why) : (struct problem){};
+}
+
+static struct relay *session_new(struct link *link, struct watch *assoc, bool ingress)
 {
 	static const struct relay_ops ops = {
 		.ws = { .message = on_message, .closed = on_closed, .broken = on_broken },
+		.open = session_open,
 		.take = session_take,
 		.check = session_check,
 	};
 	struct session *session = must(calloc(1, sizeof(*session)));
 
 	relay_init(&session->relay, &ops, link, assoc, ingress);
-	session->exchange = exchange;
 	return &session->relay;
 }
+
+static void nlip_take(struct caller *caller, const struct npamp_message *msg)
+{
+	struct job *job;
+
+	if (msg->kind != NPAMP_REQUEST || !msg->session) {
+		caller_fetch(caller, msg);
+		return;
+	}
+	job = caller_add_job(caller, msg);
+	if (!job)
+		return;
+	dial_begin(job, msg->content == NPAMP_CONTENT_CBOR ? CBOR_PATH : JSON_PATH);
+	job_attach(job, msg->exchange);
+	job->relay->exchange = msg->exchange;
+	session_take(job->relay, msg);
+}
+
+const struct mapping nlip_mapping = {
+	.class = NPAMP_CLASS_NLIP,
+	.root = "/nlip",
+	.request = client_carry,
+	.take = nlip_take,
+	.relay = session_new,
+};
