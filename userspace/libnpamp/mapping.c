@@ -8,6 +8,8 @@ static const struct mapping_ops *const table[__NPAMP_CLASS_COUNT] = {
 	[NPAMP_CLASS_HTTP] = &http_ops,
 	[NPAMP_CLASS_NLIP] = &nlip_ops,
 	[NPAMP_CLASS_LMOS] = &lmos_ops,
+	[NPAMP_CLASS_JSONRPC] = &jsonrpc_ops,
+	[NPAMP_CLASS_MCP] = &mcp_ops,
 };
 
 const struct mapping_ops *mapping_ops_of(unsigned int class)

@@ -12,6 +12,7 @@
 
 struct draft;
 struct exchange;
+struct jsonrpc_dialect;
 
 /**
  * struct outgoing - the library's copy of a message, which a mapping completes
@@ -45,6 +46,7 @@ struct reading {
 /**
  * struct mapping_ops - the functions of one mapping; all but @send may be NULL
  * @state_size: octets that it wants at conn->state, which start as zero
+ * @dialect: on JSON-RPC carriage, what its messages are like
  * @send: completes @out with its kind, method, id, scope and label, and passes it
  *	to send_message().  @x is the exchange that the application named, or NULL,
  *	and the mapping may find another.  NPAMP_FAILED never comes here.
@@ -64,6 +66,7 @@ struct reading {
  */
 struct mapping_ops {
 	size_t state_size;
+	const struct jsonrpc_dialect *dialect;
 	__s64 (*send)(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
 		      struct npamp_failure *why);
 	__s64 (*finish)(struct npamp_conn *conn, struct exchange *x, struct npamp_failure *why);
@@ -76,7 +79,7 @@ struct mapping_ops {
 	bool (*is_answer)(struct npamp_span body);
 };
 
-extern const struct mapping_ops bare_ops, http_ops, nlip_ops, lmos_ops;
+extern const struct mapping_ops bare_ops, http_ops, nlip_ops, lmos_ops, jsonrpc_ops, mcp_ops;
 
 /* NULL for a class that this library has no functions for. */
 const struct mapping_ops *mapping_ops_of(unsigned int class);

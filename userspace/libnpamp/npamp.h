@@ -257,6 +257,56 @@ const struct npamp_catalog *npamp_things_catalog(const struct npamp_things *thin
 enum npamp_effect npamp_lmos_effect(const struct npamp_lmos *lmos,
 				    const struct npamp_things *things);
 
+/* JSON-RPC and MCP */
+
+#define NPAMP_JSONRPC_MAX_ID	1024	/* octets */
+
+/**
+ * struct npamp_jsonrpc - the members of a JSON-RPC message that the carriage reads
+ * @body: the message that they were read from
+ * @id: as JSON, in one spelling for each value, so that 1.0 reads as 1.  It is empty
+ *	in a notification, and null in an error that has none.
+ * @method: of a request or a notification
+ * @tool: MCP: the name in a tools/call
+ * @cancels: MCP: the id that a notifications/cancelled names, spelled like @id
+ * @kind: NPAMP_REQUEST, NPAMP_NOTIFY, NPAMP_RESPONSE or NPAMP_ERROR
+ * @gives_roots: MCP: the inputResponses in its params hold a client's roots
+ * @checked: private
+ * @code: of an error
+ * @root: the whole message, for a program that has yyjson.  Numbers are raw tokens.
+ * @storage: private
+ * @reserved: 0
+ */
+struct npamp_jsonrpc {
+	struct npamp_span body, id, method, tool, cancels;
+	__u8 kind;
+	bool gives_roots;
+	__u8 checked;
+	int code;
+	struct yyjson_val *root;
+	void *storage;
+	__u64 reserved[4];
+};
+
+/*
+ * Checks a whole message of @mapping, NPAMP_CLASS_JSONRPC or NPAMP_CLASS_MCP.  @rpc must
+ * be released even after a failure, when it has whichever members could be read.
+ */
+int npamp_jsonrpc_parse(struct npamp_jsonrpc *rpc, struct npamp_span body,
+			enum npamp_class mapping, struct npamp_failure *why);
+void npamp_jsonrpc_release(struct npamp_jsonrpc *rpc);
+
+/*
+ * Makes the error that tells a program why its request @id has failed below JSON-RPC.
+ * It is not for an association, which has NPAMP_FAILED.  The caller frees reply->ptr.
+ */
+int npamp_jsonrpc_error(struct npamp_span *reply, struct npamp_span id, int code,
+			const struct npamp_failure *failure);
+
+/* Adds the tools in @list, a response to tools/list, with the effects of their annotations. */
+int npamp_catalog_add_tools(struct npamp_catalog *catalog, const struct npamp_jsonrpc *list,
+			    struct npamp_failure *why);
+
 /* Messages */
 
 /* Kinds beside those of enum npamp_kind. */
@@ -277,8 +327,6 @@ enum npamp_asks {
 	NPAMP_ASKS_EVENTS,	/* events, until it is stopped */
 	NPAMP_ASKS_STOP,	/* that such events stop; NPAMP_DONE answers it */
 };
-
-struct npamp_jsonrpc;
 
 /**
  * struct npamp_message - what is sent and received; zero is every default
