@@ -140,7 +140,7 @@ class Lmos(WebSocketRig):
         error = client.recv()
         self.assertIn(b"\x6bmessageType\x65error", error)
         self.assertIn(b"\x6dcorrelationID\x611", error)
-        self.assertEqual((error[0], error[-1]), (0xA8, 0xF4))
+        self.assertEqual((error[0], error[-1]), (0xA9, 0xF4))
 
     def test_labels_come_from_the_description(self):
         self.start(egress=["--max-effect", "read_only"])

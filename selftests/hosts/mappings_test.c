@@ -285,9 +285,25 @@ TEST_F(host, lmos_action_streams_its_statuses)
 			  .data = STATUS("pending"));
 	}
 	LIB_SENDS(BODY(STATUS("completed")));
-	PEER_GETS(END, ON_LMOS, .event_id = 3, .data = STATUS("completed"));
+	PEER_GETS(EVENT, ON_LMOS, .method = "actionStatus", .event_id = 3,
+		  .data = STATUS("completed"));
+	PEER_GETS(END, ON_LMOS, .event_id = 4, .data = "");
 	FRAME_WAS(0x0105, JSON, true);
 	NO_MORE();
+}
+
+TEST_F(host, rate_of_the_other_host_says_when_to_retry)
+{
+	const struct npamp_catalog *catalog;
+
+	ASSERT_TRUE(lib_connects("lmos", NULL));
+	EXPECT_EQ(-EOPNOTSUPP, npamp_discover(conn, &catalog, &why));
+	LIB_SENDS(BODY(INVOKE("a")));
+	PEER_GETS(REQUEST, ON_LMOS, .label = DESTRUCTIVE, .data = INVOKE("a"));
+	PEER_SENDS(ERROR, ON_LMOS, .error = NPAMP_E_SAFETY_POLICY, .data = NPAMP_RATE_TEXT "1500");
+	LIB_GETS(NPAMP_FAILED, "");
+	EXPECT_TRUE(seen->failure->reason == NPAMP_R_RATE && seen->failure->retry_safe);
+	EXPECT_EQ(1500, seen->failure->retry_after_ms);
 }
 
 TEST_F(host, lmos_subscription_until_its_unsubscribe)

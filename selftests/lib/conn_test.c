@@ -245,6 +245,72 @@ TEST(done_without_an_answer_is_not_a_success)
 	EXPECT_TRUE(says(got->failure, "no answer"));
 }
 
+TEST(failure_says_whether_work_began)
+{
+	static const struct { const char *text; bool safe; } cases[] = {
+		{ "all workers are busy", true }, { "", true }, { "it crashed", false },
+		{ NPAMP_UNSTARTED_TEXT ", said the command after its work", false },
+	};
+
+	pair("opaque");
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		put(server, MSG(.exchange = deliver(MSG(), NULL), .kind = NPAMP_FAILED,
+				.body = npamp_str(cases[i].text), .retry_safe = cases[i].safe));
+		ASSERT_EQ(NPAMP_FAILED, take(client));
+		EXPECT_EQ(cases[i].safe, got->failure->retry_safe);
+		EXPECT_TRUE(says(got->failure, cases[i].text));
+	}
+}
+
+TEST(member_of_a_later_library_is_refused)
+{
+	pair("http");
+	EXPECT_EQ(-EINVAL, put(client, MSG(.reserved[5] = 1)));
+	EXPECT_EQ(-EINVAL, put(client, MSG(.http = HTTP(.reserved[0] = 1))));
+	EXPECT_EQ(-EINVAL, npamp_listen("@a", OPTIONS(.protocol = "http", .reserved[7] = 1), &why));
+	EXPECT_TRUE(says(&why, "upgrade libnpamp"));
+}
+
+TEST(only_a_gateway_sees_a_gateways_request)
+{
+	const struct npamp_message request = { .id = OCTETS(NPAMP_GATEWAY_ID) };
+
+	pair("opaque");
+	put(client, &request);
+	EXPECT_EQ(0, take(server));
+	ASSERT_EQ(NPAMP_FAILED, take(client));
+	EXPECT_EQ(NPAMP_E_METHOD_UNSUPPORTED, got->failure->error);
+	pair_with(OPTIONS(.protocol = "opaque"), OPTIONS(.protocol = "opaque", .gateway = true));
+	deliver(&request, NULL);
+}
+
+/* Records of every size share the arena's blocks, pass them by, and are dropped from them. */
+TEST(queue_keeps_each_message_whole_and_in_order)
+{
+	TH_LOG("seed %u", seed_random());
+	pair("opaque");
+	for (int round = 0; round < 20; round++) {
+		size_t sizes[100], count = 0, seen = 0;
+
+		while (count < ARRAY_SIZE(sizes)) {
+			size_t size = random() % (1 << random() % 17);
+
+			if (random() % 4) {
+				put(client, MSG(.kind = NPAMP_NOTIFY, .body = pattern(size)));
+				sizes[count++] = size;
+			} else {
+				npamp_cancel(client, put(client, MSG(.body = pattern(size))));
+			}
+		}
+		while (take(server)) {
+			if (got->kind == NPAMP_NOTIFY)
+				ASSERT_TRUE(seen < count && same(pattern(sizes[seen++]), got->body));
+		}
+		ASSERT_EQ(count, seen);
+		drain(client, NPAMP_END);
+	}
+}
+
 TEST(congestion_ends_with_drained)
 {
 	struct pollfd pfd;

@@ -2,55 +2,7 @@
 /* LMOS exchanges through the library. */
 #include <kselftest_harness.h>
 
-#include "pair.h"
-
-static const char lamp[] =
-	"{\"actions\": {\"peek\": {\"safe\": true}, \"reset\": {\"idempotent\": true},\n"
-	" \"toggle\": {}}}";
-
-/* @more has its members in single quotes, to spare the backslashes. */
-static struct npamp_span lmos(const char *type, const char *id, const char *more)
-{
-	struct npamp_span text =
-		format("{'messageType':'%s','thingID':'lamp','messageID':'%s'%s%s}", type, id,
-		       *more ? "," : "", more);
-
-	for (char *c = (char *)text.ptr; (c = strchr(c, '\''));)
-		*c = '"';
-	return text;
-}
-
-static struct npamp_things *things(void)
-{
-	struct npamp_things *set = NULL;
-
-	npamp_things_add(&set, npamp_str(lamp), NULL);
-	return set;
-}
-
-static void pair_lmos(const struct npamp_things *at_client, const struct npamp_things *at_server)
-{
-	pair_with(OPTIONS(.protocol = "lmos", .things = at_client),
-		  OPTIONS(.protocol = "lmos", .things = at_server,
-			  .max_effect = NPAMP_EFFECT_DESTRUCTIVE));
-}
-
-static __s64 ask(const char *type, const char *id, const char *more)
-{
-	__s64 mine;
-
-	deliver(MSG(.body = lmos(type, id, more)), &mine);
-	return mine;
-}
-
-/* The server sends a message with no exchange.  Where and as what does it arrive? */
-static bool arrives(int kind, __s64 exchange, const char *type, const char *more)
-{
-	struct npamp_span body = lmos(type, "r", more);
-
-	return put(server, MSG(.body = body)) >= 0 && take(client) == kind &&
-	       got->exchange == exchange && same(body, got->body) && is(type, got->method);
-}
+#include "lamp.h"
 
 TEST(read_property_has_one_reply)
 {
@@ -218,6 +170,8 @@ TEST(receiver_compares_the_type_with_the_envelope)
 		lmos("readProperty", "m", "'messageType':'invokeAction'"),
 		lmos("readProperty", "m", "'message\\u0054ype':'invokeAction'"),
 		lmos("readProperty", "m", "'MESSAGETYPE':'invokeAction'"),
+		lmos("readProperty", "m", "'operation':'invokeaction'"),
+		lmos("request", "m", "'operation':'invokeaction'"),
 		format("%s%s", lmos("readProperty", "m", "").ptr,
 		       lmos("invokeAction", "m", "").ptr),
 		OCTETS(""),
@@ -359,8 +313,7 @@ TEST(bad_messages_are_refused_before_anything_is_sent)
 		{ OCTETS("{\"messageType\":\"readProperty\"}"), "no id" },
 		{ lmos("readProperty", "m", "'x':1,'x':2"), "repeated key \"x\"" },
 		{ lmos("readProperty", "m", "\n'x':,"), "not valid JSON: line 2" },
-		{ lmos("readProperty", "m", format("'x':%s%s", repeat('[', 300),
-						   repeat(']', 300)).ptr),
+		{ lmos("readProperty", "m", format("'x':%s", repeat('[', 300)).ptr),
 		  "nesting is deeper than 256" },
 		{ lmos(format("%0256d", 0).ptr, "m", ""), "255 octets" },
 	};

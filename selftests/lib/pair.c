@@ -47,6 +47,34 @@ void pair(const char *protocol)
 	pair_with(OPTIONS(.protocol = protocol), OPTIONS(.protocol = protocol));
 }
 
+void add_rule(const char *target, enum npamp_effect ceiling, unsigned int per_hour)
+{
+	struct nl_msg *request = control_request(NPAMP_CMD_RULE_NEW, 0);
+
+	if (target)
+		nla_put_string(request, NPAMP_A_RULE_TARGET, target);
+	if (ceiling)
+		nla_put_u8(request, NPAMP_A_RULE_MAX_EFFECT, ceiling);
+	else
+		nla_put_flag(request, NPAMP_A_RULE_DENY);
+	if (per_hour) {
+		nla_put_u32(request, NPAMP_A_RULE_RATE_COUNT, per_hour);
+		nla_put_u32(request, NPAMP_A_RULE_RATE_SECONDS, 3600);
+	}
+	if (control_send(request, NULL, NULL))
+		errx(1, "cannot add a rule");
+}
+
+void delete_rules(void)
+{
+	struct nl_msg *request;
+
+	do {
+		request = control_request(NPAMP_CMD_RULE_DEL, 0);
+		nla_put_u32(request, NPAMP_A_RULE_POSITION, 1);
+	} while (!control_send(request, NULL, NULL));
+}
+
 __s64 put(struct npamp_conn *conn, const struct npamp_message *msg)
 {
 	return npamp_send(conn, msg, &why);

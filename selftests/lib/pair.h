@@ -28,6 +28,10 @@ void agree(void);
 void pair(const char *protocol);
 void pair_with(const struct npamp_options *of_client, const struct npamp_options *of_server);
 
+/* A rule for everyone.  With no @ceiling it denies, and with no @target it matches any. */
+void add_rule(const char *target, enum npamp_effect ceiling, unsigned int per_hour);
+void delete_rules(void);
+
 __s64 put(struct npamp_conn *conn, const struct npamp_message *msg);
 /* Lets the other end flush, and returns the kind that @conn gets; 0 for none. */
 int take(struct npamp_conn *conn);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the library reads and writes without a connection. */
+#include <arpa/inet.h>
 #include <kselftest_harness.h>
 
 #include "pair.h"
@@ -50,6 +51,28 @@ TEST(json_refusals_name_the_cause)
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"messageID\":\"n\"}"), "repeated key"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"correlationId\":7}"), "not a string"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"action\":\"a\",\"name\":\"b\"}"), "differ"));
+}
+
+/* JavaScript writes half a pair when it cuts a text inside an emoji. */
+TEST(any_valid_json_is_read)
+{
+	ASSERT_EQ(0, parse(OCTETS(JSON_HEAD ",\"input\":[\"\\ud83d\",\"\\uDE00\\ud83d\\n\",1e999],"
+				  "\"action\":\"\\\\ud83d\\ud83d\\ude00\"}")));
+	EXPECT_TRUE(is("\\ud83d\xf0\x9f\x98\x80", lmos.name));
+	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"a\":\"\\ud83\"}"), "not valid JSON"));
+	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"a\":\"\xed\xa0\xbd\"}"), "not valid JSON"));
+}
+
+/* No text has more values for its length than this one. */
+TEST(densest_json_is_within_the_bound_on_memory)
+{
+	for (size_t count = 1; count < 300000; count = 3 * count + 1) {
+		char *values = repeat('1', 2 * count + 1);
+
+		for (size_t i = 0; i < count; i++)
+			values[2 * i + 1] = ',';
+		EXPECT_EQ(0, parse(format(JSON_HEAD ",\"a\":[%s]}", values)));
+	}
 }
 
 TEST(limits_are_exact)
@@ -162,6 +185,7 @@ TEST(bad_descriptions_name_the_cause)
 		{ "{\"actions\": {\"a\": {\"safe\": \"true\"}}}", "neither true nor false" },
 		{ "{\"actions\": {\"a\": {\"safe\": false, \"safe\": true}}}", "repeated key" },
 		{ "{\"actions\": {\"a\": {}, \"a\": {\"safe\": true}}}", "\"a\" twice" },
+		{ format("{\"a\":%s", repeat('[', 100000)).ptr, "nesting is deeper" },
 		{ format("{\"a\":%s%s}", repeat('[', 100000), repeat(']', 100000)).ptr,
 		  "nesting is deeper" },
 	};
@@ -198,6 +222,33 @@ TEST(addresses_round_trip)
 		EXPECT_LT(npamp_address_parse(&addr, bad[i], &why), 0)
 			TH_LOG("%s", bad[i]);
 	}
+}
+
+TEST(name_gives_each_of_its_addresses_once)
+{
+	struct sockaddr_npamp addrs[8];
+	int count = npamp_address_list(addrs, ARRAY_SIZE(addrs), "npamp://localhost:7", &why);
+
+	ASSERT_GE(count, 1);
+	for (int i = 0; i < count; i++) {
+		EXPECT_EQ(htons(7), addrs[i].snp_port);
+		for (int other = 0; other < i; other++)
+			EXPECT_NE(0, memcmp(&addrs[i], &addrs[other], sizeof(*addrs)));
+	}
+	EXPECT_EQ(1, npamp_address_list(addrs, 1, "npamp://localhost:7", &why));
+	EXPECT_EQ(1, npamp_address_list(addrs, 8, "@name", &why));
+}
+
+/* A program that was built for libnpamp.so.1 has these sizes compiled in. */
+TEST(structures_keep_their_sizes)
+{
+	EXPECT_EQ(544, sizeof(struct npamp_failure));
+	if (sizeof(void *) != 8)
+		return;
+	EXPECT_EQ(232, sizeof(struct npamp_message));
+	EXPECT_EQ(192, sizeof(struct npamp_http));
+	EXPECT_EQ(232, sizeof(struct npamp_lmos));
+	EXPECT_EQ(104, sizeof(struct npamp_options));
 }
 
 TEST(every_reason_has_a_name_and_a_remedy)

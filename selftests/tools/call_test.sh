@@ -35,9 +35,12 @@ test_lmos_samples_cross_unchanged()
 	serve lmos --echo --max-effect destructive
 	for file in "$samples"/lmos/*; do
 		case $file in
-		*-ack* | *-actionStatus* | *-event.json | *-propertyReading*)
+		*-ack* | *-actionStatus* | *-event.json | *-propertyReading* | *-response* | \
+		*-notification*)
 			fails 0 notification call lmos "$file"
 			wait_until grep -qxFf "$file" "$tmp/served" ;;
+		*/wtp-*)
+			contains "$(call lmos "$file")" '{"messageType":"response",' ;;
 		*)
 			echoes_lmos "$file"
 		esac

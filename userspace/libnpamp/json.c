@@ -30,6 +30,9 @@ static void *json_resize(void *json, void *block, size_t old_size, size_t size)
 {
 	void *moved;
 
+	/* Only brackets that never close take more than this, which is room for any document. */
+	if (size / 12 > ((struct json *)json)->text.len + 1024)
+		return NULL;
 	if (!is_small(json, block))
 		return realloc(block, size);
 	moved = json_alloc(json, size);
@@ -92,12 +95,35 @@ static bool nests_within(yyjson_val *container, int depth)
 	return true;
 }
 
+static int fail_too_deep(const char *what, enum npamp_error error, struct npamp_failure *why)
+{
+	return fail_as(why, error, "%s's nesting is deeper than %d levels", what, JSON_MAX_DEPTH);
+}
+
+/* How many arrays and objects are open at the end of @text, which is good JSON so far. */
+static long open_depth(struct npamp_span text)
+{
+	bool quoted = false;
+	long depth = 0;
+
+	for (size_t i = 0; i < text.len; i++) {
+		char c = text.ptr[i];
+
+		i += c == '\\';
+		quoted ^= c == '"';
+		depth += quoted ? 0 : (c == '[' || c == '{') - (c == ']' || c == '}');
+	}
+	return depth;
+}
+
 static int explain(struct npamp_span text, const yyjson_read_err *fault, const char *what,
 		   enum npamp_error error, struct npamp_failure *why)
 {
 	size_t at = fault->pos < text.len ? fault->pos : text.len;
 	size_t line = 1, column = 1, shown = 0;
 
+	if (open_depth(span_clip(text, at)) > JSON_MAX_DEPTH)
+		return fail_too_deep(what, error, why);
 	if (fault->code == YYJSON_READ_ERROR_MEMORY_ALLOCATION)
 		return fail_memory(why);
 	if (memchr(text.ptr, 0, span_clip(text, 4).len))
@@ -133,8 +159,7 @@ int json_read(struct json *json, struct npamp_span text, const char *what,
 		err = explain(json->text, &fault, what, error, why);
 	else if (yyjson_doc_get_val_count(json->doc) > JSON_MAX_DEPTH &&
 		 !nests_within(json->root, JSON_MAX_DEPTH))
-		err = fail_as(why, error, "%s's nesting is deeper than %d levels", what,
-			      JSON_MAX_DEPTH);
+		err = fail_too_deep(what, error, why);
 	if (err)
 		json_release(json);
 	return err;

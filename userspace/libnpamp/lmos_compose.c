@@ -124,7 +124,7 @@ static const char *name_key(const struct npamp_lmos *about, const struct npamp_o
 	       op->kind == NPAMP_TARGET_EVENT ? "event" : "name";
 }
 
-/* The members that every message has. */
+/* The members that say what the message is, and what it is about. */
 static void add_head(struct members *members, struct lmos_composed *made,
 		     const struct lmos_wish *wish, const struct npamp_operation *op)
 {
@@ -151,6 +151,8 @@ static void add_head(struct members *members, struct lmos_composed *made,
 		add_text(members, capital ? "correlationID" : "correlationId", lmos->correlation_id);
 	if (about->web_thing)
 		add_text(members, "operation", operation);
+	if (shape_of(op)->needs_time)
+		add_time(members);
 	/* An LMOS error names no action or property. */
 	if (about->name.len && (about->web_thing || !wish->failure)) {
 		lmos->name = about->name;
@@ -203,8 +205,9 @@ static void add_status(struct members *members, struct lmos_composed *made,
 }
 
 static void add_value(struct members *members, const struct lmos_wish *wish,
-		      const struct npamp_operation *op, const struct shape *shape)
+		      const struct npamp_operation *op)
 {
+	const struct shape *shape = shape_of(op);
 	const struct npamp_lmos *about = wish->about;
 	const char *key = wish->key ?: shape->key;
 
@@ -297,7 +300,6 @@ int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish,
 		 const __u8 random[UUID_OCTETS])
 {
 	const struct npamp_operation *op = lmos_find(wish->type);
-	const struct shape *shape = shape_of(op);
 	struct members members;
 
 	members.count = 0;
@@ -306,10 +308,8 @@ int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish,
 	if (wish->failure) {
 		add_problem(&members, made, wish);
 	} else {
-		if (shape->needs_time)
-			add_time(&members);
 		add_status(&members, made, wish, op);
-		add_value(&members, wish, op, shape);
+		add_value(&members, wish, op);
 	}
 	return write_members(made, &members);
 }
