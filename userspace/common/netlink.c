@@ -157,3 +157,8 @@ __u64 netlink_number(const struct nlattr *attr)
 	}
 	return 0;
 }
+
+const char *netlink_text(const struct nlattr *attr)
+{
+	return attr ? nla_get_string(attr) : NULL;
+}

@@ -42,5 +42,7 @@ void netlink_make_room(struct nl_msg *request, size_t size);
 
 /* An unsigned attribute of any width; 0 if it is absent. */
 __u64 netlink_number(const struct nlattr *attr);
+/* A string attribute; NULL if it is absent. */
+const char *netlink_text(const struct nlattr *attr);
 
 #endif

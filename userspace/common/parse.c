@@ -54,6 +54,13 @@ struct sockaddr_npamp parse_address(const char *text)
 	return addr;
 }
 
+struct sockaddr_npamp parse_service(const char *text)
+{
+	if (*text != '@')
+		usage_error("a service name begins with \"@\", unlike \"%s\"", text);
+	return parse_address(text);
+}
+
 __u32 parse_uid(const char *what, const char *text)
 {
 	const struct passwd *user;

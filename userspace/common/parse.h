@@ -17,6 +17,8 @@ __u64 parse_seconds(const char *what, const char *text);
 enum npamp_effect parse_effect(const char *what, const char *text,
 			       enum npamp_effect least);
 struct sockaddr_npamp parse_address(const char *text);
+/* The same, for "@name" only. */
+struct sockaddr_npamp parse_service(const char *text);
 /* A number, or a user's name. */
 __u32 parse_uid(const char *what, const char *text);
 /* Returns @text, if it and its NUL fit in @size octets. */

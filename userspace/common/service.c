@@ -50,13 +50,18 @@ static bool notify(const char *name, const char *message)
 	return sent;
 }
 
-void service_ready(void)
+void service_notify(void)
 {
 	const char *name = getenv("NOTIFY_SOCKET");
 
-	say("ready");
 	if (name && *name && !notify(name, "READY=1"))
 		say("cannot tell NOTIFY_SOCKET %s: %m", name);
+}
+
+void service_ready(void)
+{
+	say("ready");
+	service_notify();
 }
 
 static bool may_log(void)

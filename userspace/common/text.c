@@ -35,6 +35,24 @@ char *text_escape(const void *text, size_t len)
 	return escaped;
 }
 
+char *text_vformat(const char *format, va_list args)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *text_format(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = text_vformat(format, args);
+	va_end(args);
+	return text;
+}
+
 void text_write(FILE *to, const void *payload, size_t len)
 {
 	const char *at = payload, *end = at + len;
@@ -75,11 +93,8 @@ const char *text_line(char **line, size_t len)
 
 __printf(1, 0) static void vsay(const char *format, va_list args)
 {
-	char *line, *escaped;
-	int len = vasprintf(&line, format, args);
+	char *line = text_vformat(format, args), *escaped = text_escape(line, strlen(line));
 
-	must(len < 0 ? NULL : line);
-	escaped = text_escape(line, len);
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, escaped);
 	free(escaped);
 	free(line);

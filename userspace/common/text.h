@@ -3,12 +3,17 @@
 #ifndef COMMON_TEXT_H
 #define COMMON_TEXT_H
 
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "compiler.h"
 
 /* A copy for free() with \xNN for each octet that is not printable ASCII. */
 char *text_escape(const void *text, size_t len);
+
+/* A string for free(), made as by printf(). */
+__printf(1, 2) char *text_format(const char *format, ...);
+__printf(1, 0) char *text_vformat(const char *format, va_list args);
 
 /* Writes a payload.  A terminal gets \xNN for what it would not just print. */
 void text_write(FILE *to, const void *payload, size_t len);

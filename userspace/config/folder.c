@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,9 +27,48 @@ int folder_create(const char *folder)
 
 char *folder_path(const char *folder, const char *name)
 {
-	char *path;
+	return text_format("%s/%s", folder, name);
+}
 
-	return must(asprintf(&path, "%s/%s", folder, name) < 0 ? NULL : path);
+/*
+ * A claim is a lock on one octet of the directory, at the number that the kernel has given
+ * the network namespace.  Applies the fcntl() @command, and returns the descriptor or -1.
+ */
+static int lock_claim(const char *folder, int command, struct flock *lock)
+{
+	int sock = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), fd = -1;
+	unsigned long long cookie = 0;
+
+	if (!getsockopt(sock, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) }))
+		fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	close(sock);
+	lock->l_start = cookie;
+	lock->l_len = 1;
+	if (fd < 0 || !fcntl(fd, command, lock))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+int folder_claim(const char *folder)
+{
+	struct flock lock = { .l_type = F_RDLCK };
+
+	if (lock_claim(folder, F_OFD_SETLK, &lock) >= 0)
+		return 0;
+	say("cannot lock %s: %m", folder);
+	return -1;
+}
+
+bool folder_is_claimed(const char *folder)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	int fd = lock_claim(folder, F_OFD_GETLK, &lock);
+
+	if (fd < 0)
+		return false;
+	close(fd);
+	return lock.l_type != F_UNLCK;
 }
 
 static int sync_folder(const char *folder)

@@ -14,6 +14,13 @@
 const char *folder_default(void);
 int folder_create(const char *folder);
 
+/*
+ * npampd claims its folder for its network namespace, until it exits.  So npampctl
+ * can tell whether the folder that it was given is the one that is in force there.
+ */
+int folder_claim(const char *folder);
+bool folder_is_claimed(const char *folder);
+
 /* Returns a string to free.  Exits when there is no memory. */
 char *folder_path(const char *folder, const char *name);
 

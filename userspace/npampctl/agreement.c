@@ -3,13 +3,60 @@
 #include "entries.h"
 #include "output.h"
 
+#define MAX_AGREEMENTS	1024
+
+static struct known {
+	char name[NPAMP_NAME_SIZE];
+	unsigned int class;
+} known[MAX_AGREEMENTS];
+static size_t known_count;
+
+void agreement_remember(struct nlattr **attrs)
+{
+	__u64 class = netlink_number(attrs[NPAMP_A_AGREEMENT_CLASS]);
+
+	if (!class || class >= __NPAMP_CLASS_COUNT || known_count == MAX_AGREEMENTS)
+		return;
+	nla_strlcpy(known[known_count].name, attrs[NPAMP_A_AGREEMENT_NAME], NPAMP_NAME_SIZE);
+	known[known_count++].class = class;
+}
+
+static int remember_reply(struct nlmsghdr *reply, void *unused)
+{
+	struct nlattr *attrs[NPAMP_A_AGREEMENT_MAX + 1];
+
+	netlink_parse(reply, attrs);
+	agreement_remember(attrs);
+	return 0;
+}
+
+void agreements_load(void)
+{
+	known_count = 0;
+	kernel_dump(NPAMP_CMD_AGREEMENT_GET, remember_reply, NULL);
+}
+
+/* A rule names its protocol in any letter case. */
+const struct npamp_mapping *agreement_mapping(const char *name)
+{
+	int class;
+
+	for (const struct known *k = known; k < known + known_count; k++)
+		if (!strcasecmp(k->name, name))
+			return npamp_mapping_of(k->class);
+	class = npamp_class_parse(name);
+	if (class < 0 || !(npamp_mapping_of(class)->flags & NPAMP_MAPPING_BY_NAME))
+		return NULL;
+	return npamp_mapping_of(class);
+}
+
 static int parse_class(const char *text)
 {
 	int carriage = npamp_class_parse(text);
 
 	if (carriage < 0)
-		usage_error("--class takes opaque, http, stream, nlip or lmos, not \"%s\"",
-			    text);
+		usage_error("--class takes %s, not \"%s\"",
+			    "opaque, http, stream, jsonrpc, nlip, lmos or mcp", text);
 	return carriage;
 }
 
@@ -117,15 +164,16 @@ COMMAND(agreement) = {
 	"network namespace.  Nothing is carried without one.  Deleting one ends\n"
 	"its open exchanges with an error.\n"
 	"\n"
-	"  --id ID        0x10 to 0x7f are experimental, 0x80 to 0xff private\n"
-	"  --class CLASS  opaque, http, stream, nlip or lmos; the names nlip and\n"
-	"                 lmos need none\n"
+	"  --id ID        0x10 to 0x7f are experimental, 0x80 to 0xff private; MCP has 1\n"
+	"  --class CLASS  opaque, http, stream, jsonrpc, nlip, lmos or mcp; the names\n"
+	"                 nlip, lmos and mcp need none\n"
 	"  --peer NAME    between hosts, carry it with these peers alone; a private\n"
 	"                 id goes to no peer that is not named\n"
 	"\n"
 	"Examples:\n"
 	"  npampctl agreement add nlip --id 0x10\n"
 	"  npampctl agreement add lmos --id 0x11\n"
+	"  npampctl agreement add mcp --id 1\n"
 	"  npampctl agreement add nlip-amqp --id 0x12 --class opaque\n",
 	.verbs = (const struct verb[]){
 		{ "add", agreement_add },

@@ -17,6 +17,7 @@ static const struct keyword {
 	{ "agreement", NPAMP_A_CONFIG_AGREEMENT, agreement_parse, true },
 	{ "policy", NPAMP_A_CONFIG_RULE, rule_parse, true },
 	{ "reserve", NPAMP_A_CONFIG_RESERVATION, reservation_parse, false },
+	{ "expose", NPAMP_A_CONFIG_EXPOSURE, exposure_parse, false },
 };
 
 struct draft {
@@ -25,19 +26,24 @@ struct draft {
 	/* For each entry: its line, and the offset in the request at which it begins. */
 	struct place {
 		size_t line, offset;
+		bool literal;
 	} *places;
 	size_t count, room;
 };
 
-static void note_place(struct draft *draft)
+static void note_place(struct draft *draft, char **words)
 {
+	bool literal = false;
+
+	while (*words)
+		literal |= !strcasecmp(*words++, "--literal");
 	if (draft->count == draft->room) {
 		draft->room = 2 * draft->room + 64;
 		draft->places = must(reallocarray(draft->places, draft->room,
 						  sizeof(*draft->places)));
 	}
 	draft->places[draft->count++] = (struct place){
-		origin.line, nlmsg_hdr(draft->request)->nlmsg_len
+		origin.line, nlmsg_hdr(draft->request)->nlmsg_len, literal
 	};
 }
 
@@ -49,7 +55,7 @@ static void take_entry(struct draft *draft, int count, char **words)
 	for (const struct keyword *k = keywords; k < keywords + ARRAY_SIZE(keywords); k++) {
 		if (strcasecmp(words[0], k->name) || (k->needs_verb && !has_verb))
 			continue;
-		note_place(draft);
+		note_place(draft, words);
 		nest = nla_nest_start(draft->request, k->type | NLA_F_NESTED);
 		optind = 0;
 		k->parse(draft->request, count - has_verb, words + has_verb);
@@ -57,7 +63,7 @@ static void take_entry(struct draft *draft, int count, char **words)
 		return;
 	}
 	usage_error("expected %s, not \"%.40s%s%.40s\"",
-		    "\"agreement add\", \"policy add\" or \"reserve\"",
+		    "\"agreement add\", \"policy add\", \"reserve\" or \"expose\"",
 		    words[0], count > 1 ? " " : "", words[1] ?: "");
 }
 
@@ -122,22 +128,66 @@ static __noreturn void explain_refusal(struct draft *draft)
 	usage_error("%s", kernel.error);
 }
 
+static struct nlattr *entry_at(const struct draft *draft, const struct place *place)
+{
+	return (void *)((char *)nlmsg_hdr(draft->request) + place->offset);
+}
+
+/* A rule may come before its agreement, so this goes through the entries twice. */
+static void review_entries(const struct draft *draft, bool has_host)
+{
+	const struct place *place, *end = draft->places + draft->count;
+
+	for (place = draft->places; place < end; place++) {
+		struct nlattr *attrs[NPAMP_A_AGREEMENT_MAX + 1], *entry = entry_at(draft, place);
+
+		origin.line = place->line;
+		if (nla_type(entry) == NPAMP_A_CONFIG_EXPOSURE && !has_host)
+			usage_error("a file that exposes is for a sandbox; name that with -n");
+		if (nla_type(entry) == NPAMP_A_CONFIG_AGREEMENT &&
+		    !nla_parse_nested(attrs, NPAMP_A_AGREEMENT_MAX, entry, NULL))
+			agreement_remember(attrs);
+	}
+	for (place = draft->places; place < end; place++) {
+		struct nlattr *attrs[NPAMP_A_RULE_MAX + 1], *entry = entry_at(draft, place);
+		char *mistake;
+
+		if (nla_type(entry) != NPAMP_A_CONFIG_RULE || place->literal ||
+		    nla_parse_nested(attrs, NPAMP_A_RULE_MAX, entry, NULL))
+			continue;
+		mistake = rule_mistake(attrs);
+		if (mistake)
+			say("%s:%zu: warning: %s", origin.file, place->line, mistake);
+		free(mistake);
+	}
+}
+
 static int apply_run(int argc, char **argv)
 {
-	static const struct option options[] = { { "check", no_argument, NULL, 0 }, {} };
+	enum { CHECK, HOST, OPTIONS };
+	static const struct option options[] = {
+		{ "check", no_argument, NULL, CHECK },
+		{ "host", required_argument, NULL, HOST },
+		{}
+	};
 	struct draft draft = { .request = kernel_request(NPAMP_CMD_CONFIG_SET, 0) };
-	const char *check = NULL, *path;
+	const char *values[OPTIONS] = {}, *path;
 	FILE *file;
+	int host;
 
-	take_options(argc, argv, options, &check);
+	take_options(argc, argv, options, values);
 	path = *operands(argc, argv, 1, 1);
-	if (check)
+	if (values[CHECK])
 		nla_put_flag(draft.request, NPAMP_A_CONFIG_CHECK);
+	host = host_namespace(values[HOST]);
+	if (host >= 0)
+		nla_put_u32(draft.request, NPAMP_A_CONFIG_HOST_FD, host);
 
 	file = must(fdopen(open_input(path), "r"));
 	origin.file = strcmp(path, "-") ? path : "standard input";
 	read_lines(&draft, file);
 	fclose(file);
+	review_entries(&draft, host >= 0);
 	if (kernel_try(draft.request, NULL, NULL))
 		explain_refusal(&draft);
 	free(draft.places);
@@ -146,15 +196,17 @@ static int apply_run(int argc, char **argv)
 
 COMMAND(apply) = {
 	.name = "apply",
-	.summary = "replace all agreements, rules and reservations from a file",
+	.summary = "replace a network namespace's whole configuration from a file",
 	.help =
-	"Usage: npampctl apply [--check] FILE\n"
+	"Usage: npampctl apply [--check] [--host NETNS] FILE\n"
 	"\n"
 	"Applies all of FILE or none of it, with no instant between the old rules and\n"
 	"the new.  What FILE leaves out is deleted.  An agreement that stays the same\n"
 	"keeps its open exchanges.  FILE may be \"-\" for standard input.\n"
 	"\n"
-	"  --check  find its faults, and change nothing\n"
+	"  --check       find its faults, and change nothing\n"
+	"  --host NETNS  as for \"npampctl expose\".  Without this or -n, the exposures\n"
+	"                stay as they are.\n"
 	"\n"
 	"Example of a file, whose lines are commands:\n"
 	"  version 1\n"

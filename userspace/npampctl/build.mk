@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: MIT
 
 NPAMPCTL_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(sort $(wildcard userspace/npampctl/*.c)))
-NPAMPCTL_LIBS = $(LIBNPAMP_LIBS) $(NL_LIBS) -lyajl $(OPENSSL_LIBS)
+NPAMPCTL_LIBS = $(LIBNPAMP_LIBS) $(NL_LIBS) -lyajl $(YYJSON_LIBS) $(OPENSSL_LIBS) \
+		-lseccomp -lsmartcols
 
 products: $(B)/bin/npampctl
 
-$(NPAMPCTL_OBJS): ALL_CFLAGS += -Iuserspace $(LIBNPAMP_CFLAGS) $(NL_CFLAGS) $(OPENSSL_CFLAGS)
-$(NPAMPCTL_OBJS): $(OPENSSL)
+$(NPAMPCTL_OBJS): ALL_CFLAGS += -Iuserspace $(LIBNPAMP_CFLAGS) $(NL_CFLAGS) $(OPENSSL_CFLAGS) \
+				$(YYJSON_CFLAGS)
+$(NPAMPCTL_OBJS): $(OPENSSL) $(YYJSON)
 
-$(B)/bin/npampctl: $(NPAMPCTL_OBJS) $(CONFIG_LIB) $(COMMON_LIB) $(LIBNPAMP)
+$(B)/bin/npampctl: $(NPAMPCTL_OBJS) $(B)/obj/kmod/proto/npamp_mapping.o $(CONFIG_LIB) \
+		   $(COMMON_LIB) $(LIBNPAMP)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(NPAMPCTL_LIBS)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* npampctl doctor: what a call depends on, and the command that mends each. */
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <openssl/evp.h>
 #include <stdarg.h>
 #include <sys/stat.h>
@@ -17,18 +16,6 @@
 
 const char *self = "npampctl";
 static bool faulty;
-
-struct status {
-	bool daemon;
-	size_t peer_keys;
-};
-
-__printf(1, 0) static char *format_text(const char *format, va_list args)
-{
-	char *text;
-
-	return must(vasprintf(&text, format, args) < 0 ? NULL : text);
-}
 
 static void show_line(const char *verdict, const char *check, const char *text)
 {
@@ -47,7 +34,7 @@ void finding(enum verdict verdict, const char *check, const char *format, ...)
 	char *text;
 
 	va_start(args, format);
-	text = format_text(format, args);
+	text = text_vformat(format, args);
 	va_end(args);
 	faulty |= verdict == FAULT;
 	if (json_output) {
@@ -68,7 +55,7 @@ void remedy(const char *format, ...)
 	char *text;
 
 	va_start(args, format);
-	text = format_text(format, args);
+	text = text_vformat(format, args);
 	va_end(args);
 	if (json_output)
 		cell_text(text);
@@ -89,21 +76,10 @@ const char *quoted(const char *text)
 	return must(fclose(to) ? NULL : word);
 }
 
-static int read_status(struct nlmsghdr *reply, void *arg)
-{
-	struct nlattr *attrs[NPAMP_A_STATUS_MAX + 1];
-	struct status *status = arg;
-
-	netlink_parse(reply, attrs);
-	status->daemon = attrs[NPAMP_A_STATUS_DAEMON];
-	status->peer_keys = netlink_number(attrs[NPAMP_A_STATUS_PEER_KEYS]);
-	return 0;
-}
-
 /* Returns whether the kernel can be asked about the rest. */
 static bool check_module(struct status *status)
 {
-	int err = kernel_try(kernel_request(NPAMP_CMD_STATUS_GET, 0), read_status, status);
+	int err = status_read(status);
 
 	if (!err) {
 		finding(GOOD, "module", "npamp is loaded");
@@ -130,11 +106,14 @@ static int count_reply(struct nlmsghdr *reply, void *count)
 static void check_agreements(void)
 {
 	char *path = folder_path(folder_default(), CONFIG_FILE);
-	size_t count = 0;
+	size_t count = 0, exposures = 0;
 
-	kernel_talk(kernel_request(NPAMP_CMD_AGREEMENT_GET, NLM_F_DUMP), count_reply, &count);
+	kernel_dump(NPAMP_CMD_AGREEMENT_GET, count_reply, &count);
+	kernel_dump(NPAMP_CMD_EXPOSURE_GET, count_reply, &exposures);
 	if (count) {
 		finding(GOOD, "agreements", "%zu in this network namespace", count);
+	} else if (exposures) {
+		finding(GOOD, "agreements", "this is a sandbox, which uses its host's");
 	} else {
 		finding(FAULT, "agreements", "there is none, so nothing is carried");
 		if (access(path, F_OK))
@@ -158,21 +137,6 @@ static void check_daemon(const struct status *status, enum verdict if_missing)
 		remedy("nsenter --net=%s npampd", quoted(netns_name));
 	else
 		remedy("ip netns exec %s npampd", quoted(netns_name));
-}
-
-/* The kernel finds the protocol, or loads it, before it sees that there is no connection. */
-static void check_ktls(enum verdict if_missing)
-{
-	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (!setsockopt(fd, IPPROTO_TCP, TCP_ULP, "tls", sizeof("tls")) || errno == ENOTCONN) {
-		finding(GOOD, "ktls", "the kernel has TLS");
-	} else {
-		finding(if_missing, "ktls",
-			"the kernel has no TLS; calls between hosts need CONFIG_TLS");
-		remedy("modprobe tls");
-	}
-	close(fd);
 }
 
 /* Returns false after a finding: other users have one of the permissions @bits. */
@@ -256,6 +220,15 @@ static void check_peers(const struct status *status, size_t listed, enum verdict
 	}
 }
 
+/* This process's folder would tell nothing true of that daemon. */
+static void decline_folder(const struct status *status)
+{
+	check_daemon(status, FAULT);
+	finding(UNUSED, "files", "npampd here does not use %s, so no key or peer is checked",
+		folder_default());
+	remedy("NPAMP_CONFIG=FOLDER %s doctor  # FOLDER: that of npampd --config", self);
+}
+
 static void check_hosts(const struct status *status, bool remote)
 {
 	long listed = count_listed_keys();
@@ -264,7 +237,6 @@ static void check_hosts(const struct status *status, bool remote)
 	enum verdict if_missing = needed ? FAULT : UNUSED;
 
 	check_daemon(status, if_missing);
-	check_ktls(if_missing);
 	check_files(if_missing);
 	if (listed >= 0)
 		check_peers(status, listed, if_missing);
@@ -276,23 +248,25 @@ static int doctor_run(int argc, char **argv)
 	struct sockaddr_npamp address = {};
 	struct status status;
 	const char *text;
-	char *command;
 
 	next_option(argc, argv, NULL);
 	text = *operands(argc, argv, 0, 1);
 	if (text)
 		address = parse_address(text);
 	if (netns_name)
-		self = must(asprintf(&command, "npampctl -n %s", quoted(netns_name)) < 0 ?
-			    NULL : command);
+		self = text_format("npampctl -n %s", quoted(netns_name));
 
 	if (json_output)
 		table_begin(columns);
 	if (check_module(&status)) {
 		check_agreements();
-		check_hosts(&status, text && address.snp_type != NPAMP_ADDR_SERVICE);
+		check_rules();
+		if (status.other_folder)
+			decline_folder(&status);
+		else
+			check_hosts(&status, text && address.snp_type != NPAMP_ADDR_SERVICE);
 		if (text)
-			check_address(&address);
+			check_address(&address, &status);
 	}
 	if (json_output)
 		table_end();
@@ -305,7 +279,8 @@ COMMAND(doctor) = {
 	.help =
 	"Usage: npampctl doctor [ADDRESS] [--json]\n"
 	"\n"
-	"Checks the module, the agreements, npampd, kTLS, the keys and their files.\n"
+	"Checks the module, the agreements, npampd, the keys and their files.  It names\n"
+	"each rule whose method or target no service has.\n"
 	"With an ADDRESS, it also looks for the listener of a name, or connects to\n"
 	"another host.  It sends no message and changes no setting.\n"
 	"\n"

@@ -21,6 +21,8 @@ const char *quoted(const char *text);
 extern const char *self;
 
 /* doctor_address.c */
-void check_address(const struct sockaddr_npamp *address);
+void check_address(const struct sockaddr_npamp *address, const struct status *status);
+/* doctor_rules.c */
+void check_rules(void);
 
 #endif

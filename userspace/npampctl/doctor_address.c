@@ -2,49 +2,15 @@
 /* npampctl doctor ADDRESS: can a call get there? */
 #include <arpa/inet.h>
 #include <errno.h>
-#include <netinet/tcp.h>
+#include <openssl/evp.h>
 #include <unistd.h>
 
+#include "config/folder.h"
+#include "config/identity.h"
 #include "doctor.h"
 
 /* Over the kernel's limit for a handshake, so that its reason comes first. */
 #define CONNECT_SECONDS	15
-
-struct listener {
-	const struct sockaddr_npamp *address;
-	bool found, draining;
-	unsigned int pid, ceiling, waiting;
-	char protocols[NPAMP_MAX_PROTOCOLS][NPAMP_NAME_SIZE];
-	size_t protocol_count;
-};
-
-static int find_listener(struct nlmsghdr *reply, void *arg)
-{
-	struct nlattr *attrs[NPAMP_A_SOCKET_MAX + 1], *attr;
-	struct sockaddr_npamp local = {};
-	struct listener *listener = arg;
-	int rest;
-
-	netlink_parse(reply, attrs);
-	nla_memcpy(&local, attrs[NPAMP_A_SOCKET_LOCAL], sizeof(local));
-	if (netlink_number(attrs[NPAMP_A_SOCKET_STATE]) != TCP_LISTEN ||
-	    memcmp(&local, listener->address, sizeof(local)))
-		return 0;
-	*listener = (struct listener){
-		.address = listener->address,
-		.found = true,
-		.draining = attrs[NPAMP_A_SOCKET_DRAINING],
-		.pid = netlink_number(attrs[NPAMP_A_SOCKET_PID]),
-		.ceiling = netlink_number(attrs[NPAMP_A_SOCKET_MAX_EFFECT]),
-		.waiting = netlink_number(attrs[NPAMP_A_SOCKET_RECV_QUEUE]),
-	};
-	netlink_for_each(attr, reply, rest)
-		if (nla_type(attr) == NPAMP_A_SOCKET_PROTOCOL &&
-		    listener->protocol_count < NPAMP_MAX_PROTOCOLS)
-			nla_strlcpy(listener->protocols[listener->protocol_count++], attr,
-				    NPAMP_NAME_SIZE);
-	return 0;
-}
 
 static void check_protocols(const struct listener *listener, const char *text)
 {
@@ -62,13 +28,32 @@ static void check_protocols(const struct listener *listener, const char *text)
 	}
 }
 
-/* It does not connect, which a service would take for a client. */
+/* Empties the string @name if the exposure is for it. */
+static int match_exposure(struct nlmsghdr *reply, void *name)
+{
+	struct nlattr *attrs[NPAMP_A_EXPOSURE_MAX + 1];
+
+	netlink_parse(reply, attrs);
+	if (!nla_strcmp(attrs[NPAMP_A_EXPOSURE_SERVICE], name))
+		*(char *)name = '\0';
+	return 0;
+}
+
+static bool is_exposed(struct sockaddr_npamp address)
+{
+	kernel_dump(NPAMP_CMD_EXPOSURE_GET, match_exposure, address.snp_service);
+	return !*address.snp_service;
+}
+
 static void check_service(const struct sockaddr_npamp *address, const char *text)
 {
-	struct listener listener = { .address = address };
+	struct listener listener;
 
-	kernel_talk(kernel_request(NPAMP_CMD_SOCKET_GET, NLM_F_DUMP), find_listener, &listener);
-	if (!listener.found) {
+	if (is_exposed(*address)) {
+		finding(GOOD, "address", "%s is exposed here; ask the host's doctor too", text);
+		return;
+	}
+	if (!listener_find(&listener, address)) {
 		finding(FAULT, "address", "nothing listens at %s; start its service, or a stand-in",
 			text);
 		remedy("%s serve %s --proto nlip --echo", self, text);
@@ -85,7 +70,22 @@ static void check_service(const struct sockaddr_npamp *address, const char *text
 	check_protocols(&listener, text);
 }
 
-static void mend_connection(const struct sockaddr_npamp *address, int reason, int err)
+static void introduce_ourselves(const char *host, const struct status *status)
+{
+	EVP_PKEY *key = status->other_folder ? NULL :
+			identity_load(folder_default(), IDENTITY_FILE);
+	char text[KEY_TEXT_SIZE];
+
+	if (key)
+		remedy("npampctl peer add NAME %s  # on %s", identity_format(key, text), host);
+	else
+		remedy("npampctl peer add NAME KEY  # on %s; KEY: \"npampctl identity\" here",
+		       host);
+	EVP_PKEY_free(key);
+}
+
+static void mend_connection(const struct sockaddr_npamp *address, const struct status *status,
+			    int reason, int err)
 {
 	char host[INET6_ADDRSTRLEN];
 
@@ -102,14 +102,15 @@ static void mend_connection(const struct sockaddr_npamp *address, int reason, in
 		       self, host);
 		break;
 	case NPAMP_R_HANDSHAKE_CLOSED:
-		remedy("npampctl peer add NAME KEY  # on %s; KEY: \"npampctl identity\" here",
-		       host);
+		introduce_ourselves(host, status);
 		break;
 	case NPAMP_R_RULE_DENIED:
 		remedy("%s refusals --wide  # then: policy del RULE", self);
 		break;
 	default:
-		if (err == ECONNREFUSED)
+		if (err == EKEYREJECTED)
+			introduce_ourselves(host, status);
+		else if (err == ECONNREFUSED)
 			remedy("npampctl sockets  # on %s, whose service must listen on port %u",
 			       host, ntohs(address->snp_port));
 		else
@@ -117,7 +118,20 @@ static void mend_connection(const struct sockaddr_npamp *address, int reason, in
 	}
 }
 
-static void check_host(const struct sockaddr_npamp *address, const char *text)
+/*
+ * Our key is the last thing in a handshake, so connect() returns before the other host has
+ * judged it.  A host that admits us answers our closing with its own.  Sets errno if not.
+ */
+static bool is_admitted(int fd)
+{
+	char octet;
+
+	shutdown(fd, SHUT_WR);
+	return recv(fd, &octet, sizeof(octet), 0) >= 0 || errno == EAGAIN || errno == EMSGSIZE;
+}
+
+static void check_host(const struct sockaddr_npamp *address, const char *text,
+		       const struct status *status)
 {
 	int fd = socket(AF_NPAMP, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), err;
 	struct timeval limit = { .tv_sec = CONNECT_SECONDS };
@@ -125,24 +139,30 @@ static void check_host(const struct sockaddr_npamp *address, const char *text)
 	struct npamp_peer_info peer = {};
 
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-	if (connect(fd, (const void *)address, sizeof(*address))) {
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+	err = connect(fd, (const void *)address, sizeof(*address));
+	if (!err)
+		getsockopt(fd, SOL_NPAMP, NPAMP_PEER, &peer, &(socklen_t){ sizeof(peer) });
+	if (err || !is_admitted(fd)) {
 		err = errno == EINPROGRESS ? ETIMEDOUT : errno;
 		getsockopt(fd, SOL_NPAMP, NPAMP_REFUSAL, &refusal, &(socklen_t){ sizeof(refusal) });
 		finding(FAULT, "address", "%s: %s", text,
 			refusal.reason ? npamp_reason_text(refusal.reason) : strerror(err));
-		mend_connection(address, refusal.reason, err);
+		mend_connection(address, status, refusal.reason, err);
 	} else {
-		getsockopt(fd, SOL_NPAMP, NPAMP_PEER, &peer, &(socklen_t){ sizeof(peer) });
 		finding(GOOD, "address", "%s is the peer %s, which proved its key",
 			text, peer.name);
 	}
 	close(fd);
 }
 
-void check_address(const struct sockaddr_npamp *address)
+void check_address(const struct sockaddr_npamp *address, const struct status *status)
 {
 	char text[NPAMP_ADDRESS_SIZE];
 
 	npamp_address_format(address, text);
-	(address->snp_type == NPAMP_ADDR_SERVICE ? check_service : check_host)(address, text);
+	if (address->snp_type == NPAMP_ADDR_SERVICE)
+		check_service(address, text);
+	else
+		check_host(address, text, status);
 }

@@ -6,7 +6,8 @@
 static const char *const columns[] = {
 	"socket", "uid", "pid", "direction", "peer", WIDE("peer_socket"), "service",
 	"protocol", "method", WIDE("effect"), "state", "age_ms", WIDE("deadline_ms"),
-	"event_id", WIDE("requester_event_id"), WIDE("id"), WIDE("id_hex"), NULL
+	"event_id", WIDE("requester_event_id"), WIDE("id"), WIDE("id_hex"),
+	WIDE("netns"), NULL
 };
 
 static const char *const states[] = {
@@ -56,6 +57,7 @@ static int exchange_row(struct nlmsghdr *reply, void *unused)
 	cell_attr_number(attrs[NPAMP_A_EXCHANGE_REQUESTER_EVENT_ID]);
 	cell_attr_octets(attrs[NPAMP_A_EXCHANGE_ID]);
 	cell_id_hex(attrs[NPAMP_A_EXCHANGE_ID]);
+	cell_attr_number(attrs[NPAMP_A_EXCHANGE_NETNS]);
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "config/folder.h"
 #include "config/identity.h"
+#include "json.h"
 #include "npampctl.h"
 #include "output.h"
 
@@ -17,8 +18,7 @@ static int print_key(EVP_PKEY *identity)
 	EVP_PKEY_free(identity);
 	if (json_output) {
 		json_begin();
-		json_text(text);
-		json_end();
+		json_end(json_string(text, strlen(text)));
 	} else {
 		puts(text);
 	}
@@ -29,7 +29,7 @@ static const char *take_no_arguments(int argc, char **argv)
 {
 	next_option(argc, argv, NULL);
 	operands(argc, argv, 0, 0);
-	return folder_default();
+	return netns_name ? daemon_folder() : folder_default();
 }
 
 static int identity_show(int argc, char **argv)

@@ -18,6 +18,7 @@ enum { OPTION_HELP = 0x1000, OPTION_JSON, OPTION_NETNS, OPTION_VERSION };
 const char *netns_name;
 struct origin origin;
 static const struct command *command;
+static int first_namespace = -1;
 
 void usage_error(const char *format, ...)
 {
@@ -39,7 +40,8 @@ static void print_overview(FILE *to)
 {
 	fputs("Usage: npampctl [-n NETNS] COMMAND [ARGUMENTS]\n\nCommands:\n", to);
 	for (const struct command *c = __start_commands; c < __stop_commands; c++)
-		fprintf(to, "  %-10s  %s\n", c->name, c->summary);
+		if (c->summary)
+			fprintf(to, "  %-10s  %s\n", c->name, c->summary);
 	fputs("\nOptions:\n"
 	      "  -n, --netns NETNS  act in a network namespace, by name or path\n"
 	      "  -j, --json         print listings as JSON\n"
@@ -51,16 +53,31 @@ static void print_overview(FILE *to)
 	      "  npampctl call @echo --proto nlip message.json\n", to);
 }
 
+int open_namespace(const char *name)
+{
+	char *path = text_format("%s%s", strchr(name, '/') ? "" : "/run/netns/", name);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		die("cannot enter the network namespace %s: %m", name);
+	free(path);
+	return fd;
+}
+
+int host_namespace(const char *name)
+{
+	return name ? open_namespace(name) : first_namespace;
+}
+
 static void enter_namespace(const char *name)
 {
-	int dir = strchr(name, '/') ? AT_FDCWD : open("/run/netns", O_PATH | O_CLOEXEC);
-	int fd = dir == -1 ? -1 : openat(dir, name, O_RDONLY | O_CLOEXEC);
+	int fd = open_namespace(name);
 
-	if (fd < 0 || setns(fd, CLONE_NEWNET))
+	if (first_namespace < 0)
+		first_namespace = open_namespace(OWN_NAMESPACE);
+	if (setns(fd, CLONE_NEWNET))
 		die("cannot enter the network namespace %s: %m", name);
 	close(fd);
-	if (dir >= 0)
-		close(dir);
 	netns_name = name;
 }
 
@@ -92,7 +109,7 @@ static void common_option(int option, char **argv)
 	}
 }
 
-/* With a "+" first in @letters, it stops at the first word that it does not know. */
+/* With a "+" first in @letters it stops at an operand, and without @own at an unknown option. */
 static int scan_options(int argc, char **argv, const char *letters,
 			const struct option *own)
 {
@@ -115,7 +132,7 @@ static int scan_options(int argc, char **argv, const char *letters,
 		option = getopt_long(argc, argv, letters, all, &which);
 		if (option == -1 || which >= common)
 			return option;
-		if (option == '?' && *letters == '+') {
+		if (option == '?' && *letters == '+' && !own) {
 			optind = start;
 			return -1;
 		}
@@ -149,6 +166,11 @@ int next_option(int argc, char **argv, const struct option *options)
 	return scan_options(argc, argv, ":hjn:", options);
 }
 
+int next_leading_option(int argc, char **argv, const struct option *options)
+{
+	return scan_options(argc, argv, "+:hjn:", options);
+}
+
 void take_options(int argc, char **argv, const struct option *options,
 		  const char **values)
 {
@@ -169,6 +191,14 @@ char **operands(int argc, char **argv, int min, int max)
 	if (argc - optind > max)
 		usage_error("unexpected argument \"%s\"", argv[optind + max]);
 	return argv + optind;
+}
+
+bool names_a_service(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		if (*argv[i] == '@' || !strncmp(argv[i], "--uid", strlen("--uid")))
+			return true;
+	return false;
 }
 
 /* The index of the first word after argv[0] and the common options, or argc. */

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
+#include <libsmartcols/libsmartcols.h>
 #include <time.h>
 
+#include "json.h"
 #include "npampctl.h"
 #include "output.h"
 #include "quoting.h"
@@ -9,16 +11,15 @@
 #define DIGITS_SIZE	24
 
 bool json_output, wide_output;
-static yajl_gen json;
 
 static struct {
 	const char *const *columns;
-	size_t column;		/* of the next cell */
+	size_t column;			/* of the next cell */
 	bool one_row;
-	size_t width;		/* in columns that are shown */
-	size_t count;		/* of cells so far */
-	size_t room;
-	char **cells;		/* escaped, the headings first; unused for JSON */
+	struct libscols_table *text;	/* unused for JSON and for one row */
+	struct libscols_line *line;
+	yyjson_mut_doc *json;
+	yyjson_mut_val *rows, *row;
 } table;
 
 void flush_output(void)
@@ -27,159 +28,102 @@ void flush_output(void)
 		die("cannot write the output: %m");
 }
 
-yajl_gen json_begin(void)
-{
-	if (json)
-		yajl_gen_free(json);
-	json = must(yajl_gen_alloc(NULL));
-	yajl_gen_config(json, yajl_gen_validate_utf8, 1);
-	return json;
-}
-
-/* Nothing is printed before the end, so a failure leaves no half document. */
-void json_end(void)
-{
-	const unsigned char *text;
-	size_t len;
-
-	yajl_gen_get_buf(json, &text, &len);
-	fwrite(text, 1, len, stdout);
-	putchar('\n');
-}
-
-static void json_octets(const void *text, size_t len)
-{
-	char *escaped;
-
-	if (yajl_gen_string(json, text, len) != yajl_gen_invalid_string)
-		return;
-	escaped = text_escape(text, len);
-	yajl_gen_string(json, (void *)escaped, strlen(escaped));
-	free(escaped);
-}
-
-void json_text(const char *text)
-{
-	json_octets(text, strlen(text));
-}
-
-void json_number(__u64 number)
-{
-	char digits[DIGITS_SIZE];
-
-	yajl_gen_number(json, digits, sprintf(digits, "%llu", number));
-}
-
 static const char *column_name(const char *column)
 {
 	return column + (*column == '+');
 }
 
-static bool is_shown(const char *column)
-{
-	return wide_output || *column != '+';
-}
-
-static const char *next_column(void)
+/* Returns the name of the column that it leaves. */
+static const char *advance_column(void)
 {
 	const char *column = table.columns[table.column++];
 
 	if (!table.columns[table.column])
 		table.column = 0;
-	return column;
+	return column_name(column);
 }
 
-static char *table_keep(const char *text, size_t len)
+static void text_cell(const char *text, size_t len)
 {
-	if (table.count == table.room) {
-		table.room = 2 * table.room + table.width;
-		table.cells = must(reallocarray(table.cells, table.room,
-						sizeof(*table.cells)));
-	}
-	table.cells[table.count] = len ? text_escape(text, len) : must(strdup("-"));
-	return table.cells[table.count++];
-}
+	size_t column = table.column;
+	const char *name = advance_column();
 
-static void table_add(const char *text, size_t len)
-{
-	const char *column = next_column();
-
-	if (table.one_row && text) {
-		printf(" %s=", column_name(column));
+	if (!table.one_row) {
+		if (!column)
+			table.line = must(scols_table_new_line(table.text, NULL));
+		scols_line_refer_data(table.line, column,
+				      len ? text_escape(text, len) : must(strdup("-")));
+	} else if (text) {
+		printf(" %s=", name);
 		quote_word(stdout, text, len);
-	} else if (!table.one_row && is_shown(column)) {
-		table_keep(text, len);
 	}
 }
 
-/* With --json, writes the next cell's key and returns true. */
-static bool json_cell(void)
+static void json_cell(yyjson_mut_val *value)
 {
-	if (!json_output)
-		return false;
-	if (!table.column && !table.one_row) {
-		if (table.count)
-			yajl_gen_map_close(json);
-		yajl_gen_map_open(json);
-	}
-	json_text(column_name(next_column()));
-	table.count++;
-	return true;
+	if (!table.column && !table.one_row)
+		table.row = must(yyjson_mut_arr_add_obj(table.json, table.rows));
+	yyjson_mut_obj_add(table.row, must(yyjson_mut_str(table.json, advance_column())),
+			   must(value));
 }
 
 static void table_reset(const char *const *columns)
 {
-	while (table.cells && table.count)
-		free(table.cells[--table.count]);
-	free(table.cells);
+	scols_unref_table(table.text);
 	memset(&table, 0, sizeof(table));
 	table.columns = columns;
+	if (json_output)
+		table.json = json_begin();
+}
+
+static void add_heading(const char *column)
+{
+	bool hidden = *column == '+' && !wide_output;
+	char *heading = must(strdup(column_name(column)));
+
+	for (char *c = heading; *c; c++)
+		*c = *c == '_' ? '-' : toupper((unsigned char)*c);
+	must(scols_table_new_column(table.text, heading, 0, hidden ? SCOLS_FL_HIDDEN : 0));
+	free(heading);
 }
 
 void table_begin(const char *const *columns)
 {
 	table_reset(columns);
 	if (json_output) {
-		yajl_gen_array_open(json_begin());
+		table.rows = must(yyjson_mut_arr(table.json));
 		return;
 	}
-	for (; *columns; columns++) {
-		const char *name = column_name(*columns);
-
-		if (!is_shown(*columns))
-			continue;
-		table.width++;
-		for (char *c = table_keep(name, strlen(name)); *c; c++)
-			*c = *c == '_' ? '-' : toupper((unsigned char)*c);
-	}
+	table.text = must(scols_new_table());
+	scols_table_set_column_separator(table.text, "  ");
+	/* The cells are escaped already, and a narrow terminal must not cut them. */
+	scols_table_enable_noencoding(table.text, true);
+	scols_table_set_termforce(table.text, SCOLS_TERMFORCE_NEVER);
+	while (*columns)
+		add_heading(*columns++);
 }
 
-static void table_print(void)
+/* libsmartcols prints no headings over an empty table, so they become its one line. */
+static void demote_headings(void)
 {
-	size_t *widths = must(calloc(table.width, sizeof(*widths)));
+	scols_table_enable_noheadings(table.text, true);
+	for (size_t i = 0; table.columns[i]; i++) {
+		struct libscols_column *column = scols_table_get_column(table.text, i);
 
-	for (size_t i = 0; i < table.count; i++)
-		if (widths[i % table.width] < strlen(table.cells[i]))
-			widths[i % table.width] = strlen(table.cells[i]);
-	for (size_t i = 0; i < table.count; i++) {
-		if ((i + 1) % table.width)
-			printf("%-*s  ", (int)widths[i % table.width], table.cells[i]);
-		else
-			puts(table.cells[i]);
+		cell_text(scols_cell_get_data(scols_column_get_header(column)));
 	}
-	free(widths);
 }
 
 void table_end(void)
 {
-	if (!json_output) {
-		table_print();
+	if (json_output) {
+		json_end(table.rows);
 		return;
 	}
-	if (table.count)
-		yajl_gen_map_close(json);
-	yajl_gen_array_close(json);
-	json_end();
+	if (!table.line)
+		demote_headings();
+	if (scols_print_table(table.text))
+		die("cannot lay out the table");
 }
 
 void row_begin(const char *event, const char *const *columns)
@@ -190,31 +134,25 @@ void row_begin(const char *event, const char *const *columns)
 		fputs(event ?: "", stdout);
 		return;
 	}
-	yajl_gen_map_open(json_begin());
-	if (event) {
-		json_text("event");
-		json_text(event);
-	}
+	table.row = must(yyjson_mut_obj(table.json));
+	if (event)
+		yyjson_mut_obj_add_str(table.json, table.row, "event", event);
 }
 
 void row_end(void)
 {
-	if (json_output) {
-		yajl_gen_map_close(json);
-		json_end();
-	} else {
+	if (json_output)
+		json_end(table.row);
+	else
 		putchar('\n');
-	}
 }
 
 void cell_octets(const void *text, size_t len)
 {
-	if (!json_cell())
-		table_add(text, len);
-	else if (text)
-		json_octets(text, len);
+	if (json_output)
+		json_cell(text ? json_string(text, len) : yyjson_mut_null(table.json));
 	else
-		yajl_gen_null(json);
+		text_cell(text, len);
 }
 
 void cell_text(const char *text)
@@ -226,10 +164,10 @@ void cell_number(__u64 number)
 {
 	char digits[DIGITS_SIZE];
 
-	if (json_cell())
-		json_number(number);
+	if (json_output)
+		json_cell(yyjson_mut_uint(table.json, number));
 	else
-		table_add(digits, sprintf(digits, "%llu", number));
+		text_cell(digits, sprintf(digits, "%llu", number));
 }
 
 void cell_hex(__u64 number)
@@ -239,7 +177,7 @@ void cell_hex(__u64 number)
 	if (json_output)
 		cell_number(number);
 	else
-		table_add(digits, sprintf(digits, "0x%04llx", number));
+		text_cell(digits, sprintf(digits, "0x%04llx", number));
 }
 
 void cell_time(__u64 ns)
@@ -258,8 +196,8 @@ void cell_time(__u64 ns)
 
 void cell_bool(bool value)
 {
-	if (json_cell())
-		yajl_gen_bool(json, value);
+	if (json_output)
+		json_cell(yyjson_mut_bool(table.json, value));
 	else
 		cell_text(value ? "yes" : "no");
 }
@@ -270,24 +208,25 @@ void cell_list(const char *const *items, size_t count)
 	size_t len;
 	FILE *list;
 
-	if (json_cell()) {
-		yajl_gen_array_open(json);
+	if (json_output) {
+		yyjson_mut_val *array = must(yyjson_mut_arr(table.json));
+
 		for (size_t i = 0; i < count; i++)
-			json_text(items[i]);
-		yajl_gen_array_close(json);
+			yyjson_mut_arr_append(array, json_string(items[i], strlen(items[i])));
+		json_cell(array);
 		return;
 	}
 	list = must(open_memstream(&text, &len));
 	for (size_t i = 0; i < count; i++)
 		fprintf(list, "%s%s", i ? "," : "", items[i]);
 	fclose(list);
-	table_add(must(text), len);
+	text_cell(must(text), len);
 	free(text);
 }
 
 void cell_attr_text(const struct nlattr *attr)
 {
-	cell_text(attr ? nla_get_string(attr) : NULL);
+	cell_text(netlink_text(attr));
 }
 
 void cell_attr_list(struct nlmsghdr *reply, int type)
@@ -331,11 +270,17 @@ void cell_attr_number(const struct nlattr *attr)
 
 void cell_attr_address(const struct nlattr *attr)
 {
-	struct sockaddr_npamp addr = {};
 	char text[NPAMP_ADDRESS_SIZE];
 
-	nla_memcpy(&addr, attr, sizeof(addr));
-	cell_text(*npamp_address_format(&addr, text) ? text : NULL);
+	cell_text(*attr_address(attr, text) ? text : NULL);
+}
+
+void cell_attr_service(const struct nlattr *attr)
+{
+	char text[NPAMP_ADDRESS_SIZE];
+
+	snprintf(text, sizeof(text), "@%s", nla_get_string(attr));
+	cell_text(text);
 }
 
 void print_payload(struct npamp_span payload, bool as_line)

@@ -7,7 +7,6 @@
 #include <linux/types.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <yajl/yajl_gen.h>
 
 struct nlattr;
 struct nlmsghdr;
@@ -20,7 +19,7 @@ extern bool json_output, wide_output;
 /*
  * @columns ends with NULL.  Each is a JSON key and, in capitals, a heading.
  * Then give every row one cell for each column, in order.  Nothing is printed
- * before the end, and beginning again drops the rows so far.
+ * before the end.
  */
 void table_begin(const char *const *columns);
 void table_end(void);
@@ -52,12 +51,8 @@ void cell_attr_effect(const struct nlattr *attr);
 void cell_attr_name(const struct nlattr *attr, const char *const *names, size_t count);
 void cell_attr_number(const struct nlattr *attr);
 void cell_attr_address(const struct nlattr *attr);
-
-/* For JSON that is not a table: one document on one line. */
-yajl_gen json_begin(void);
-void json_text(const char *text);
-void json_number(__u64 number);
-void json_end(void);
+/* A service's name, which the kernel gives without its "@". */
+void cell_attr_service(const struct nlattr *attr);
 
 /* Dies if standard output could not be written. */
 void flush_output(void);

@@ -94,7 +94,7 @@ static const char *parse_change(struct change *change, int argc, char **argv, in
 /* The lock is held until the process ends. */
 static void begin_edit(struct peers *peers)
 {
-	const char *folder = folder_default();
+	const char *folder = daemon_folder();
 
 	if (folder_create(folder))
 		exit(EXIT_FAILURE);
@@ -239,7 +239,7 @@ static int peer_show(int argc, char **argv)
 
 	next_option(argc, argv, NULL);
 	operands(argc, argv, 0, 0);
-	if (peers_read(&peers, folder_default(), false))
+	if (peers_read(&peers, netns_name ? daemon_folder() : folder_default(), false))
 		return EXIT_FAILURE;
 
 	list = peers_sorted(&peers);

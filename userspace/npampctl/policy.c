@@ -5,7 +5,7 @@
 
 static const char *const columns[] = {
 	"position", "uid", "cgroup", "peer", "service", "protocol", "method",
-	"deny", "max_effect", "trust_labels", NULL
+	"deny", "max_effect", "trust_labels", "target", "rate", "listen", NULL
 };
 
 static int policy_add(int argc, char **argv)
@@ -31,6 +31,7 @@ static int policy_del(int argc, char **argv)
 static int rule_row(struct nlmsghdr *reply, void *unused)
 {
 	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1], *method;
+	char rate[RATE_SIZE];
 
 	netlink_parse(reply, attrs);
 	method = attrs[NPAMP_A_RULE_METHOD];
@@ -40,7 +41,7 @@ static int rule_row(struct nlmsghdr *reply, void *unused)
 	cell_attr_text(attrs[NPAMP_A_RULE_PEER]);
 	cell_attr_address(attrs[NPAMP_A_RULE_SERVICE]);
 	cell_attr_text(attrs[NPAMP_A_RULE_PROTOCOL]);
-	/* The empty method of an NLIP session must not look like "any". */
+	/* The empty method of a session must not look like "any". */
 	if (method && !*nla_get_string(method) && !json_output)
 		cell_text("''");
 	else
@@ -48,6 +49,9 @@ static int rule_row(struct nlmsghdr *reply, void *unused)
 	cell_bool(attrs[NPAMP_A_RULE_DENY]);
 	cell_attr_effect(attrs[NPAMP_A_RULE_MAX_EFFECT]);
 	cell_bool(attrs[NPAMP_A_RULE_TRUST_LABELS]);
+	cell_attr_text(attrs[NPAMP_A_RULE_TARGET]);
+	cell_text(rule_rate(attrs, rate));
+	cell_bool(attrs[NPAMP_A_RULE_LISTEN]);
 	return 0;
 }
 
@@ -91,7 +95,10 @@ COMMAND(policy) = {
 	.summary = "add, delete, show and try the rules that confine senders",
 	.help =
 	"Usage: npampctl policy add [MATCH]... --max-effect EFFECT [--trust-labels]\n"
+	"                           [--rate RATE]\n"
 	"       npampctl policy add [MATCH]... --deny\n"
+	"       npampctl policy add [MATCH]... --rate RATE\n"
+	"       npampctl policy add [--uid USER] [--cgroup PATH] --listen --deny\n"
 	"       npampctl policy del N\n"
 	"       npampctl policy [show] [--json]\n"
 	"       npampctl policy check [MATCH]... [--json]\n"
@@ -106,18 +113,25 @@ COMMAND(policy) = {
 	"  --peer NAME          a remote sender\n"
 	"  --service ADDRESS    the receiver; a zero IP address or port matches any\n"
 	"  --proto NAME         an agreement\n"
-	"  --method METHOD      on HTTP without the target; '' in an NLIP session\n"
-	"  --literal            take PATH and METHOD exactly as they are\n"
+	"  --method METHOD      such as POST, invokeAction or tools/call, in any case\n"
+	"  --target NAME|/PATH  an action, property, event or tool; or an HTTP path and\n"
+	"                       all below it\n"
+	"  --listen             not a message, but offering a service\n"
+	"  --literal            take the words as they are, even if they look mistaken\n"
 	"\n"
 	"  --max-effect EFFECT  read_only, idempotent_write, non_idempotent_write or\n"
 	"                       destructive\n"
 	"  --trust-labels       believe a label that the kernel cannot check, which\n"
 	"                       otherwise counts as at least non_idempotent_write\n"
+	"  --rate N/s|N/min|N/h a budget for each sender.  Alone it decides nothing,\n"
+	"                       and counts what the other rules allow.\n"
 	"  --position N         insert it as rule N, not last\n"
 	"\n"
 	"Examples:\n"
 	"  npampctl policy add --uid agent --max-effect read_only\n"
 	"  npampctl policy add --position 1 --uid agent --service @billing --deny\n"
+	"  npampctl policy add --position 1 --uid agent --target openValve \\\n"
+	"      --max-effect destructive --rate 10/min\n"
 	"  npampctl policy check --uid agent --service @lamp --proto lmos \\\n"
 	"      --method writeProperty\n",
 	.verbs = (const struct verb[]){

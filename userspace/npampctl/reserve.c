@@ -5,11 +5,8 @@
 
 static void put_name(struct nl_msg *request, const char *text)
 {
-	struct sockaddr_npamp address;
+	struct sockaddr_npamp address = parse_service(text);
 
-	if (*text != '@')
-		usage_error("a service name begins with \"@\", unlike \"%s\"", text);
-	address = parse_address(text);
 	nla_put_string(request, NPAMP_A_RESERVATION_SERVICE, address.snp_service);
 }
 
@@ -56,11 +53,9 @@ static int reserve_del(int argc, char **argv)
 static int reservation_row(struct nlmsghdr *reply, void *unused)
 {
 	struct nlattr *attrs[NPAMP_A_RESERVATION_MAX + 1];
-	char name[NPAMP_ADDRESS_SIZE];
 
 	netlink_parse(reply, attrs);
-	snprintf(name, sizeof(name), "@%s", nla_get_string(attrs[NPAMP_A_RESERVATION_SERVICE]));
-	cell_text(name);
+	cell_attr_service(attrs[NPAMP_A_RESERVATION_SERVICE]);
 	cell_attr_number(attrs[NPAMP_A_RESERVATION_UID]);
 	return 0;
 }
@@ -75,10 +70,7 @@ static int reserve_show(int argc, char **argv)
 /* With no verb: "add" if there is anything to add, and otherwise "show". */
 static int reserve_run(int argc, char **argv)
 {
-	for (int i = 1; i < argc; i++)
-		if (*argv[i] == '@' || !strncmp(argv[i], "--uid", strlen("--uid")))
-			return reserve_add(argc, argv);
-	return reserve_show(argc, argv);
+	return (names_a_service(argc, argv) ? reserve_add : reserve_show)(argc, argv);
 }
 
 COMMAND(reserve) = {
@@ -90,7 +82,8 @@ COMMAND(reserve) = {
 	"       npampctl reserve [show] [--json]\n"
 	"\n"
 	"Nobody else can then bind the name, and so pose as that service.  Another\n"
-	"user's socket that has the name loses it.  USER is a name or a number.\n"
+	"user's socket that has the name loses it, and its clients are disconnected.\n"
+	"USER is a name or a number.\n"
 	"\n"
 	"Example:\n"
 	"  npampctl reserve @billing --uid billing\n",

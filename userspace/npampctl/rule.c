@@ -15,7 +15,7 @@
 #define CGROUP_MOUNT	"/sys/fs/cgroup"
 #define CGROUP_SIZE	1024
 #define METHOD_SIZE	256
-#define CAPITALS	"ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define TARGET_SIZE	256
 
 /* The other options are numbered as their attributes. */
 enum { OPTION_LITERAL = NPAMP_A_RULE_MAX + 1, OPTION_COUNT };
@@ -25,19 +25,21 @@ static const struct option options[] = {
 	{ "max-effect", required_argument, NULL, NPAMP_A_RULE_MAX_EFFECT },
 	{ "trust-labels", no_argument, NULL, NPAMP_A_RULE_TRUST_LABELS },
 	{ "deny", no_argument, NULL, NPAMP_A_RULE_DENY },
-#define MATCH_OPTIONS	(options + 4)
+	{ "rate", required_argument, NULL, NPAMP_A_RULE_RATE_COUNT },
+#define MATCH_OPTIONS	(options + 5)
+	{ "listen", no_argument, NULL, NPAMP_A_RULE_LISTEN },
 	{ "uid", required_argument, NULL, NPAMP_A_RULE_UID },
 	{ "cgroup", required_argument, NULL, NPAMP_A_RULE_CGROUP },
 	{ "peer", required_argument, NULL, NPAMP_A_RULE_PEER },
 	{ "service", required_argument, NULL, NPAMP_A_RULE_SERVICE },
 	{ "proto", required_argument, NULL, NPAMP_A_RULE_PROTOCOL },
 	{ "method", required_argument, NULL, NPAMP_A_RULE_METHOD },
+	{ "target", required_argument, NULL, NPAMP_A_RULE_TARGET },
 	{ "literal", no_argument, NULL, OPTION_LITERAL },
 	{}
 };
 
-/* What follows the folder @prefix in @path, or NULL. */
-static const char *below(const char *path, const char *prefix)
+const char *path_below(const char *path, const char *prefix)
 {
 	size_t len = strlen(prefix);
 
@@ -47,12 +49,12 @@ static const char *below(const char *path, const char *prefix)
 /* Takes off the mount point, or the "0::" of /proc/PID/cgroup. */
 static const char *skip_cgroup_prefix(const char *text)
 {
-	const char *hybrid = below(text, CGROUP_MOUNT "/unified");
+	const char *hybrid = path_below(text, CGROUP_MOUNT "/unified");
 	struct statfs mount;
 
 	if (hybrid && !statfs(CGROUP_MOUNT, &mount) && mount.f_type == TMPFS_MAGIC)
 		return hybrid;
-	return below(text, CGROUP_MOUNT) ?: below(text, "0::") ?: text;
+	return path_below(text, CGROUP_MOUNT) ?: path_below(text, "0::") ?: text;
 }
 
 /* Returns NULL, or why @text is refused. */
@@ -96,16 +98,35 @@ static size_t verb_before_target(const char *method)
 	return strncmp(method + len, " /", 2) ? 0 : len;
 }
 
-/* Returns NULL, or why it is refused.  @protocol may be NULL. */
-static const char *check_method(const char *method, const char *protocol)
+/* Returns NULL, or why it is refused. */
+static const char *check_method(const char *method)
 {
 	if (strchr(method, '*'))
 		return "there are no wildcards; leave --method out to match every method";
 	if (verb_before_target(method))
-		return "an HTTP method is matched without its target";
-	if (protocol && !strcmp(protocol, "nlip") && method[strspn(method, CAPITALS "-")])
-		return "NLIP has an HTTP method in capitals, or '' in a session";
+		return "an HTTP method is matched without its target; give that with --target";
 	return NULL;
+}
+
+/* Returns NULL, or why it is refused. */
+static const char *check_target(const char *target)
+{
+	if (!*target)
+		return "a target cannot be empty";
+	if (strchr(target, '*'))
+		return "there are no wildcards; a path matches all that is below it";
+	if (*target == '/' && strpbrk(target, "?#"))
+		return "a path is matched without its query";
+	if (strchr(target, ','))
+		return "a rule has one target; write a rule for each";
+	return NULL;
+}
+
+const char *rule_parse_target(const char *what, const char *text)
+{
+	if (check_target(text))
+		usage_error("%s \"%.80s\": %s", what, text, check_target(text));
+	return parse_text(what, text, TARGET_SIZE);
 }
 
 /* A rule holds one address, so a name that has several would leave a way round. */
@@ -151,23 +172,65 @@ static void put_match(struct nl_msg *request, const char **values)
 	put_text(request, values, NPAMP_A_RULE_PEER, "--peer", NPAMP_NAME_SIZE);
 	put_text(request, values, NPAMP_A_RULE_PROTOCOL, "--proto", NPAMP_NAME_SIZE);
 	put_text(request, values, NPAMP_A_RULE_METHOD, "--method", METHOD_SIZE);
+	put_text(request, values, NPAMP_A_RULE_TARGET, "--target", TARGET_SIZE);
+	if (values[NPAMP_A_RULE_LISTEN])
+		nla_put_flag(request, NPAMP_A_RULE_LISTEN);
+}
+
+static void check_listen(const char **values)
+{
+	for (const struct option *o = options; o->name; o++) {
+		switch (o->val) {
+		case NPAMP_A_RULE_LISTEN:
+		case NPAMP_A_RULE_UID:
+		case NPAMP_A_RULE_CGROUP:
+		case NPAMP_A_RULE_DENY:
+		case NPAMP_A_RULE_POSITION:
+		case OPTION_LITERAL:
+			break;
+		default:
+			if (values[o->val])
+				usage_error("--listen goes with %s, not --%s",
+					    "--deny, --uid and --cgroup", o->name);
+		}
+	}
 }
 
 static void put_verdict(struct nl_msg *request, const char **values)
 {
-	const char *ceiling = values[NPAMP_A_RULE_MAX_EFFECT];
+	const char *ceiling = values[NPAMP_A_RULE_MAX_EFFECT], *deny = values[NPAMP_A_RULE_DENY];
+	const char *rate = values[NPAMP_A_RULE_RATE_COUNT];
 
-	if (!ceiling == !values[NPAMP_A_RULE_DENY])
-		usage_error("a rule needs either --max-effect or --deny");
+	if (deny ? !!ceiling : !ceiling && !rate)
+		usage_error("a rule needs either --max-effect or --deny, or else only --rate");
+	if (deny && rate)
+		usage_error("a rule that denies has no --rate");
 	if (!ceiling && values[NPAMP_A_RULE_TRUST_LABELS])
 		usage_error("--trust-labels goes with --max-effect");
 	if (ceiling)
 		nla_put_u8(request, NPAMP_A_RULE_MAX_EFFECT,
 			   parse_effect("--max-effect", ceiling, NPAMP_EFFECT_READ_ONLY));
-	else
+	if (deny)
 		nla_put_flag(request, NPAMP_A_RULE_DENY);
+	if (rate)
+		rule_put_rate(request, rate);
 	if (values[NPAMP_A_RULE_TRUST_LABELS])
 		nla_put_flag(request, NPAMP_A_RULE_TRUST_LABELS);
+}
+
+/* A file that once loaded must go on loading, so apply only warns of such a rule. */
+static void refuse_mistake(struct nl_msg *request)
+{
+	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1];
+	char *mistake;
+
+	netlink_parse(nlmsg_hdr(request), attrs);
+	if (!attrs[NPAMP_A_RULE_PROTOCOL])
+		return;
+	agreements_load();
+	mistake = rule_mistake(attrs);
+	if (mistake)
+		usage_error("%s.  With --literal it is taken as it is", mistake);
 }
 
 void rule_parse(struct nl_msg *request, int argc, char **argv)
@@ -180,9 +243,13 @@ void rule_parse(struct nl_msg *request, int argc, char **argv)
 	position = values[NPAMP_A_RULE_POSITION];
 
 	if (method && !values[OPTION_LITERAL])
-		problem = check_method(method, values[NPAMP_A_RULE_PROTOCOL]);
+		problem = check_method(method);
 	if (problem)
 		usage_error("--method \"%.80s\": %s", method, problem);
+	if (values[NPAMP_A_RULE_TARGET] && !values[OPTION_LITERAL])
+		rule_parse_target("--target", values[NPAMP_A_RULE_TARGET]);
+	if (values[NPAMP_A_RULE_LISTEN])
+		check_listen(values);
 	if (position && origin.file)
 		usage_error("a file has no --position; its rules are in the order of their lines");
 	if (position)
@@ -192,6 +259,8 @@ void rule_parse(struct nl_msg *request, int argc, char **argv)
 	put_verdict(request, values);
 	if (*(values[NPAMP_A_RULE_SERVICE] ?: "@") != '@')
 		check_one_address(values[NPAMP_A_RULE_SERVICE]);
+	if (!origin.file && !values[OPTION_LITERAL])
+		refuse_mistake(request);
 }
 
 void rule_parse_message(struct nl_msg *request, int argc, char **argv)
@@ -205,26 +274,26 @@ void rule_parse_message(struct nl_msg *request, int argc, char **argv)
 	if (method && !values[OPTION_LITERAL] && verb_before_target(method)) {
 		verb = must(strndup(method, verb_before_target(method)));
 		values[NPAMP_A_RULE_METHOD] = verb;
+		if (!values[NPAMP_A_RULE_TARGET])
+			values[NPAMP_A_RULE_TARGET] = method + strlen(verb) + 1;
 	}
+	if (values[NPAMP_A_RULE_LISTEN])
+		check_listen(values);
 	if (!values[NPAMP_A_RULE_UID] && !values[NPAMP_A_RULE_PEER])
 		nla_put_u32(request, NPAMP_A_RULE_UID, geteuid());
 	put_match(request, values);
 	free(verb);
 }
 
-static const char *text_of(const struct nlattr *attr)
-{
-	return attr ? nla_get_string(attr) : NULL;
-}
-
 static bool needs_literal(struct nlattr **attrs)
 {
-	const char *cgroup = text_of(attrs[NPAMP_A_RULE_CGROUP]);
-	const char *method = text_of(attrs[NPAMP_A_RULE_METHOD]);
+	const char *cgroup = netlink_text(attrs[NPAMP_A_RULE_CGROUP]);
+	const char *method = netlink_text(attrs[NPAMP_A_RULE_METHOD]);
+	const char *target = netlink_text(attrs[NPAMP_A_RULE_TARGET]);
 	char path[CGROUP_SIZE];
 
 	return (cgroup && (clean_cgroup(cgroup, path) || strcmp(cgroup, path))) ||
-	       (method && check_method(method, text_of(attrs[NPAMP_A_RULE_PROTOCOL])));
+	       (method && check_method(method)) || (target && check_target(target));
 }
 
 static void write_option(FILE *to, const char *name, const char *value)
@@ -236,28 +305,37 @@ static void write_option(FILE *to, const char *name, const char *value)
 	putc(' ', to);
 }
 
+static void write_flag(FILE *to, const char *name, bool given)
+{
+	if (given)
+		fprintf(to, "--%s ", name);
+}
+
 char *rule_text(struct nlattr **attrs)
 {
-	char address[NPAMP_ADDRESS_SIZE], *text;
-	struct sockaddr_npamp service = {};
+	char address[NPAMP_ADDRESS_SIZE], rate[RATE_SIZE], *text;
 	size_t len;
 	FILE *to = must(open_memstream(&text, &len));
 
 	if (attrs[NPAMP_A_RULE_UID])
 		fprintf(to, "--uid %llu ", netlink_number(attrs[NPAMP_A_RULE_UID]));
-	write_option(to, "cgroup", text_of(attrs[NPAMP_A_RULE_CGROUP]));
-	write_option(to, "peer", text_of(attrs[NPAMP_A_RULE_PEER]));
-	if (nla_memcpy(&service, attrs[NPAMP_A_RULE_SERVICE], sizeof(service)))
-		write_option(to, "service", npamp_address_format(&service, address));
-	write_option(to, "proto", text_of(attrs[NPAMP_A_RULE_PROTOCOL]));
-	write_option(to, "method", text_of(attrs[NPAMP_A_RULE_METHOD]));
-	if (needs_literal(attrs))
-		fputs("--literal ", to);
-	if (attrs[NPAMP_A_RULE_DENY])
-		fputs("--deny", to);
-	else
-		fprintf(to, "--max-effect %s%s",
-			npamp_effect_name(netlink_number(attrs[NPAMP_A_RULE_MAX_EFFECT])),
-			attrs[NPAMP_A_RULE_TRUST_LABELS] ? " --trust-labels" : "");
-	return must(fclose(to) ? NULL : text);
+	write_option(to, "cgroup", netlink_text(attrs[NPAMP_A_RULE_CGROUP]));
+	write_option(to, "peer", netlink_text(attrs[NPAMP_A_RULE_PEER]));
+	if (attrs[NPAMP_A_RULE_SERVICE])
+		write_option(to, "service", attr_address(attrs[NPAMP_A_RULE_SERVICE], address));
+	write_option(to, "proto", netlink_text(attrs[NPAMP_A_RULE_PROTOCOL]));
+	write_option(to, "method", netlink_text(attrs[NPAMP_A_RULE_METHOD]));
+	write_option(to, "target", netlink_text(attrs[NPAMP_A_RULE_TARGET]));
+	write_flag(to, "listen", attrs[NPAMP_A_RULE_LISTEN]);
+	write_flag(to, "literal", needs_literal(attrs));
+	write_flag(to, "deny", attrs[NPAMP_A_RULE_DENY]);
+	if (attrs[NPAMP_A_RULE_MAX_EFFECT])
+		write_option(to, "max-effect",
+			     npamp_effect_name(netlink_number(attrs[NPAMP_A_RULE_MAX_EFFECT])));
+	write_flag(to, "trust-labels", attrs[NPAMP_A_RULE_TRUST_LABELS]);
+	write_option(to, "rate", rule_rate(attrs, rate));
+	must(fclose(to) ? NULL : text);
+	/* Each word has a space after it, which the last does not need. */
+	text[len - !!len] = '\0';
+	return text;
 }

@@ -19,24 +19,36 @@ static const struct section {
 	const char *comment, *keywords;
 	int cmd;
 	void (*write)(FILE *to, struct nlmsghdr *reply);
+	bool rare;	/* it has its comment only if it has a line */
 } sections[] = {
 	{ "The protocols that are carried.", "agreement add",
-	  NPAMP_CMD_AGREEMENT_GET, agreement_write },
+	  NPAMP_CMD_AGREEMENT_GET, agreement_write, false },
 	{ "Service names that only one user may bind.", "reserve",
-	  NPAMP_CMD_RESERVATION_GET, reservation_write },
+	  NPAMP_CMD_RESERVATION_GET, reservation_write, false },
 	{ "Rules.  The first that matches a message decides it.", "policy add",
-	  NPAMP_CMD_RULE_GET, rule_write },
+	  NPAMP_CMD_RULE_GET, rule_write, false },
+	{ "The host's services that this namespace can reach.", "expose",
+	  NPAMP_CMD_EXPOSURE_GET, exposure_write, true },
 };
 
 struct cursor {
 	const struct section *section;
 	FILE *to;
+	bool begun;
 };
+
+static void begin_section(struct cursor *cursor)
+{
+	if (!cursor->begun)
+		fprintf(cursor->to, "\n# %s\n", cursor->section->comment);
+	cursor->begun = true;
+}
 
 static int write_line(struct nlmsghdr *reply, void *arg)
 {
-	const struct cursor *cursor = arg;
+	struct cursor *cursor = arg;
 
+	begin_section(cursor);
 	fprintf(cursor->to, "%s ", cursor->section->keywords);
 	cursor->section->write(cursor->to, reply);
 	putc('\n', cursor->to);
@@ -48,14 +60,18 @@ static char *snapshot(void)
 {
 	char *text;
 	size_t len;
-	struct cursor at = { sections, must(open_memstream(&text, &len)) };
+	struct cursor at = { sections, must(open_memstream(&text, &len)), false };
 	int err = 0;
 
 	fputs("# AF_NPAMP's configuration, for \"npampctl apply\".\n", at.to);
 	fputs("version " CONFIG_VERSION "\n", at.to);
 	for (; !err && at.section < sections + ARRAY_SIZE(sections); at.section++) {
-		fprintf(at.to, "\n# %s\n", at.section->comment);
+		at.begun = false;
+		if (!at.section->rare)
+			begin_section(&at);
 		err = kernel_try(kernel_request(at.section->cmd, NLM_F_DUMP), write_line, &at);
+		if (err == DUMP_UNKNOWN)
+			err = 0;
 	}
 	must(fclose(at.to) ? NULL : text);
 	if (!err)
@@ -88,7 +104,7 @@ static int save_run(int argc, char **argv)
 
 COMMAND(save) = {
 	.name = "save",
-	.summary = "print the agreements, rules and reservations as a file",
+	.summary = "print a network namespace's configuration as a file",
 	.help =
 	"Usage: npampctl save\n"
 	"\n"

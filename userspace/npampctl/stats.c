@@ -2,8 +2,10 @@
 /* npampctl stats */
 #include <sys/param.h>
 
+#include "json.h"
 #include "npampctl.h"
 #include "output.h"
+#include "stats.h"
 
 #define METRIC_SIZE	64
 
@@ -34,14 +36,17 @@ static const struct counter {
 	[NPAMP_A_STATS_REKEMS] = { "rekems", "New key exchanges, asked for and answered." },
 };
 
+/* With --json, the document, and the object in it that takes the next counters. */
+static yyjson_mut_doc *json;
+static yyjson_mut_val *json_group;
+
 /* JSON shows a counter's @group by nesting, and the table by a prefix. */
 static void put_counter(const char *group, const char *name, __u64 value)
 {
 	char text[64];
 
 	if (json_output) {
-		json_text(name);
-		json_number(value);
+		yyjson_mut_obj_add_uint(json, json_group, name, value);
 	} else {
 		snprintf(text, sizeof(text), "%s%s", group, name);
 		cell_text(text);
@@ -86,48 +91,42 @@ static void put_refusals(struct nlmsghdr *reply)
 			put_counter("refusals.", npamp_reason_name(reason), counts[reason]);
 }
 
-/* Prints its two comments, and gives the name with which its samples begin. */
-static void describe_metric(const struct counter *counter, bool gauge, char name[METRIC_SIZE])
-{
-	snprintf(name, METRIC_SIZE, "npamp_%s%s", counter->name, gauge ? "" : "_total");
-	printf("# HELP %s %s\n# TYPE %s %s\n", name, counter->help, name,
-	       gauge ? "gauge" : "counter");
-}
-
 /* Every reason is there from the start, or rate() would miss its first refusal. */
 static int stats_prometheus(struct nlmsghdr *reply, void *unused)
 {
-	static const struct counter refusals = { "refusals", "Refusals, by reason." };
 	struct nlattr *attrs[NPAMP_A_STATS_MAX + 1];
 	__u64 counts[__NPAMP_R_COUNT + 1] = {};
 	char name[METRIC_SIZE];
 
 	netlink_parse(reply, attrs);
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		bool gauge = i <= NPAMP_A_STATS_BUFFERS;
+
 		if (!counters[i].name || !attrs[i])
 			continue;
-		describe_metric(&counters[i], i <= NPAMP_A_STATS_BUFFERS, name);
-		printf("%s %llu\n", name, netlink_number(attrs[i]));
+		snprintf(name, sizeof(name), "%s%s", counters[i].name, gauge ? "" : "_total");
+		describe_metric(name, gauge ? "gauge" : "counter", counters[i].help);
+		printf("npamp_%s %llu\n", name, netlink_number(attrs[i]));
 	}
 	read_refusals(reply, counts);
-	describe_metric(&refusals, false, name);
+	describe_metric("refusals_total", "counter", "Refusals, by reason.");
 	for (size_t reason = NPAMP_R_NONE + 1; reason < ARRAY_SIZE(counts); reason++)
-		printf("%s{reason=\"%s\"} %llu\n", name, npamp_reason_name(reason), counts[reason]);
+		printf("npamp_refusals_total{reason=\"%s\"} %llu\n", npamp_reason_name(reason),
+		       counts[reason]);
 	return 0;
 }
 
 static int stats_json(struct nlmsghdr *reply, void *unused)
 {
-	yajl_gen json = json_begin();
+	yyjson_mut_val *root;
 
-	yajl_gen_map_open(json);
+	json = json_begin();
+	root = must(yyjson_mut_obj(json));
+	json_group = root;
 	put_counters(reply);
-	json_text("refusals");
-	yajl_gen_map_open(json);
+	json_group = must(yyjson_mut_obj_add_obj(json, root, "refusals"));
 	put_refusals(reply);
-	yajl_gen_map_close(json);
-	yajl_gen_map_close(json);
-	json_end();
+	json_end(root);
 	return 0;
 }
 
@@ -153,6 +152,8 @@ static int stats_show(int argc, char **argv)
 	if (json_output && show == stats_prometheus)
 		usage_error("choose either --json or --prometheus");
 	kernel_talk(kernel_request(NPAMP_CMD_STATS_GET, 0), json_output ? stats_json : show, NULL);
+	if (show == stats_prometheus)
+		print_service_metrics();
 	return 0;
 }
 
@@ -164,7 +165,8 @@ COMMAND(stats) = {
 	"\n"
 	"Sockets, associations, exchanges and buffers are those that exist now.\n"
 	"The rest count from the creation of the network namespace, and refusals\n"
-	"are listed by reason.\n"
+	"are listed by reason.  --prometheus adds each listening service's calls, by\n"
+	"outcome, and a histogram of the time that they took.\n"
 	"\n"
 	"Examples:\n"
 	"  npampctl stats --json\n"

@@ -161,7 +161,7 @@ int main(int argc, char **argv)
 	struct daemon daemon = { .folder = parse_arguments(argc, argv) };
 	int signals = open_signals(), err;
 
-	if (folder_create(daemon.folder))
+	if (folder_create(daemon.folder) || folder_claim(daemon.folder))
 		return EXIT_FAILURE;
 	service_confine(daemon.folder);
 	daemon.tls = crypto_init() ? tls_context_new() : NULL;

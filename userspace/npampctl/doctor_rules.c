@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/* npampctl doctor: rules that can match no message. */
+#include <search.h>
+
+#include "config/folder.h"
+#include "doctor.h"
+#include "entries.h"
+
+#define SEPARATORS	" \t\r\n'\"="
+
+/* A target in a listener's catalog.  With no @name, it stands for the whole catalog. */
+struct offered {
+	const char *service, *protocol, *name;
+};
+
+/* An empty service or protocol is a key of its own, under which any is found. */
+static void *catalogs;
+
+static int compare_offered(const void *left, const void *right)
+{
+	const struct offered *a = left, *b = right;
+
+	return strcmp(a->name, b->name) ?: strcmp(a->service, b->service) ?:
+	       strcasecmp(a->protocol, b->protocol);
+}
+
+static bool is_offered(const char *service, const char *protocol, const char *name)
+{
+	return tfind(&(struct offered){ service, protocol, name }, &catalogs, compare_offered);
+}
+
+static void add_offered(const char *service, const char *protocol, const char *name)
+{
+	struct offered *offered;
+
+	if (is_offered(service, protocol, name))
+		return;
+	offered = must(malloc(sizeof(*offered)));
+	*offered = (struct offered){
+		must(strdup(service)), must(strdup(protocol)), must(strdup(name))
+	};
+	must(tsearch(offered, &catalogs, compare_offered));
+}
+
+static int take_target(struct nlmsghdr *reply, void *unused)
+{
+	struct nlattr *attrs[NPAMP_A_TARGET_MAX + 1];
+	char service[NPAMP_ADDRESS_SIZE], name[UINT8_MAX + 1] = "";
+
+	netlink_parse(reply, attrs);
+	attr_address(attrs[NPAMP_A_TARGET_SERVICE], service);
+	nla_memcpy(name, attrs[NPAMP_A_TARGET_NAME], UINT8_MAX);
+	for (int any = 0; any < 8; any++)
+		add_offered(any & 1 ? "" : service,
+			    any & 2 ? "" : netlink_text(attrs[NPAMP_A_TARGET_PROTOCOL]) ?: "",
+			    any & 4 ? "" : name);
+	return 0;
+}
+
+/* Tells whether @line has @option with @value.  It notes --literal in *@literal. */
+static bool line_has(char *line, const char *option, const char *value, bool *literal)
+{
+	const char *before = "";
+	bool found = false;
+
+	*literal = false;
+	for (char *word = strtok(line, SEPARATORS); word && *word != '#';
+	     before = word, word = strtok(NULL, SEPARATORS)) {
+		found |= !strcasecmp(before, option) && !strcasecmp(word, value);
+		*literal |= !strcasecmp(word, "--literal");
+	}
+	return found;
+}
+
+/*
+ * The first line of the file that has @option with @value, or 0.  This is a mere search,
+ * since apply's parser would end the process at any fault in the file.
+ */
+static size_t find_line(const char *path, const char *option, const char *value, bool *literal)
+{
+	FILE *file = value ? fopen(path, "re") : NULL;
+	size_t number = 0, room = 0;
+	bool found = false;
+	char *line = NULL;
+
+	while (file && !found && getline(&line, &room, file) > 0) {
+		found = line_has(line, option, value, literal);
+		number++;
+	}
+	if (file)
+		fclose(file);
+	free(line);
+	*literal = found && *literal;
+	return found ? number : 0;
+}
+
+/* A line that says --literal means what it says, and is no fault. */
+static void report_rule(enum verdict verdict, struct nlattr **attrs, const char *problem)
+{
+	__u64 position = netlink_number(attrs[NPAMP_A_RULE_POSITION]);
+	char *path = folder_path(folder_default(), CONFIG_FILE);
+	bool method = !strncmp(problem, "--method", strlen("--method")), literal = false;
+	struct nlattr *value = attrs[method ? NPAMP_A_RULE_METHOD : NPAMP_A_RULE_TARGET];
+	size_t line = find_line(path, method ? "--method" : "--target", netlink_text(value),
+				&literal);
+
+	if (!line) {
+		finding(verdict, "rules", "rule %llu: %s", position, problem);
+		remedy("%s policy del %llu  # if it is a mistake", self, position);
+	} else if (!literal) {
+		finding(verdict, "rules", "rule %llu, %s:%zu: %s", position, path, line, problem);
+		remedy("editor +%zu %s", line, quoted(path));
+	}
+	free(path);
+}
+
+/* HTTP services list no paths.  Without a catalog, the service may just not be running. */
+static void check_target(struct nlattr **attrs)
+{
+	const char *protocol = netlink_text(attrs[NPAMP_A_RULE_PROTOCOL]) ?: "";
+	const char *target = netlink_text(attrs[NPAMP_A_RULE_TARGET]);
+	char service[NPAMP_ADDRESS_SIZE], *problem;
+	bool known;
+
+	attr_address(attrs[NPAMP_A_RULE_SERVICE], service);
+	if (!target || *target == '/' || is_offered(service, protocol, target))
+		return;
+	known = is_offered(service, protocol, "");
+	problem = text_format("no service has the target \"%s\"%s", target,
+			      known ? "" : "; none that the rule covers has a catalog now");
+	report_rule(known ? FAULT : UNUSED, attrs, problem);
+	free(problem);
+}
+
+static int check_rule(struct nlmsghdr *reply, void *unused)
+{
+	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1];
+	char *mistake;
+
+	netlink_parse(reply, attrs);
+	mistake = rule_mistake(attrs);
+	if (mistake)
+		report_rule(FAULT, attrs, mistake);
+	else
+		check_target(attrs);
+	free(mistake);
+	return 0;
+}
+
+void check_rules(void)
+{
+	agreements_load();
+	kernel_dump(NPAMP_CMD_CATALOG_GET, take_target, NULL);
+	kernel_dump(NPAMP_CMD_RULE_GET, check_rule, NULL);
+}
