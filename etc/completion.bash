@@ -13,16 +13,27 @@ _npampctl_services()
 	_npampctl_names sockets 3 | grep ^@ | sort -u
 }
 
+_npampctl_host_services()
+{
+	local netns=()
+
+	_npampctl_services
+}
+
 # Prints the words that may follow, one on each line.
 _npampctl_words()
 {
 	case $previous in
-	-n|--netns)	ls /run/netns 2>/dev/null ;;
+	-n|--netns|--host)
+			ls /run/netns 2>/dev/null ;;
 	--uid)		compgen -u ;;
-	--proto)	_npampctl_names agreement 1; printf '%s\n' nlip lmos ;;
+	--proto)	_npampctl_names agreement 1; printf '%s\n' nlip lmos mcp ;;
 	--peer)		_npampctl_names peer 1 ;;
-	--service)	_npampctl_services ;;
-	--class)	printf '%s\n' opaque http stream nlip lmos ;;
+	--service|--allow)
+			_npampctl_services ;;
+	--rate)		printf '%s\n' "${current%%/*}"/{s,min,h} ;;
+	--read|--write)	;;
+	--class)	printf '%s\n' opaque http stream jsonrpc nlip lmos mcp ;;
 	--content)	printf '%s\n' json cbor grpc ;;
 	--effect)	printf '%s\n' none ;&
 	--max-effect)	printf '%s\n' read_only {,non_}idempotent_write destructive ;;
@@ -39,6 +50,8 @@ _npampctl_by_position()
 	-*)		grep -oE -- '--[a-z][a-z-]+' <<<"${help%%Example*} --help --netns" ;;
 	*:)		sed -n '/^Commands/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help" ;;
 	*:call|*:doctor)		_npampctl_services ;;
+	*:expose)			_npampctl_host_services; echo show ;;
+	*:unexpose)			_npampctl_names expose 1 ;;
 	*:'agreement del'|*:'peer del')	_npampctl_names "${words[0]}" 1 ;;
 	*:*' '*)	;;
 	*)		sed -nE 's/^(Usage:)? +npampctl [a-z]+ \[?([a-z]+).*/\2/p; /^$/q' <<<"$help" ;;
