@@ -7,6 +7,7 @@
 
 tmp=''
 samples=${CORPUS:-../shared}/samples
+export agent=$PWD/build/selftests/tools/agent
 export hello='{"format":"text","subformat":"english","content":"Hello"}'
 
 agree()
@@ -78,4 +79,29 @@ load()
 initial_pid()
 {
 	{ grep -shP "^NSpid:\t\d+\t$1\$" /run/initial-proc/[0-9]*/status || true; } | cut -f 2
+}
+
+fresh_agreements()
+{
+	load </dev/null
+	agree
+}
+
+# jail [OPTION]... COMMAND...: in a sandbox, as a user who has nothing else.
+jailed=4242
+jail()
+{
+	npampctl run --uid "$jailed" "$@"
+}
+
+# Lets other users into $tmp.
+open_tmp()
+{
+	chmod 755 "${tmp%/*}"
+}
+
+# children PID
+children()
+{
+	{ grep -slP "^PPid:\t$1$" /proc/[0-9]*/status || true; } | cut -d/ -f3
 }

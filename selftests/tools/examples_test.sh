@@ -41,13 +41,16 @@ test_agent_streams_tokens()
 	assert_eq "$tokens" "$(call nlip --session <<<"$hello")"
 }
 
-test_demo_shows_all_five()
+test_demo_shows_every_part()
 {
 	local output
 
 	output=$(unshare --net scripts/demo)
 	contains "$output" $'hello.json\n{"format":"text","subformat":"english"'
-	assert_eq 3 "$(grep -c '"messageType":"actionStatus"' <<<"$output")"
+	assert_eq 4 "$(grep -c '"messageType":"actionStatus"' <<<"$output")"
+	contains "$output" '"output":"sunny"'
+	grep -E '^call .* uid=65534 .* target=getForecast .* outcome=ok ' <<<"$output"
+	grep -E '^refused .* uid=65534 .* target=openValve ' <<<"$output"
 	contains "$output" 'SafetyPolicy: a request with no label counts as destructive'
 	contains "$output" 'refused with EILSEQ'
 	contains "$output" 'NotDelivered: the other end closed or died'

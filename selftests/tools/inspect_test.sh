@@ -10,8 +10,7 @@ hostile=$'a b=\e[2J\n"'
 fresh()
 {
 	export NPAMP_CONFIG=$tmp/config
-	load </dev/null
-	agree
+	fresh_agreements
 }
 
 # Runs the commands that the doctor gives.
@@ -42,7 +41,7 @@ test_refusals_name_the_rule_as_it_was()
 		npampctl call @raw --proto raw --effect read_only --method "$hostile" <<<secret
 	npampctl policy del 1
 	npampctl refusals |
-		grep -E ' 1 +rule_ceiling +1000 +[0-9]+ +- +@raw +raw +a b=\\x1b\[2J\\x0a" +1$'
+		grep -E ' 1 +rule_ceiling +1000 +[0-9]+ +- +@raw +raw +a b=\\x1b\[2J\\x0a" +1 +-$'
 	npampctl refusals --json >"$tmp/json"
 	grep -E '"time":"[-0-9]{10}T[:0-9]{8}\.[0-9]{3}Z"' "$tmp/json"
 	contains "$(<"$tmp/json")" '"rule":1,"rule_text":"--uid 1000 --proto raw --max-effect read_only"'
@@ -82,12 +81,98 @@ for _ in range(1500): _socket.socketpair(13, _socket.SOCK_SEQPACKET)' || true
 	assert_eq 1 "$(grep -c ^lost "$tmp/served")"
 }
 
+# Prints the keys "$@" of each line of the audit.
+audited()
+{
+	python3 -Sc 'import json, sys
+for line in map(json.loads, open(sys.argv[1])):
+    print(*(line.get(key) for key in sys.argv[2:]))' "$tmp/served" "$@"
+}
+
+test_audit_has_a_line_for_each_call_and_refusal()
+{
+	fresh
+	serve nlip --exec '[ "$NPAMP_METHOD" != "GET /broken" ] && echo answer'
+	npampctl policy add --target /private --deny
+	npampctl policy add --uid 1000 --max-effect non_idempotent_write
+	start npampctl monitor --calls --json
+	setpriv --reuid 1000 npampctl call @nlip --proto nlip --method 'POST /a?key=secret' \
+		<<<'"secret"'
+	fails 1 '' call nlip --method 'GET /private/a?key=secret' </dev/null
+	fails 1 '' call nlip --method 'GET /broken' </dev/null
+	kill $!
+	wait $!
+	assert_eq 'call 1000 @nlip /a non_idempotent_write 2 ok
+refused 0 @nlip /private/a read_only 1 refused
+call 0 @nlip /broken read_only None failed' \
+		"$(audited event uid service target effect rule outcome)"
+	grep -E '"method":"POST",.*"duration_us":[1-9][0-9]*,"request_bytes":[1-9][0-9]*,"response_bytes":[1-9]' \
+		"$tmp/served"
+	! grep -E 'secret|answer' "$tmp/served" || fail 'it has a payload or a query'
+}
+
+test_audit_counts_every_line_that_it_loses()
+{
+	local monitor calls=30000
+
+	fresh
+	serve raw --echo
+	npampctl policy add --proto raw --deny
+	start npampctl monitor --calls
+	monitor=$!
+	kill -STOP "$monitor"
+	"$agent" @raw raw repeat "$calls" notify read_only m '' '{}' >/dev/null
+	kill -CONT "$monitor"
+	wait_until grep ^lost "$tmp/served"
+	"$agent" @raw raw notify read_only last '' '{}'
+	wait_until grep method=last "$tmp/served"
+	assert_eq $((calls + 1)) \
+		"$(awk -F count= '{ sum += /^lost/ ? $2 : 1 } END { print sum }' "$tmp/served")"
+}
+
+test_prometheus_has_each_service_with_its_latencies()
+{
+	local name=npamp_service_duration_seconds
+
+	fresh
+	serve nlip --echo
+	call nlip <<<"$hello"
+	call nlip <<<"$hello"
+	fails 1 SafetyPolicy call nlip --effect none <<<"$hello"
+	npampctl stats --prometheus >"$tmp/metrics"
+	grep -Fx 'npamp_service_calls_total{service="@nlip",outcome="ok"} 2' "$tmp/metrics"
+	grep -Fx 'npamp_service_calls_total{service="@nlip",outcome="failed"} 0' "$tmp/metrics"
+	grep -Fx 'npamp_service_refusals_total{service="@nlip"} 1' "$tmp/metrics"
+	grep -Fx "# TYPE $name histogram" "$tmp/metrics"
+	grep -Fx "${name}_bucket{service=\"@nlip\",le=\"+Inf\"} 2" "$tmp/metrics"
+	grep -Fx "${name}_count{service=\"@nlip\"} 2" "$tmp/metrics"
+	grep -E "^${name}_sum.* [0-9.]*[1-9]" "$tmp/metrics"
+	sed -nE "s/^${name}_bucket.*le=\"([0-9.e-]+)\"} /\\1 /p" "$tmp/metrics" >"$tmp/buckets"
+	[ "$(wc -l <"$tmp/buckets")" -gt 5 ]
+	sort -cgu -k 1,1 "$tmp/buckets"
+	sort -csn -k 2,2 "$tmp/buckets"
+}
+
+test_doctor_names_a_rule_whose_target_no_service_has()
+{
+	fresh
+	echo '{"title":"lamp","actions":{"openValve":{}}}' >"$tmp/td"
+	npampctl policy add --service @lmos --target openValve --deny
+	npampctl policy add --target /any/path --deny
+	npampctl doctor | grep -E '^unused +rules +rule 1: no service has the target "openValve"'
+	serve lmos --echo --td "$tmp/td"
+	! npampctl doctor | grep rules || fail 'the rules are good'
+	npampctl policy add --target openvalve --deny
+	fails 1 '' npampctl doctor
+	grep -E '^fault +rules +rule 3: no service has the target "openvalve"$' "$tmp/out"
+}
+
 test_prometheus_has_every_counter_and_reason()
 {
 	local name='npamp_[a-z_]+'
 
 	npampctl stats --prometheus >"$tmp/metrics"
-	! grep -vE "^(# HELP $name .+|# TYPE $name (gauge|counter)|$name(\\{reason=\"[a-z_]+\"\\})? [0-9]+)$" \
+	! grep -vE "^(# HELP $name .+|# TYPE $name (gauge|counter|histogram)|$name(\\{reason=\"[a-z_]+\"\\})? [0-9]+)$" \
 		"$tmp/metrics" || fail 'not the text format'
 	assert_eq '' "$(grep -v '^#' "$tmp/metrics" | cut -d' ' -f1 | sort | uniq -d)"
 	grep -x '# TYPE npamp_buffers gauge' "$tmp/metrics"
@@ -156,6 +241,58 @@ test_doctor_follows_a_connection_between_hosts()
 	contains "$(npampctl sockets --json)" '"send_epoch":0,"recv_epoch":0,"cgroup":"/"}'
 }
 
+# Starts npampd in the namespace $1, with the folder $tmp/$1.
+start_host()
+{
+	ip netns add "$1"
+	npampctl -n "$1" agreement add nlip --id 0x10
+	ip netns exec "$1" npampd --config "$tmp/$1" &
+	wait_until eval "on $1 doctor | grep 'npampd is attached'"
+}
+
+on()
+{
+	NPAMP_CONFIG=$tmp/$1 npampctl -n "$@"
+}
+
+test_doctor_finds_that_the_peer_does_not_list_our_key()
+{
+	local address=npamp://192.0.2.2:7000
+
+	start_host near
+	start_host far
+	ip link add eth0 netns near type veth peer eth0 netns far
+	ip -n near -batch - <<<$'address add 192.0.2.1/24 dev eth0\nlink set eth0 up'
+	ip -n far -batch - <<<$'address add 192.0.2.2/24 dev eth0\nlink set eth0 up'
+	start npampctl -n far serve "$address" --proto nlip --echo
+	on near peer add far "$(on far identity)" --address 192.0.2.2
+	fails 1 '' on near doctor "$address"
+	contains "$(<"$tmp/out")" "fix:  npampctl peer add NAME $(on near identity)  # on 192.0.2.2"
+	on far peer add near "$(on near identity)"
+	on near doctor "$address"
+	ip netns del near
+	ip netns del far
+}
+
+test_another_folder_than_the_daemons_is_refused()
+{
+	local key
+
+	export NPAMP_CONFIG=$tmp/other
+	key=$(npampctl identity)
+	start_host ward
+	on ward peer add a "$key"
+	on ward peer add b "$(on ward identity)"
+	fails 1 'set NPAMP_CONFIG' npampctl -n ward peer add c "$key"
+	fails 1 'set NPAMP_CONFIG' ip netns exec ward npampctl peer del a
+	fails 1 'set NPAMP_CONFIG' npampctl -n ward peer
+	fails 1 'set NPAMP_CONFIG' npampctl -n ward identity
+	[ ! -e "$NPAMP_CONFIG/peers" ]
+	contains "$(npampctl -n ward doctor)" "does not use $NPAMP_CONFIG"
+	contains "$(on ward doctor)" '2 keys listed'
+	ip netns del ward
+}
+
 test_rules_hold_between_hosts()
 {
 	local address=npamp://127.0.0.1:7001 reading
@@ -176,11 +313,11 @@ test_rules_hold_between_hosts()
 	npampctl call "$address" --proto lmos <<<"$reading"
 	fails 1 SafetyPolicy npampctl call "$address" --proto lmos \
 		<<<"$(lmos writeProperty '"name":"on","value":true')"
-	npampctl refusals | grep -E "rule_ceiling +- +- +self +$address +lmos +writeProperty +1$"
+	npampctl refusals | grep -E "rule_ceiling +- +- +self +$address +lmos +writeProperty +1 "
 
 	npampctl policy add --position 1 --peer self --deny
 	fails 1 '' npampctl call "$address" --proto lmos <<<"$reading"
-	npampctl refusals | grep -E "rule_denied +- +- +self +$address +- +- +1$"
+	npampctl refusals | grep -E "rule_denied +- +- +self +$address +- +- +1 +-$"
 
 	npampctl policy add --position 1 --service "$address" --uid 0 --deny
 	fails 1 SafetyPolicy npampctl call 'npamp://[::ffff:127.0.0.1]:7001' --proto lmos <<<"$reading"

@@ -16,6 +16,17 @@ test_agreements_are_added_shown_and_deleted()
 	assert_eq '[]' "$(npampctl --json agreement)"
 }
 
+test_json_rpc_classes_are_known()
+{
+	npampctl agreement add mcp --id 1
+	npampctl agreement add rpc --id 0x13 --class JSONRPC
+	assert_eq $'NAME  ID      CLASS    PEERS\nmcp   0x0001  mcp      -\nrpc   0x0013  jsonrpc  -' \
+		"$(npampctl agreement)"
+	npampctl agreement del mcp
+	npampctl agreement del rpc
+	assert_eq 'NAME  ID  CLASS  PEERS' "$(npampctl agreement)"
+}
+
 test_kernel_refusals_are_in_words()
 {
 	npampctl agreement add lmos --id 0x11
@@ -104,6 +115,10 @@ test_completion()
 	ip netns add ward
 	npampctl -n ward agreement add ward.1 --id 0x20 --class http
 	completes ward.1 '-n ward agreement del '
+	completes '5/h 5/min 5/s' 'run --rate 5'
+	completes '--help --http' 'run --h'
+	npampctl -n ward expose @files --uid 1
+	completes @files '-n ward unexpose '
 	ip netns del ward
 }
 

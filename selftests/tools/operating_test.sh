@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Follows the console blocks of Documentation/operating.md in one shell.
+# Follows the recipes of the operator's manual.
 # shellcheck disable=SC2317
 # shellcheck source=selftests/tools/common.sh
 . selftests/tools/common.sh
@@ -11,11 +11,12 @@ settled()
 	sed -E 's/^[-0-9]{10}T[:0-9]{8}(( +[^ ]+){3}) +[0-9]+/TIME\1 PID/; s/ +/ /g' "$1"
 }
 
-test_manual()
+# follow PAGE LINES: its console blocks, in one shell.  They have more than LINES lines.
+follow()
 {
 	local line
 
-	awk '/^```/ { inside = /console/; next } inside' Documentation/operating.md >"$tmp/manual"
+	awk '/^```/ { inside = /console/; next } inside' "Documentation/$1" >"$tmp/manual"
 	export NPAMP_CONFIG=$tmp/config
 	cd "$tmp"
 	while IFS= read -r -u 3 line; do
@@ -28,7 +29,58 @@ test_manual()
 		esac
 	done 3< <(grep '^# ' manual) >followed
 	diff <(settled "$tmp/manual") <(settled "$tmp/followed")
-	[ "$(wc -l <"$tmp/manual")" -gt 40 ]
+	[ "$(wc -l <"$tmp/manual")" -gt "$2" ]
+}
+
+test_manual()
+{
+	follow operating.md 40
+}
+
+test_sandboxes()
+{
+	load </dev/null
+	follow sandboxes.md 20
+}
+
+# Whether the user 1000 can write now, if a service starts.
+write_passes()
+{
+	local passed=false
+
+	[[ -e /sys/module/npamp && $(npampctl agreement) == *nlip* ]] || return 1
+	serve nlip --echo
+	! setpriv --reuid 1000 npampctl call @nlip --proto nlip <<<"$hello" || passed=true
+	kill $!
+	wait $! || true
+	$passed
+}
+
+# The guest has no systemd, and its module is not installed.
+test_upgrade_has_no_instant_without_the_rules()
+{
+	local line lines=0
+
+	modprobe()
+	{
+		if [ "$1" = -r ]; then rmmod npamp; else insmod "$NPAMP_MODULE"; fi
+	}
+	systemctl()
+	{
+		[ "$*" != 'restart npamp' ] || { modprobe npamp; npampctl apply etc/npamp.conf; }
+	}
+
+	npampctl apply etc/npamp.conf
+	write_passes
+	npampctl policy add --uid 1000 --max-effect read_only
+	while read -r -u 3 line; do
+		eval "$line"
+		! write_passes || fail "a write passed after: $line"
+		((++lines))
+	done 3< <(awk '/^## / { under = /Upgrading/ } /^```/ { inside = /sh/; next } under && inside' \
+		Documentation/install.md)
+	[ "$lines" -gt 4 ]
+	npampctl policy | grep 1000
 }
 
 # shellcheck disable=SC2016
