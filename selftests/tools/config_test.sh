@@ -85,6 +85,9 @@ test_rule_that_no_message_can_match_is_refused()
 	npampctl policy add --proto nlip --method post --deny
 	npampctl policy add --proto nlip --method PROPFIND --deny
 	npampctl policy add --proto lmos --method vendorType --literal --deny
+	fails 0 'use --target' npampctl policy add --service @farm --method openValve --deny
+	npampctl policy add --proto thing --deny
+	contains "$(npampctl doctor)" 'rule 6: its protocol has no agreement'
 }
 
 test_stored_rule_that_cannot_match_loads_and_is_pointed_at()

@@ -210,13 +210,24 @@ test_fifo_on_a_read_only_mount()
 	umount /mnt
 }
 
+# at_terminal COMMAND...: on a new terminal, where $typed is typed.
+at_terminal()
+{
+	python3 -Sc 'import pty, sys; pty.spawn(sys.argv[1:])' "$@" <<<"${typed-}"
+}
+
+test_reading_what_the_operator_types()
+{
+	local typed=$'one\ntwo\nthree\nfour' run=(npampctl run --uid "$jailed" --)
+	local reader='read -r a; read -r b <&1; read -r c <&2; echo "got $a,$b,$c."'
+
+	contains "$(at_terminal sh -c "$reader")" 'got one,two,three.'
+	contains "$(at_terminal "${run[@]}" sh -c "$reader")" 'got one,,.'
+	contains "$(at_terminal bash -mc '"$@" & wait' - "${run[@]}" sh -c "$reader")" 'got ,,.'
+}
+
 test_typing_into_the_terminal()
 {
-	at_terminal()
-	{
-		python3 -Sc 'import pty, sys; pty.spawn(sys.argv[1:])' "$@" </dev/null
-	}
-
 	contains "$(at_terminal "$escape" typing)" 'typing ok'
 	contains "$(at_terminal npampctl run --uid "$jailed" "$escape" typing)" 'typing EPERM'
 }

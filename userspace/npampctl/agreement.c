@@ -13,7 +13,8 @@ static size_t known_count;
 
 void agreement_remember(struct nlattr **attrs)
 {
-	__u64 class = netlink_number(attrs[NPAMP_A_AGREEMENT_CLASS]);
+	__u64 class = netlink_number(attrs[NPAMP_A_AGREEMENT_CLASS]) ?:
+		      npamp_mapping_class(netlink_text(attrs[NPAMP_A_AGREEMENT_NAME]));
 
 	if (!class || class >= __NPAMP_CLASS_COUNT || known_count == MAX_AGREEMENTS)
 		return;
@@ -34,6 +35,11 @@ void agreements_load(void)
 {
 	known_count = 0;
 	kernel_dump(NPAMP_CMD_AGREEMENT_GET, remember_reply, NULL);
+}
+
+const struct npamp_mapping *agreement_mapping_at(size_t index)
+{
+	return index < known_count ? npamp_mapping_of(known[index].class) : NULL;
 }
 
 /* A rule names its protocol in any letter case. */

@@ -78,7 +78,7 @@ static bool line_has(char *line, const char *option, const char *value, bool *li
  */
 static size_t find_line(const char *path, const char *option, const char *value, bool *literal)
 {
-	FILE *file = value ? fopen(path, "re") : NULL;
+	FILE *file = fopen(path, "re");
 	size_t number = 0, room = 0;
 	bool found = false;
 	char *line = NULL;
@@ -94,15 +94,14 @@ static size_t find_line(const char *path, const char *option, const char *value,
 	return found ? number : 0;
 }
 
-/* A line that says --literal means what it says, and is no fault. */
-static void report_rule(enum verdict verdict, struct nlattr **attrs, const char *problem)
+/* @option is the one at fault, with @value.  A line that says --literal means what it says. */
+static void report_rule(enum verdict verdict, struct nlattr **attrs, const char *option,
+			const char *value, const char *problem)
 {
 	__u64 position = netlink_number(attrs[NPAMP_A_RULE_POSITION]);
 	char *path = folder_path(folder_default(), CONFIG_FILE);
-	bool method = !strncmp(problem, "--method", strlen("--method")), literal = false;
-	struct nlattr *value = attrs[method ? NPAMP_A_RULE_METHOD : NPAMP_A_RULE_TARGET];
-	size_t line = find_line(path, method ? "--method" : "--target", netlink_text(value),
-				&literal);
+	bool literal = false;
+	size_t line = find_line(path, option, value, &literal);
 
 	if (!line) {
 		finding(verdict, "rules", "rule %llu: %s", position, problem);
@@ -128,19 +127,25 @@ static void check_target(struct nlattr **attrs)
 	known = is_offered(service, protocol, "");
 	problem = text_format("no service has the target \"%s\"%s", target,
 			      known ? "" : "; none that the rule covers has a catalog now");
-	report_rule(known ? FAULT : UNUSED, attrs, problem);
+	report_rule(known ? FAULT : UNUSED, attrs, "--target", target, problem);
 	free(problem);
 }
 
 static int check_rule(struct nlmsghdr *reply, void *unused)
 {
 	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1];
+	const char *protocol, *method;
 	char *mistake;
 
 	netlink_parse(reply, attrs);
+	protocol = netlink_text(attrs[NPAMP_A_RULE_PROTOCOL]);
+	method = netlink_text(attrs[NPAMP_A_RULE_METHOD]);
 	mistake = rule_mistake(attrs);
 	if (mistake)
-		report_rule(FAULT, attrs, mistake);
+		report_rule(FAULT, attrs, method ? "--method" : "--target",
+			    method ?: netlink_text(attrs[NPAMP_A_RULE_TARGET]), mistake);
+	else if (protocol && !agreement_mapping(protocol))
+		report_rule(UNUSED, attrs, "--proto", protocol, "its protocol has no agreement");
 	else
 		check_target(attrs);
 	free(mistake);

@@ -38,7 +38,7 @@ const char *rule_parse_target(const char *what, const char *text);
 /* What follows the folder @prefix in @path, or NULL. */
 const char *path_below(const char *path, const char *prefix);
 
-/* Why the rule can match no message of its protocol, as a string to free; or NULL. */
+/* Why the rule can match no message of the known agreements, as a string to free; or NULL. */
 char *rule_mistake(struct nlattr **attrs);
 
 /* Each makes agreements known: the kernel's, or one from a request's attributes. */
@@ -46,5 +46,7 @@ void agreements_load(void);
 void agreement_remember(struct nlattr **attrs);
 /* That of a known agreement, or else the one that the name chooses; or NULL. */
 const struct npamp_mapping *agreement_mapping(const char *name);
+/* That of each known agreement in turn, and then NULL. */
+const struct npamp_mapping *agreement_mapping_at(size_t index);
 
 #endif

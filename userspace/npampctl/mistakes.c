@@ -10,19 +10,35 @@ static bool is_operation(const struct npamp_mapping *mapping, const char *method
 	return false;
 }
 
+static bool has_method(const struct npamp_mapping *mapping, const char *method)
+{
+	if (is_operation(mapping, method))
+		return true;
+	/* HTTP has more methods than the table, and spells each of them in capitals. */
+	if (mapping->carriage == NPAMP_CARRIAGE_HTTP)
+		return !method[strspn(method, CAPITALS "-")];
+	return !(mapping->flags & NPAMP_MAPPING_CHECKED);
+}
+
+/* Before the first agreement there is nothing to go by. */
+static bool any_has_method(const char *method)
+{
+	size_t i;
+
+	for (i = 0; agreement_mapping_at(i); i++)
+		if (has_method(agreement_mapping_at(i), method))
+			return true;
+	return !i;
+}
+
+/* @mapping is NULL for a rule that names no protocol. */
 static char *method_mistake(const struct npamp_mapping *mapping, const char *method)
 {
-	bool http = mapping->carriage == NPAMP_CARRIAGE_HTTP;
-
-	if (is_operation(mapping, method))
-		return NULL;
-	/* HTTP has more methods than the table, and spells each of them in capitals. */
-	if (http ? !method[strspn(method, CAPITALS "-")] :
-		   !(mapping->flags & NPAMP_MAPPING_CHECKED))
+	if (mapping ? has_method(mapping, method) : any_has_method(method))
 		return NULL;
 	return text_format("--method \"%.80s\": %s has no such method; for %s, use --target",
-			   method, mapping->name,
-			   http ? "a path" : "an action, property, event or tool");
+			   method, mapping ? mapping->name : "this namespace",
+			   "an action, property, event, tool or path");
 }
 
 static char *target_mistake(const struct npamp_mapping *mapping, const char *target)
@@ -46,7 +62,7 @@ char *rule_mistake(struct nlattr **attrs)
 	const char *method = netlink_text(attrs[NPAMP_A_RULE_METHOD]);
 	const char *target = netlink_text(attrs[NPAMP_A_RULE_TARGET]);
 	const struct npamp_mapping *mapping = protocol ? agreement_mapping(protocol) : NULL;
-	char *mistake = mapping && method ? method_mistake(mapping, method) : NULL;
+	char *mistake = method && (mapping || !protocol) ? method_mistake(mapping, method) : NULL;
 
 	return mistake ?: mapping && target ? target_mistake(mapping, target) : NULL;
 }

@@ -218,19 +218,22 @@ static void put_verdict(struct nl_msg *request, const char **values)
 		nla_put_flag(request, NPAMP_A_RULE_TRUST_LABELS);
 }
 
-/* A file that once loaded must go on loading, so apply only warns of such a rule. */
-static void refuse_mistake(struct nl_msg *request)
+/* A rule that names no protocol may be meant for an agreement that is yet to come. */
+static void check_mistake(struct nl_msg *request)
 {
 	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1];
 	char *mistake;
 
 	netlink_parse(nlmsg_hdr(request), attrs);
-	if (!attrs[NPAMP_A_RULE_PROTOCOL])
+	if (!attrs[NPAMP_A_RULE_METHOD] && !attrs[NPAMP_A_RULE_TARGET])
 		return;
 	agreements_load();
 	mistake = rule_mistake(attrs);
-	if (mistake)
+	if (mistake && attrs[NPAMP_A_RULE_PROTOCOL])
 		usage_error("%s.  With --literal it is taken as it is", mistake);
+	if (mistake)
+		say("warning: %s", mistake);
+	free(mistake);
 }
 
 void rule_parse(struct nl_msg *request, int argc, char **argv)
@@ -259,8 +262,9 @@ void rule_parse(struct nl_msg *request, int argc, char **argv)
 	put_verdict(request, values);
 	if (*(values[NPAMP_A_RULE_SERVICE] ?: "@") != '@')
 		check_one_address(values[NPAMP_A_RULE_SERVICE]);
+	/* A file that once loaded must go on loading, so apply only warns. */
 	if (!origin.file && !values[OPTION_LITERAL])
-		refuse_mistake(request);
+		check_mistake(request);
 }
 
 void rule_parse_message(struct nl_msg *request, int argc, char **argv)

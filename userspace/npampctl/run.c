@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -179,36 +178,6 @@ static void complete_grants(struct sandbox *sandbox, enum npamp_effect ceiling)
 	}
 }
 
-/* Any other socket can be connected anew, or speaks with its owner's authority. */
-static bool is_connected_unix_stream(int fd)
-{
-	struct sockaddr_storage peer;
-	int type;
-
-	return !getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){ sizeof(peer) }) &&
-	       peer.ss_family == AF_UNIX &&
-	       !getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) &&
-	       type != SOCK_DGRAM;
-}
-
-/* The command inherits these three descriptors, so none of them may lead outside. */
-static void check_standard_streams(void)
-{
-	static const char *const names[] = { "input", "output", "error" };
-	struct stat st;
-
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		if (fstat(fd, &st)) {
-			if (open("/dev/null", O_RDWR) != fd)
-				die("cannot open /dev/null: %m");
-		} else if (S_ISDIR(st.st_mode) ||
-			   (S_ISSOCK(st.st_mode) && !is_connected_unix_stream(fd))) {
-			die("standard %s is a %s, which would lead out of the sandbox; use a pipe",
-			    names[fd], S_ISDIR(st.st_mode) ? "directory" : "socket");
-		}
-	}
-}
-
 /* This runs as PID 1 of the new namespace.  @signals is the pipe's end for reading. */
 static __noreturn void start_sandbox(const struct sandbox *sandbox, int signals)
 {
@@ -284,8 +253,8 @@ static int run_run(int argc, char **argv)
 	static struct sandbox sandbox;
 	enum npamp_effect ceiling;
 
-	check_standard_streams();
 	ceiling = parse_sandbox(&sandbox, argc, argv);
+	streams_confine();
 	complete_grants(&sandbox, ceiling);
 	sandbox_enter_network(&sandbox);
 	/* A sanitizer's exit handler could not fork, now that the PID namespace has ended. */

@@ -58,6 +58,9 @@ struct sandbox {
 /* run.c */
 void words_add(struct words *words, const char *word);
 
+/* run_streams.c: makes descriptors 0 to 2 safe to pass on, or dies. */
+void streams_confine(void);
+
 /* run_network.c: moves this process to a new namespace that has the sandbox's rules. */
 void sandbox_enter_network(const struct sandbox *sandbox);
 
