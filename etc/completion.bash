@@ -49,7 +49,7 @@ _npampctl_by_position()
 	case $current:${words[*]} in
 	-*)		grep -oE -- '--[a-z][a-z-]+' <<<"${help%%Example*} --help --netns" ;;
 	*:)		sed -n '/^Commands/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help" ;;
-	*:call|*:doctor)		_npampctl_services ;;
+	*:call|*:discover|*:doctor)	_npampctl_services ;;
 	*:expose)			_npampctl_host_services; echo show ;;
 	*:unexpose)			_npampctl_names expose 1 ;;
 	*:'agreement del'|*:'peer del')	_npampctl_names "${words[0]}" 1 ;;

@@ -140,6 +140,19 @@ test_failures_name_the_error_and_the_remedy()
 	fails 1 'cannot open' call nlip "$tmp/missing"
 }
 
+test_call_waits_for_its_service()
+{
+	local caller
+
+	fails 1 'nothing listens' call nlip --wait 0.1 <<<"$hello"
+	npampctl call @nlip --proto nlip --wait 60 <<<"$hello" >"$tmp/out" &
+	caller=$!
+	wait_until grep -q nanosleep "/proc/$caller/wchan"
+	serve nlip --echo
+	wait "$caller"
+	assert_eq "$hello" "$(<"$tmp/out")"
+}
+
 test_bad_lmos_is_refused_with_no_service()
 {
 	fails 1 'no messageType' call lmos <<<"$hello"

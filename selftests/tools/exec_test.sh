@@ -65,6 +65,58 @@ test_jobs_are_bounded()
 	npampctl call @raw --proto raw </dev/null &
 	wait_until test -e "$tmp/on"
 	fails 1 'too many commands' call raw </dev/null
+	contains "$(<"$tmp/err")" 'a retry is safe'
+}
+
+test_command_knows_its_caller_and_target()
+{
+	local pid
+
+	serve lmos --exec 'echo "$NPAMP_CALLER_UID|$NPAMP_CALLER_PID|$NPAMP_CALLER_PEER|$NPAMP_TARGET|$NPAMP_CALLER_CGROUP"'
+	lmos readProperty '"name":"on"' >"$tmp/message"
+	setpriv --reuid 1234 npampctl call @lmos --proto lmos <"$tmp/message" >"$tmp/out" &
+	pid=$!
+	wait "$pid"
+	contains "$(<"$tmp/out")" "\"1234|$pid||on|/"
+}
+
+test_cancel_from_another_host_stops_the_command()
+{
+	local address=npamp://127.0.0.1:7000 protocol
+
+	export NPAMP_CONFIG=$tmp/config
+	npampctl peer add self "$(npampctl identity)" --address 127.0.0.1
+	npampd 2>"$tmp/daemon" &
+	wait_until grep -q ready "$tmp/daemon"
+	for protocol in nlip raw; do
+		address=${address%?}${#protocol}
+		rm -f "$tmp/pid"
+		start npampctl serve "$address" --proto "$protocol" --exec \
+			"echo \$NPAMP_CALLER_PEER:\$NPAMP_CALLER_UID >$tmp/caller; echo \$\$ >$tmp/pid; exec sleep 600"
+		# The connection stays, so only the cancel can tell the service.
+		python3 - "$address" "$protocol" "$tmp/pid" <<-'END'
+		import asyncio, os, pathlib, sys, npamp
+		async def main(address, protocol, file):
+		    async with await npamp.connect(address, protocol) as connection:
+		        exchange = connection.open(b"x")
+		        while not (os.path.exists(file) and (pid := pathlib.Path(file).read_text())):
+		            await asyncio.sleep(0.05)
+		        exchange.cancel()
+		        while os.path.exists(f"/proc/{int(pid)}"):
+		            await asyncio.sleep(0.05)
+		asyncio.run(asyncio.wait_for(main(*sys.argv[1:]), 60))
+		END
+		assert_eq self: "$(<"$tmp/caller")"
+	done
+}
+
+test_command_that_ignores_a_cancel_is_killed()
+{
+	serve raw --exec "trap '' TERM; echo \$\$ >$tmp/pid; exec sleep 600"
+	npampctl call @raw --proto raw </dev/null &
+	wait_until test -s "$tmp/pid"
+	kill $!
+	wait_until is_gone "$tmp/pid"
 }
 
 test_ctrl_c_cancels_a_stream_and_its_program()
@@ -94,6 +146,22 @@ test_cgi_gives_the_status_and_headers()
 	contains "$(<"$tmp/err")" 'x-a: 1'
 	fails 3 'HTTP status 307, to /nlip/' call nlip <<<$'status: 307\nLocation: /nlip/\n'
 	fails 1 'headers, then a blank line' call nlip <<<"$hello"
+}
+
+test_redirect_on_the_same_service_is_followed()
+{
+	serve nlip --cgi --exec '
+		case $NPAMP_METHOD in
+		*/nlip) printf "Status: 307\nLocation: /nlip/\n\nmoved" ;;
+		*/see) printf "Status: 303\nLocation: /nlip/\n\n" ;;
+		*/away) printf "Status: 307\nLocation: //other/nlip/\n\n" ;;
+		*/loop*) printf "Status: 308\nLocation: ${NPAMP_METHOD#* }p\n\n" ;;
+		*) printf "\n$NPAMP_METHOD "; cat
+		esac'
+	assert_eq "POST /nlip/ $hello" "$(call nlip <<<"$hello")"
+	fails 3 'HTTP status 303, to /nlip/' call nlip --method /see <<<"$hello"
+	fails 3 'HTTP status 307, to //other' call nlip --method /away <<<"$hello"
+	fails 3 'HTTP status 308, to /looppppppp' call nlip --method /loop <<<"$hello"
 }
 
 test_session_is_lines_in_and_out()

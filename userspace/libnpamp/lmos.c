@@ -81,7 +81,7 @@ static int set_label(struct npamp_conn *conn, struct outgoing *out, const struct
 		return check_label(msg, msg->label, &reading, why);
 	if (!reading.floor && lmos->pattern == NPAMP_LMOS_ACTION && !msg->unlabelled)
 		msg->label = peer_effect(conn, out,
-					 "an action that no Thing Description has counts as destructive; give the description to the service or to the caller (--description)");
+					 "an action that no Thing Description has counts as destructive; give the description to the service or to the caller (--td)");
 	else
 		msg->label = reading.floor ?: NPAMP_EFFECT_DESTRUCTIVE;
 	return 0;

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 
 NPAMPCTL_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(sort $(wildcard userspace/npampctl/*.c)))
-NPAMPCTL_LIBS = $(LIBNPAMP_LIBS) $(NL_LIBS) -lyajl $(YYJSON_LIBS) $(OPENSSL_LIBS) \
-		-lseccomp -lsmartcols
+NPAMPCTL_LIBS = $(LIBNPAMP_LIBS) $(NL_LIBS) $(YYJSON_LIBS) $(OPENSSL_LIBS) \
+		-levent_core -lseccomp -lsmartcols
 
 products: $(B)/bin/npampctl
 

@@ -1,44 +1,138 @@
 // SPDX-License-Identifier: MIT
-/* npampctl serve: the listener, its clients and the event loop. */
+/* npampctl serve: the listener and its clients. */
 #include <errno.h>
 #include <signal.h>
-#include <sys/signalfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
+#include "common/service.h"
 #include "serve.h"
 
 #define DEFAULT_JOBS	256
-#define TURN_MESSAGES	256	/* from one client, before the next has its turn */
+/* A client is not read while its jobs have more than these. */
 #define UNWRITTEN_MAX	(2 * NPAMP_MAX_FRAME)
+#define WAITING_MAX	8
+/* Clients leave these to the commands, which would otherwise wait for ever. */
+#define SPARE_FDS	32
 #define ACCEPT_REST_MS	100
+#define MAX_LISTENERS	16
 
-enum { FD_SIGNALS, FD_LISTENER, FD_CLIENTS };
+struct service service = { .max_jobs = DEFAULT_JOBS };
+static LIST_HEAD(, client) clients;
+static long client_count, max_clients;
+static struct event *listeners[MAX_LISTENERS], *listeners_rest;
+static int listener_count;
 
-static struct service service = { .max_jobs = DEFAULT_JOBS };
-static struct client *clients;
-static size_t client_count;
-
-bool refuse(struct npamp_conn *conn, __s64 exchange, const char *text)
+bool client_refuse(struct client *client, __s64 exchange, const char *text)
 {
 	struct npamp_message failure = {
 		.kind = NPAMP_FAILED, .exchange = exchange, .body = npamp_str(text)
 	};
 
-	say("%s", text);
+	service_complain("%s", text);
 	if (exchange)
-		npamp_send(conn, &failure, NULL);
+		npamp_send(client->watch.conn, &failure, NULL);
 	return false;
 }
 
-bool answer(struct npamp_conn *conn, const struct npamp_message *msg)
+bool client_send(struct client *client, const struct npamp_message *msg)
 {
 	struct npamp_failure why;
 
-	if (npamp_send(conn, msg, &why) >= 0)
+	if (npamp_send(client->watch.conn, msg, &why) >= 0)
 		return true;
 	if (why.reason == NPAMP_R_CANCELLED || why.reason == NPAMP_R_NO_EXCHANGE)
 		return false;
-	return refuse(conn, msg->exchange, why.text);
+	return client_refuse(client, msg->exchange, why.text);
+}
+
+void client_wake(struct client *client)
+{
+	event_active(client->watch.timer, 0, 0);
+}
+
+static bool client_has_room(const struct client *client)
+{
+	return client->unwritten <= UNWRITTEN_MAX && client->waiting < WAITING_MAX;
+}
+
+static void client_free(struct client *client)
+{
+	LIST_REMOVE(client, link);
+	client_count--;
+	watch_close(&client->watch);
+	free(client);
+}
+
+static void client_run(void *arg)
+{
+	struct client *client = arg;
+	struct watch *watch = &client->watch;
+	const struct npamp_message *msg;
+
+	while ((msg = watch_next(watch, client_has_room(client)))) {
+		if (msg->kind == NPAMP_FAILED)
+			service_complain("%s", msg->failure->text);
+		(service.command ? jobs_handle : echo_handle)(client, msg);
+	}
+	if (watch->ended || watch->hung_up)
+		jobs_abandon(client);
+	if (watch->ended && !client->waiting)
+		client_free(client);
+	else
+		watch_flush(watch, client_has_room(client));
+}
+
+static void accept_client(evutil_socket_t fd, short what, void *arg)
+{
+	struct npamp_failure why;
+	struct npamp_conn *conn;
+	struct client *client;
+
+	if (client_count < max_clients && queue_has_room()) {
+		conn = npamp_accept(fd, &service.options, &why);
+		if (conn) {
+			client = must(calloc(1, sizeof(*client)));
+			LIST_INSERT_HEAD(&clients, client, link);
+			client_count++;
+			watch_open(&client->watch, service.base, conn, client_run, client);
+		}
+		if (conn || why.sys_errno == EAGAIN)
+			return;
+		service_complain("cannot accept a client: %s", why.text);
+	}
+	for (int i = 0; i < listener_count; i++)
+		event_del(listeners[i]);
+	timer_start(listeners_rest, ACCEPT_REST_MS);
+}
+
+static void start_accepting(evutil_socket_t fd, short what, void *arg)
+{
+	for (int i = 0; i < listener_count; i++)
+		event_add(listeners[i], NULL);
+}
+
+static void stop_serving(evutil_socket_t signal, short what, void *arg)
+{
+	event_base_loopbreak(service.base);
+}
+
+/* NAME=EFFECT */
+static void add_tool(const char *text)
+{
+	static struct npamp_catalog *catalog;
+	const char *effect = strrchr(text, '=');
+	struct npamp_span name = { .ptr = text };
+	struct npamp_failure why;
+
+	if (!effect)
+		usage_error("--tool takes NAME=EFFECT, such as search=read_only, not \"%s\"", text);
+	catalog = catalog ?: must(npamp_catalog_new());
+	name.len = effect - text;
+	if (npamp_catalog_add(catalog, NPAMP_TARGET_ACTION, name,
+			      parse_effect("--tool", effect + 1, NPAMP_EFFECT_READ_ONLY), &why))
+		usage_error("--tool %s: %s", text, why.text);
+	service.options.catalog = catalog;
 }
 
 static const char *parse_arguments(int argc, char **argv)
@@ -49,6 +143,7 @@ static const char *parse_arguments(int argc, char **argv)
 		{ "exec", required_argument, NULL, 'x' },
 		{ "max-effect", required_argument, NULL, 'm' },
 		{ "td", required_argument, NULL, 'd' },
+		{ "tool", required_argument, NULL, 't' },
 		{ "jobs", required_argument, NULL, 'j' },
 		{ "stream", no_argument, NULL, 's' },
 		{ "cgi", no_argument, NULL, 'c' },
@@ -70,6 +165,8 @@ static const char *parse_arguments(int argc, char **argv)
 								  NPAMP_EFFECT_READ_ONLY);
 		else if (option == 'd')
 			load_description(&things, optarg);
+		else if (option == 't')
+			add_tool(optarg);
 		else if (option == 'j')
 			service.max_jobs = parse_number("--jobs", optarg, UINT16_MAX);
 		echo |= option == 'e';
@@ -79,156 +176,71 @@ static const char *parse_arguments(int argc, char **argv)
 	}
 	service.options.things = things;
 
+	if (!service.max_jobs)
+		usage_error("--jobs takes a number from 1");
 	address = *operands(argc, argv, 1, 1);
 	parse_address(address);
 	if (!service.options.protocol)
-		usage_error("serve needs --proto, such as nlip or lmos");
+		usage_error("serve needs --proto, such as nlip, lmos or mcp");
 	if (echo == !!service.command)
 		usage_error("serve needs either --echo or --exec COMMAND");
 	if (echo && (service.stream || service.cgi))
 		usage_error("--stream and --cgi are for --exec");
+	service.mapping = find_mapping(&service.options);
+	if (service.options.catalog && service.mapping != npamp_mapping_of(NPAMP_CLASS_MCP))
+		usage_error("--tool is for MCP");
 	return address;
 }
 
-static int start_listening(const char *address)
+static void start_listening(const char *address)
 {
-	struct sockaddr_npamp addr;
-	socklen_t len = sizeof(addr);
+	struct sockaddr_npamp addrs[MAX_LISTENERS];
+	socklen_t len = sizeof(*addrs);
 	char text[NPAMP_ADDRESS_SIZE];
 	struct npamp_failure why;
-	int fd;
+	int count = npamp_address_list(addrs, MAX_LISTENERS, address, &why);
 
-	service.carriage = npamp_carriage(service.options.protocol, &why);
-	if (service.carriage < 0)
-		die("%s: %s", service.options.protocol, why.text);
-	if (service.options.things && service.carriage != NPAMP_CLASS_LMOS)
-		usage_error("--td is for LMOS");
-	fd = npamp_listen(address, &service.options, &why);
-	if (fd < 0)
+	for (int i = 0; i < count; i++) {
+		const char *numeric = npamp_address_format(&addrs[i], text);
+		int fd = npamp_listen(numeric, &service.options, &why);
+
+		/* A name may have an address that this host lacks, as ::1 is without IPv6. */
+		if (fd == -EADDRNOTAVAIL || fd == -EAFNOSUPPORT)
+			continue;
+		if (fd < 0)
+			die("%s", why.text);
+		listeners[listener_count++] = must(event_new(service.base, fd, EV_READ | EV_PERSIST,
+							     accept_client, NULL));
+	}
+	if (!listener_count)
 		die("%s", why.text);
-	if (getsockname(fd, (struct sockaddr *)&addr, &len))
-		die("cannot read the address: %m");
-	say("listening on %s", npamp_address_format(&addr, text));
-	return fd;
-}
-
-/* Returns false when the listener should rest, as for want of descriptors. */
-static bool accept_client(int listener)
-{
-	struct npamp_failure why;
-	struct npamp_conn *conn = npamp_accept(listener, &service.options, &why);
-	struct client *client;
-
-	if (!conn && why.sys_errno != EAGAIN)
-		say("cannot accept a client: %s", why.text);
-	if (!conn)
-		return why.sys_errno == EAGAIN;
-	client = must(malloc(sizeof(*client)));
-	*client = (struct client){ .next = clients, .conn = conn };
-	clients = client;
-	client_count++;
-	return true;
-}
-
-static void drop_client(struct client **link)
-{
-	struct client *client = *link;
-
-	*link = client->next;
-	client_count--;
-	jobs_abandon(client);
-	npamp_close(client->conn);
-	free(client);
-}
-
-/* Returns false when the client has gone. */
-static bool serve_client(struct client *client)
-{
-	const struct npamp_message *msg;
-
-	for (int i = 0; i < TURN_MESSAGES; i++) {
-		int got = npamp_next(client->conn, &msg, 0, NULL);
-
-		if (got <= 0)
-			return got == -EAGAIN;
-		if (msg->kind == NPAMP_FAILED)
-			say("%s", msg->failure->text);
-		(service.command ? jobs_handle : echo_handle)(&service, client, msg);
-		npamp_pause(client->conn, client->unwritten > UNWRITTEN_MAX);
+	start_accepting(-1, 0, NULL);
+	for (int i = 0; i < listener_count; i++) {
+		if (getsockname(event_get_fd(listeners[i]), (struct sockaddr *)addrs, &len))
+			die("cannot read the address: %m");
+		say("listening on %s", npamp_address_format(addrs, text));
 	}
-	return true;
-}
-
-static int watch_clients(struct pollfd *fds, int timeout)
-{
-	for (struct client *client = clients; client; client = client->next) {
-		int ms;
-
-		npamp_pause(client->conn, client->unwritten > UNWRITTEN_MAX);
-		ms = npamp_pollfd(client->conn, fds++);
-		client->ready = ms >= 0;
-		if (ms >= 0 && (timeout < 0 || ms < timeout))
-			timeout = ms;
-	}
-	return timeout;
-}
-
-static void run_clients(const struct pollfd *fds)
-{
-	for (struct client **link = &clients; *link; fds++) {
-		if ((fds->revents || (*link)->ready) && !serve_client(*link))
-			drop_client(link);
-		else
-			link = &(*link)->next;
-	}
-}
-
-static int catch_signals(void)
-{
-	sigset_t signals;
-	int fd;
-
-	/* A command may close its input without reading it. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	if (fd < 0)
-		die("cannot watch for signals: %m");
-	return fd;
 }
 
 static int serve_run(int argc, char **argv)
 {
 	const char *address = parse_arguments(argc, argv);
-	int signals = catch_signals(), listener = start_listening(address);
-	struct pollfd *fds = NULL;
-	bool accepting = true;
 
-	do {
-		size_t first_job = FD_CLIENTS + client_count;
-		size_t count = first_job + JOB_FDS * jobs_count();
-		int timeout;
+	/* A command may close its input without reading it. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	allow_descriptors();
+	max_clients = MAX(sysconf(_SC_OPEN_MAX) - SPARE_FDS, 1);
+	service.base = must(event_base_new());
+	event_add(must(evsignal_new(service.base, SIGINT, stop_serving, NULL)), NULL);
+	event_add(must(evsignal_new(service.base, SIGTERM, stop_serving, NULL)), NULL);
+	listeners_rest = must(evtimer_new(service.base, start_accepting, NULL));
+	start_listening(address);
+	event_base_dispatch(service.base);
 
-		fds = must(reallocarray(fds, count, sizeof(*fds)));
-		fds[FD_SIGNALS] = (struct pollfd){ .fd = signals, .events = POLLIN };
-		fds[FD_LISTENER] = (struct pollfd){ .fd = listener, .events = accepting * POLLIN };
-		timeout = watch_clients(fds + FD_CLIENTS, accepting ? -1 : ACCEPT_REST_MS);
-		jobs_watch(fds + first_job);
-		if (poll(fds, count, timeout) < 0 && errno != EINTR)
-			die("cannot wait for clients: %m");
-
-		jobs_run(fds + first_job);
-		run_clients(fds + FD_CLIENTS);
-		accepting = !fds[FD_LISTENER].revents || accept_client(listener);
-	} while (!fds[FD_SIGNALS].revents);
-
-	while (clients)
-		drop_client(&clients);
-	free(fds);
+	queue_stop_all();
+	while (!LIST_EMPTY(&clients))
+		client_free(LIST_FIRST(&clients));
 	return 0;
 }
 
@@ -249,12 +261,14 @@ COMMAND(serve) = {
 	"  --cgi               that output begins with HTTP headers, such as Status\n"
 	"  --jobs N            how many commands may run at once (256)\n"
 	"  --max-effect EFFECT the most that is accepted (non_idempotent_write)\n"
-	"  --td FILE           refuse LMOS actions labelled below this description\n"
+	"  --td FILE           publish this Thing Description's targets and effects\n"
+	"  --tool NAME=EFFECT  publish an MCP tool and its effect; may be repeated\n"
 	"  --resumable         keep events, so that a client can resume a stream\n"
 	"\n"
-	"COMMAND has NPAMP_METHOD, NPAMP_EFFECT, NPAMP_SCOPE and NPAMP_CONTENT_TYPE in\n"
-	"its environment.  In an NLIP session, each line in or out is one message.  On\n"
-	"LMOS it prints whole messages, or just a value to answer with.\n"
+	"COMMAND has NPAMP_METHOD, _TARGET, _EFFECT, _SCOPE and _CONTENT_TYPE in its\n"
+	"environment, and NPAMP_CALLER_UID, _PID, _CGROUP and _PEER.  In an NLIP session,\n"
+	"each line in or out is one message.  On LMOS, MCP and JSON-RPC it prints whole\n"
+	"messages, or just a value to answer with.\n"
 	"\n"
 	"Examples:\n"
 	"  npampctl serve @echo --proto nlip --echo\n"

@@ -3,71 +3,106 @@
 #ifndef NPAMPCTL_SERVE_H
 #define NPAMPCTL_SERVE_H
 
-#include "npampctl.h"
+#include <sys/queue.h>
+
+#include "common/watch.h"
+#include "endpoint.h"
 
 struct service {
+	struct event_base *base;
 	struct npamp_options options;
-	int carriage;
+	const struct npamp_mapping *mapping;
 	const char *command;	/* NULL with --echo */
 	size_t max_jobs;
 	bool stream, cgi, resumable;
 };
 
+extern struct service service;
+
+/**
+ * struct client - a connection; it lasts until it has ended and none of its jobs waits
+ * @link: among all clients
+ * @watch: the connection
+ * @jobs: those of its jobs that wait, or that run and have not been stopped
+ * @waiting: how many of them wait
+ * @running: how many of them run
+ * @unwritten: octets that they have yet to read
+ * @congested_at: since when their output has not been read, in milliseconds; or 0
+ */
 struct client {
-	struct client *next;
-	struct npamp_conn *conn;
-	size_t unwritten;	/* octets that its jobs have yet to read */
-	bool ready;
+	LIST_ENTRY(client) link;
+	struct watch watch;
+	LIST_HEAD(, job) jobs;
+	size_t waiting, running, unwritten;
+	__u64 congested_at;
 };
 
-enum { JOB_STDIN, JOB_STDOUT, JOB_EXIT, JOB_FDS };
-
-/* One run of the command.  It lasts until its process has been reaped. */
+/**
+ * struct job - one run of the command; it lasts until its process has been reaped
+ * @link: among the jobs that wait, or those that run
+ * @client_link: in @client's jobs
+ * @client: NULL once nobody wants the output
+ * @exchange: 0 for a notification
+ * @environment: the command's own variables: names and values in turn, each with a NUL
+ * @pid: 0 while the job waits
+ * @to_stdin: the event of a pipe, or NULL once that is closed
+ * @from_stdout: likewise
+ * @exit: the event of a pidfd.  The exit counts only once the output has ended.
+ * @input: what has yet to be written to the command
+ * @output: what the command has printed, and has yet to be sent
+ * @session: each message is a line
+ * @input_ends: no more will join @input
+ * @answer: how the output is sent; see serve_output.c
+ */
 struct job {
-	struct job *next;
-	const struct service *service;
-	struct client *client;	/* NULL once nobody wants the output */
-	__s64 exchange;		/* 0 for a notification */
+	TAILQ_ENTRY(job) link;
+	LIST_ENTRY(job) client_link;
+	struct client *client;
+	__s64 exchange;
+	struct buffer environment;
 	pid_t pid;
-	int fds[JOB_FDS];	/* -1 once closed */
+	struct event *to_stdin, *from_stdout, *exit;
 	struct buffer input, output;
 	bool session, input_ends;
-
-	/* serve_output.c */
-	bool http, began;
-	bool whole;		/* the output is one value, to be sent at the end */
-	enum npamp_content content;
-	struct npamp_span media;
-	char media_text[255];
-	struct npamp_span request;	/* on LMOS, a copy for @lmos to point into */
-	struct npamp_lmos lmos;
+	struct answer *answer;
 };
 
-/* An LMOS message can end the exchange while the command still runs. */
-static inline bool job_is_awaited(const struct job *job)
-{
-	return job->client && npamp_may_send(job->client->conn, job->exchange);
-}
-
 /* serve.c.  A message that cannot be sent fails its exchange; both return false. */
-bool answer(struct npamp_conn *conn, const struct npamp_message *msg);
-bool refuse(struct npamp_conn *conn, __s64 exchange, const char *text);
+bool client_send(struct client *client, const struct npamp_message *msg);
+bool client_refuse(struct client *client, __s64 exchange, const char *text);
+/* Gives @client a turn soon, in which what was sent to it leaves. */
+void client_wake(struct client *client);
 
 /* serve_echo.c */
-void echo_handle(const struct service *service, struct client *client,
-		 const struct npamp_message *msg);
+void echo_handle(struct client *client, const struct npamp_message *msg);
+
+/* serve_queue.c: which job runs when */
+void queue_submit(struct job *job);
+/* Forgets a job that will not run, or whose process has been reaped. */
+void queue_remove(struct job *job);
+bool queue_has_room(void);
+void queue_stop_all(void);
 
 /* serve_job.c */
-void jobs_handle(const struct service *service, struct client *client,
-		 const struct npamp_message *msg);
-size_t jobs_count(void);
-/* JOB_FDS entries for each job.  No job may start between the two calls. */
-void jobs_watch(struct pollfd *fds);
-void jobs_run(const struct pollfd *fds);
+void jobs_handle(struct client *client, const struct npamp_message *msg);
+/* Stops the jobs of @client's requests, and lets go of its running notifications. */
 void jobs_abandon(struct client *client);
+/* Starts the process, or returns an errno and leaves the job waiting. */
+int job_launch(struct job *job);
+/* A job that waits is freed.  Of one that runs, the process is told to end. */
+void job_stop(struct job *job);
 
-/* serve_output.c: returns false once the exchange takes no more */
-bool job_send_output(struct job *job);
-void job_send_ending(struct job *job);
+/* serve_output.c */
+struct answer *answer_new(const struct npamp_message *request);	/* for free() */
+/* Sends what it can of job->output.  Returns false once the exchange takes no more. */
+bool answer_continue(struct job *job);
+/* The command has succeeded. */
+void answer_finish(struct job *job);
+
+/* A message that the command prints can end the exchange while it still runs. */
+static inline bool job_is_awaited(const struct job *job)
+{
+	return job->client && npamp_may_send(job->client->watch.conn, job->exchange);
+}
 
 #endif

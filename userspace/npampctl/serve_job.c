@@ -10,103 +10,246 @@
 
 #include "serve.h"
 
-static struct job *jobs;
-static size_t job_count;
+/* From SIGTERM to SIGKILL */
+static const struct timeval grace = { .tv_sec = 5 };
 
-size_t jobs_count(void)
+static struct event *event_of(struct job *job, int fd, short what, event_callback_fn run)
 {
-	return job_count;
+	return must(event_new(service.base, fd, what | EV_PERSIST, run, job));
 }
 
-static void job_close(struct job *job, int which)
+static void event_close(struct event **event)
 {
-	if (job->fds[which] >= 0)
-		close(job->fds[which]);
-	job->fds[which] = -1;
+	int fd;
+
+	if (!*event)
+		return;
+	fd = event_get_fd(*event);
+	event_free(*event);
+	close(fd);
+	*event = NULL;
 }
 
 static void consume_input(struct job *job, size_t len)
 {
 	buffer_consume(&job->input, len);
-	if (job->client)
+	if (job->client) {
 		job->client->unwritten -= len;
+		client_wake(job->client);
+	}
 }
 
 static void close_input(struct job *job)
 {
 	consume_input(job, buffer_span(&job->input).len);
-	job_close(job, JOB_STDIN);
+	free(job->input.data);
+	job->input = (struct buffer){};
+	event_close(&job->to_stdin);
 }
 
-static void add_input(struct job *job, struct npamp_span span)
+static void write_input(evutil_socket_t fd, short what, void *arg)
 {
-	if (job->fds[JOB_STDIN] < 0)
-		return;
-	buffer_add(&job->input, span);
-	job->client->unwritten += span.len;
-}
-
-static void add_message(struct job *job, struct npamp_span body)
-{
-	add_input(job, body);
-	if (job->session && body.len && chomp(body).len == body.len)
-		add_input(job, npamp_str("\n"));
-}
-
-static void write_input(struct job *job)
-{
+	struct job *job = arg;
 	struct npamp_span rest = buffer_span(&job->input);
-	ssize_t len = rest.len ? write(job->fds[JOB_STDIN], rest.ptr, rest.len) : 0;
+	ssize_t len = rest.len ? write(fd, rest.ptr, rest.len) : 0;
 
 	if (len > 0)
 		consume_input(job, len);
 	if (len < 0 ? errno != EAGAIN : job->input_ends && (size_t)len == rest.len)
 		close_input(job);
+	else if ((size_t)len == rest.len)
+		event_del(job->to_stdin);
+	else
+		event_add(job->to_stdin, NULL);
 }
 
-/* Parts the job from its exchange. */
+static void add_message(struct job *job, struct npamp_span body)
+{
+	bool needs_newline = job->session && body.len && chomp(body).len == body.len;
+
+	/* The command has closed its input. */
+	if (job->pid && !job->to_stdin)
+		return;
+	buffer_add(&job->input, body);
+	buffer_add(&job->input, npamp_str(needs_newline ? "\n" : ""));
+	job->client->unwritten += body.len + needs_newline;
+	if (job->pid)
+		write_input(event_get_fd(job->to_stdin), 0, job);
+}
+
+/* Parts the job from its client and its exchange. */
 static void job_detach(struct job *job)
 {
-	close_input(job);
-	job_close(job, JOB_STDOUT);
-	if (job->client && job->exchange) {
-		npamp_set_data(job->client->conn, job->exchange, NULL);
-		npamp_cancel(job->client->conn, job->exchange);
+	struct client *client = job->client;
+
+	if (!client)
+		return;
+	if (job->exchange) {
+		npamp_set_data(client->watch.conn, job->exchange, NULL);
+		npamp_cancel(client->watch.conn, job->exchange);
 	}
+	LIST_REMOVE(job, client_link);
+	*(job->pid ? &client->running : &client->waiting) -= 1;
+	client->unwritten -= buffer_span(&job->input).len;
+	client_wake(client);
 	job->client = NULL;
 }
 
-static void job_stop(struct job *job)
+static void job_free(struct job *job)
 {
 	job_detach(job);
-	kill(-job->pid, SIGTERM);
+	queue_remove(job);
+	close_input(job);
+	event_close(&job->exit);
+	free(job->answer);
+	free(job->environment.data);
+	free(job->output.data);
+	free(job);
 }
 
-static void export(const char *name, struct npamp_span value)
+static void reap(evutil_socket_t fd, short what, void *arg)
 {
-	char *text = must(strndup(value.ptr ?: "", value.len));
+	struct job *job = arg;
+	char text[64];
+	int status;
 
-	setenv(name, text, true);
-	free(text);
+	if (what & EV_TIMEOUT) {
+		kill(-job->pid, SIGKILL);
+		return;
+	}
+	waitpid(job->pid, &status, 0);
+	if (WIFSIGNALED(status))
+		snprintf(text, sizeof(text), "the command was killed by signal %d",
+			 WTERMSIG(status));
+	else
+		snprintf(text, sizeof(text), "the command exited with status %d",
+			 WEXITSTATUS(status));
+
+	if (job_is_awaited(job) && status)
+		client_refuse(job->client, job->exchange, text);
+	else if (job_is_awaited(job))
+		answer_finish(job);
+	else if (status && (job->client || !job->exchange))
+		say("%s", text);
+	job_free(job);
 }
 
-static void export_request(const struct npamp_message *msg)
+/* The pidfd takes the place of the pipe, so there is always a descriptor for it. */
+static void close_output(struct job *job)
+{
+	int fd;
+
+	if (job->exit)
+		return;
+	event_close(&job->from_stdout);
+	fd = pidfd_open(job->pid, 0);
+	if (fd < 0)
+		die("cannot wait for a command: %m");
+	job->exit = event_of(job, fd, EV_READ, reap);
+	event_add(job->exit, NULL);
+}
+
+void job_stop(struct job *job)
+{
+	if (!job->pid) {
+		job_free(job);
+		return;
+	}
+	kill(-job->pid, SIGTERM);
+	job_detach(job);
+	close_input(job);
+	close_output(job);
+	event_add(job->exit, &grace);
+}
+
+static void read_output(evutil_socket_t fd, short what, void *arg)
+{
+	struct job *job = arg;
+	struct client *client = job_is_awaited(job) ? job->client : NULL;
+
+	if (client && npamp_congested(client->watch.conn)) {
+		client->congested_at = client->congested_at ?: now_ms();
+		event_del(job->from_stdout);
+	} else if (buffer_read(&job->output, fd) <= 0) {
+		close_output(job);
+	} else if (!client) {
+		buffer_consume(&job->output, buffer_span(&job->output).len);
+	} else if (answer_continue(job)) {
+		client_wake(client);
+	} else {
+		job_stop(job);
+	}
+}
+
+static void resume_output(struct client *client)
+{
+	struct job *job;
+
+	if (!client->congested_at)
+		return;
+	client->congested_at = 0;
+	LIST_FOREACH(job, &client->jobs, client_link)
+		if (job->from_stdout)
+			event_add(job->from_stdout, NULL);
+}
+
+static void export(struct job *job, const char *name, struct npamp_span value)
+{
+	buffer_add(&job->environment, (struct npamp_span){ name, strlen(name) + 1 });
+	/* With a NUL in it, the command would see a value other than the one that was judged. */
+	if (value.len && !memchr(value.ptr, '\0', value.len))
+		buffer_add(&job->environment, value);
+	buffer_add(&job->environment, (struct npamp_span){ "", 1 });
+}
+
+static void export_request(struct job *job, const struct npamp_message *msg)
 {
 	struct npamp_span type = npamp_str(msg->http ? "" : media_type(msg->content));
 	const struct npamp_field *field = msg->http ? find_header(msg->http, "content-type") : NULL;
 
 	if (msg->media.len)
 		type = msg->media;
-	export("NPAMP_METHOD", msg->method);
-	export("NPAMP_EFFECT", npamp_str(npamp_effect_name(msg->effect)));
-	export("NPAMP_SCOPE", msg->scope);
-	export("NPAMP_CONTENT_TYPE", field ? field->value : type);
+	export(job, "NPAMP_METHOD", msg->method);
+	export(job, "NPAMP_EFFECT", npamp_str(npamp_effect_name(msg->effect)));
+	export(job, "NPAMP_SCOPE", msg->scope);
+	export(job, "NPAMP_TARGET", msg->target);
+	export(job, "NPAMP_CONTENT_TYPE", field ? field->value : type);
+}
+
+static void export_number(struct job *job, const char *name, __u32 number, bool known)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%u", number);
+	export(job, name, npamp_str(known ? text : ""));
+}
+
+static void export_caller(struct job *job)
+{
+	struct npamp_caller_info caller;
+
+	if (npamp_caller(job->client->watch.conn, &caller, NULL))
+		caller = (struct npamp_caller_info){ .uid = UINT32_MAX };
+	export_number(job, "NPAMP_CALLER_UID", caller.uid, caller.uid != UINT32_MAX);
+	export_number(job, "NPAMP_CALLER_PID", caller.pid, caller.pid);
+	export(job, "NPAMP_CALLER_CGROUP", npamp_str(caller.cgroup));
+	export(job, "NPAMP_CALLER_PEER", npamp_str(caller.peer));
+}
+
+static void set_environment(const struct job *job)
+{
+	const char *name = job->environment.data, *end = name + job->environment.end, *value;
+
+	for (; name < end; name = value + strlen(value) + 1) {
+		value = name + strlen(name) + 1;
+		setenv(name, value, true);
+	}
 }
 
 /* In a group of its own, so that stopping it stops what it started. */
 static int spawn(struct job *job, int input, int output)
 {
-	char *const argv[4] = { "sh", "-c", (char *)job->service->command, NULL };
+	char *const argv[4] = { "sh", "-c", (char *)service.command, NULL };
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attr;
 	sigset_t signals;
@@ -116,192 +259,86 @@ static int spawn(struct job *job, int input, int output)
 	posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
 	posix_spawnattr_init(&attr);
-	posix_spawnattr_setflags(&attr, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-				 POSIX_SPAWN_SETSIGDEF);
+	posix_spawnattr_setflags(&attr, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 	sigemptyset(&signals);
-	posix_spawnattr_setsigmask(&attr, &signals);
 	sigaddset(&signals, SIGPIPE);
 	posix_spawnattr_setsigdefault(&attr, &signals);
 
+	set_environment(job);
 	err = posix_spawn(&job->pid, "/bin/sh", &files, &attr, argv, environ);
 	posix_spawnattr_destroy(&attr);
 	posix_spawn_file_actions_destroy(&files);
 	return err;
 }
 
-/* Returns an errno. */
-static int job_launch(struct job *job)
+int job_launch(struct job *job)
 {
 	int in[2] = { -1, -1 }, out[2] = { -1, -1 }, err;
 
 	err = pipe2(in, O_CLOEXEC) || pipe2(out, O_CLOEXEC) ? errno : spawn(job, in[0], out[1]);
 	close(in[0]);
 	close(out[1]);
-	job->fds[JOB_STDIN] = in[1];
-	job->fds[JOB_STDOUT] = out[0];
-	job->fds[JOB_EXIT] = err ? -1 : pidfd_open(job->pid, 0);
-	if (!err && job->fds[JOB_EXIT] < 0) {
-		err = errno;
-		kill(-job->pid, SIGKILL);
-		waitpid(job->pid, NULL, 0);
-	}
-	if (!err)
-		fcntl(in[1], F_SETFL, O_NONBLOCK);
-	return err;
-}
-
-static void job_free(struct job *job)
-{
-	job_detach(job);
-	job_close(job, JOB_EXIT);
-	npamp_lmos_release(&job->lmos);
-	free((void *)job->request.ptr);
-	free(job->input.data);
-	free(job->output.data);
-	free(job);
-}
-
-static void keep_request(struct job *job, struct npamp_span body)
-{
-	job->request.ptr = memcpy(must(malloc(body.len)), body.ptr, body.len);
-	job->request.len = body.len;
-	/* It fails only for want of an id, and then the answers name none. */
-	npamp_lmos_parse(&job->lmos, job->request, job->content, NULL);
-}
-
-static void job_start(const struct service *service, struct client *client,
-		      const struct npamp_message *msg)
-{
-	struct job *job;
-	char text[128];
-	int err;
-
-	if (job_count >= service->max_jobs) {
-		refuse(client->conn, msg->exchange, "too many commands are running; see --jobs");
-		return;
-	}
-	job = must(malloc(sizeof(*job)));
-	*job = (struct job){
-		.service = service, .client = client, .exchange = msg->exchange,
-		.session = msg->session, .input_ends = !msg->session,
-		.http = msg->http, .content = msg->content,
-	};
-	job->media = (struct npamp_span){ job->media_text, msg->media.len };
-	memcpy(job->media_text, msg->media.ptr ?: "", msg->media.len);
-	export_request(msg);
-	err = job_launch(job);
 	if (err) {
-		snprintf(text, sizeof(text), "cannot start the command: %s", strerror(err));
-		refuse(client->conn, msg->exchange, text);
-		job_free(job);
-		return;
+		close(in[1]);
+		close(out[0]);
+		return err;
 	}
-
-	if (msg->lmos)
-		keep_request(job, msg->body);
-	add_message(job, msg->body);
-	write_input(job);
-	npamp_set_data(client->conn, msg->exchange, job);
-	job->next = jobs;
-	jobs = job;
-	job_count++;
+	fcntl(in[1], F_SETFL, O_NONBLOCK);
+	job->to_stdin = event_of(job, in[1], EV_WRITE, write_input);
+	job->from_stdout = event_of(job, out[0], EV_READ, read_output);
+	event_add(job->from_stdout, NULL);
+	write_input(in[1], 0, job);
+	return 0;
 }
 
-void jobs_handle(const struct service *service, struct client *client,
-		 const struct npamp_message *msg)
+static void job_new(struct client *client, const struct npamp_message *msg)
+{
+	struct job *job = must(malloc(sizeof(*job)));
+
+	*job = (struct job){
+		.client = client, .exchange = msg->exchange,
+		.session = msg->session, .input_ends = !msg->session,
+		.answer = msg->exchange ? answer_new(msg) : NULL,
+	};
+	LIST_INSERT_HEAD(&client->jobs, job, client_link);
+	npamp_set_data(client->watch.conn, msg->exchange, job);
+	export_request(job, msg);
+	export_caller(job);
+	add_message(job, msg->body);
+	queue_submit(job);
+}
+
+void jobs_handle(struct client *client, const struct npamp_message *msg)
 {
 	struct job *job = msg->data;
 
-	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY) {
-		job_start(service, client, msg);
-	} else if (job && (msg->kind == NPAMP_CANCEL || msg->kind == NPAMP_FAILED)) {
+	if (msg->kind == NPAMP_NOTIFY || (msg->kind == NPAMP_REQUEST && !client->watch.hung_up)) {
+		job_new(client, msg);
+	} else if (msg->kind == NPAMP_DRAINED) {
+		resume_output(client);
+	} else if (!job || msg->kind == NPAMP_DONE) {
+		return;
+	} else if (msg->kind == NPAMP_CANCEL || msg->kind == NPAMP_FAILED) {
 		job_stop(job);
-	} else if (job && job->session && msg->kind != NPAMP_DONE) {
-		add_message(job, msg->body);
+	} else if (job->session) {
 		job->input_ends = msg->kind == NPAMP_END;
-		write_input(job);
+		add_message(job, msg->body);
+	} else if (msg->kind == NPAMP_EVENT) {
+		client_refuse(client, job->exchange,
+			      "the command takes no message after the request");
+		job_stop(job);
 	}
 }
 
 void jobs_abandon(struct client *client)
 {
-	for (struct job *job = jobs; job; job = job->next) {
-		if (job->client != client)
-			continue;
+	resume_output(client);
+	for (struct job *job = LIST_FIRST(&client->jobs), *next; job; job = next) {
+		next = LIST_NEXT(job, client_link);
 		/* A notification's sender need not stay to see it handled. */
 		if (job->exchange)
 			job_stop(job);
-		job->client = NULL;
-	}
-}
-
-static struct pollfd watch(const struct job *job, int which, short events, bool wanted)
-{
-	return (struct pollfd){ .fd = wanted ? job->fds[which] : -1, .events = events };
-}
-
-void jobs_watch(struct pollfd *fds)
-{
-	for (struct job *job = jobs; job; job = job->next, fds += JOB_FDS) {
-		bool congested = job->client && npamp_congested(job->client->conn);
-		bool writes = buffer_span(&job->input).len;
-
-		fds[JOB_STDIN] = watch(job, JOB_STDIN, POLLOUT, writes);
-		fds[JOB_STDOUT] = watch(job, JOB_STDOUT, POLLIN, !congested);
-		/* Its exit counts once its output has ended. */
-		fds[JOB_EXIT] = watch(job, JOB_EXIT, POLLIN, job->fds[JOB_STDOUT] < 0);
-	}
-}
-
-static void read_output(struct job *job)
-{
-	if (buffer_read(&job->output, job->fds[JOB_STDOUT]) <= 0)
-		job_close(job, JOB_STDOUT);
-	else if (!job_is_awaited(job))
-		buffer_consume(&job->output, buffer_span(&job->output).len);
-	else if (!job_send_output(job))
-		job_stop(job);
-}
-
-static void job_finish(struct job *job)
-{
-	char text[64];
-	int status;
-
-	waitpid(job->pid, &status, 0);
-	if (job->exchange && !job->client)
-		return;
-	if (WIFSIGNALED(status))
-		snprintf(text, sizeof(text), "the command was killed by signal %d",
-			 WTERMSIG(status));
-	else
-		snprintf(text, sizeof(text), "the command exited with status %d",
-			 WEXITSTATUS(status));
-
-	if (!job_is_awaited(job)) {
-		if (status)
-			say("%s", text);
-	} else if (status) {
-		refuse(job->client->conn, job->exchange, text);
-	} else {
-		job_send_ending(job);
-	}
-}
-
-void jobs_run(const struct pollfd *fds)
-{
-	for (struct job **link = &jobs, *job; (job = *link); fds += JOB_FDS) {
-		if (fds[JOB_STDIN].revents)
-			write_input(job);
-		if (fds[JOB_STDOUT].revents)
-			read_output(job);
-		if (!fds[JOB_EXIT].revents) {
-			link = &job->next;
-			continue;
-		}
-		*link = job->next;
-		job_count--;
-		job_finish(job);
-		job_free(job);
+		else if (job->pid)
+			job_detach(job);
 	}
 }

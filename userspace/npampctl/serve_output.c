@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* npampctl serve --exec: a command's output, as the answer to its request. */
-#include <yajl/yajl_gen.h>
-#include <yajl/yajl_parse.h>
+#include <yyjson.h>
 
 #include "serve.h"
 
@@ -9,16 +8,53 @@
 #define WHOLE_MAX	(NPAMP_MAX_FRAME - (64 << 10))
 #define MAX_FIELDS	256
 
+enum form {
+	FORM_BODY,	/* one body, which may be sent in pieces */
+	FORM_LINES,	/* an event on each line */
+	FORM_MESSAGES,	/* the mapping's own messages, or values for it to wrap */
+	FORM_VALUE,	/* one such message or value, which is sent at the end */
+};
+
+/* What is kept of a request, and how far its answer has come. */
+struct answer {
+	enum form form;
+	enum npamp_asks asks;
+	enum npamp_content content;
+	bool http, began;
+	size_t media_len;
+	char media[];
+};
+
+static enum form choose_form(const struct npamp_message *request)
+{
+	if (mapping_has_messages(service.mapping))
+		return request->content == NPAMP_CONTENT_CBOR ? FORM_VALUE : FORM_MESSAGES;
+	return request->session || (request->duplex && service.stream) ? FORM_LINES : FORM_BODY;
+}
+
+struct answer *answer_new(const struct npamp_message *request)
+{
+	struct answer *answer = must(malloc(sizeof(*answer) + request->media.len));
+
+	*answer = (struct answer){
+		.form = choose_form(request), .asks = request->asks, .content = request->content,
+		.http = request->http, .media_len = request->media.len,
+	};
+	memcpy(answer->media, request->media.ptr ?: "", request->media.len);
+	return answer;
+}
+
 static bool job_answer(struct job *job, struct npamp_message msg)
 {
 	msg.exchange = job->exchange;
-	job->began = true;
-	return answer(job->client->conn, &msg);
+	msg.resumable = service.resumable && job->answer->form != FORM_BODY;
+	job->answer->began = true;
+	return client_send(job->client, &msg);
 }
 
 static bool job_refuse(struct job *job, const char *text)
 {
-	return refuse(job->client->conn, job->exchange, text);
+	return client_refuse(job->client, job->exchange, text);
 }
 
 static struct npamp_span take(struct job *job, size_t len)
@@ -78,7 +114,7 @@ static bool send_http_response(struct job *job, bool more)
 	struct npamp_field fields[MAX_FIELDS];
 	struct npamp_http http = {};
 
-	if (job->service->cgi) {
+	if (service.cgi) {
 		size_t len = find_cgi_head(job);
 
 		if (!len && more && buffer_span(&job->output).len <= WHOLE_MAX)
@@ -92,102 +128,56 @@ static bool send_http_response(struct job *job, bool more)
 	return job_answer(job, msg);
 }
 
-/* HTTP, opaque and stream carriage, where the output is one body. */
 static bool send_body(struct job *job, bool more)
 {
-	struct npamp_message msg = { .content = job->content, .media = job->media };
+	const struct answer *answer = job->answer;
 
-	if (job->http && !job->began)
+	if (answer->http && !answer->began)
 		return send_http_response(job, more);
-	msg.kind = more ? NPAMP_EVENT : job->began ? NPAMP_END : NPAMP_RESPONSE;
-	msg.body = take_all(job);
-	return job_answer(job, msg);
+	return job_answer(job, (struct npamp_message){
+		.kind = more ? NPAMP_EVENT : answer->began ? NPAMP_END : NPAMP_RESPONSE,
+		.content = answer->content, .media = { answer->media, answer->media_len },
+		.body = take_all(job),
+	});
 }
 
-/* Without the newline, yajl would pass a string that begins after the value and never ends. */
 static bool is_json(struct npamp_span text)
 {
-	yajl_handle parser = must(yajl_alloc(NULL, NULL, NULL));
-	bool valid = !yajl_parse(parser, (const unsigned char *)text.ptr, text.len) &&
-		     !yajl_parse(parser, (const unsigned char *)"\n", 1) &&
-		     !yajl_complete_parse(parser);
+	yyjson_doc *doc = yyjson_read(text.ptr, text.len, YYJSON_READ_NUMBER_AS_RAW);
 
-	yajl_free(parser);
-	return valid;
-}
-
-/* Sends the LMOS message that answers the request with @value, if there is one. */
-static bool send_encoded(struct job *job, struct npamp_span value, bool more)
-{
-	struct npamp_message msg = { .resumable = job->service->resumable };
-	const char *type = "actionStatus", *status = more ? "pending" : "completed";
-	const char *key = "output";
-	struct npamp_span request = job->lmos.type;
-	bool sent;
-
-	if (memmem(request.ptr, request.len, "Propert", strlen("Propert"))) {
-		type = job->lmos.name.len ? "propertyReading" : "propertyReadings";
-		status = NULL;
-		key = job->lmos.capital_id && job->lmos.name.len ? "value" : "data";
-	} else if (job->lmos.pattern == NPAMP_LMOS_SUBSCRIBE) {
-		type = "event";
-		status = NULL;
-		key = "data";
-	}
-	if (npamp_lmos_reply(&msg.body, &job->lmos, type, status, value.len ? key : NULL, value))
-		die("cannot make an LMOS reply");
-	sent = job_answer(job, msg);
-	free((void *)msg.body.ptr);
-	return sent;
+	yyjson_doc_free(doc);
+	return doc;
 }
 
 /* Output that is not JSON becomes a JSON string. */
 static bool send_value(struct job *job, struct npamp_span value, bool more)
 {
-	const unsigned char *quoted;
-	yajl_gen json;
-	size_t len;
+	struct npamp_message msg = { .compose = true, .more = more, .body = value };
+	yyjson_mut_val string = {};
 	bool sent;
 
-	if (!value.len || job->content == NPAMP_CONTENT_CBOR || is_json(value))
-		return send_encoded(job, value, more);
-	json = must(yajl_gen_alloc(NULL));
-	yajl_gen_string(json, (const unsigned char *)value.ptr, value.len);
-	yajl_gen_get_buf(json, &quoted, &len);
-	sent = send_encoded(job, (struct npamp_span){ (const char *)quoted, len }, more);
-	yajl_gen_free(json);
+	if (!value.len || job->answer->content == NPAMP_CONTENT_CBOR || is_json(value))
+		return job_answer(job, msg);
+	yyjson_mut_set_strn(&string, value.ptr, value.len);
+	msg.body.ptr = yyjson_mut_val_write(&string, 0, &msg.body.len);
+	if (!msg.body.ptr)
+		return job_refuse(job, "the command's output is neither JSON nor UTF-8 text");
+	sent = job_answer(job, msg);
+	free((void *)msg.body.ptr);
 	return sent;
 }
 
-static bool is_lmos_answer(struct npamp_span text)
+static bool streams_values(const struct answer *answer)
 {
-	struct npamp_lmos lmos;
-
-	if (npamp_lmos_parse(&lmos, text, NPAMP_CONTENT_DEFAULT, NULL))
-		return false;
-	npamp_lmos_release(&lmos);
-	return lmos.pattern == NPAMP_LMOS_UNKNOWN || lmos.pattern >= NPAMP_LMOS_REPLY;
-}
-
-static bool send_message(struct job *job, struct npamp_span body)
-{
-	return job_answer(job, (struct npamp_message){
-		.kind = job->session || !job->request.len ? NPAMP_EVENT : 0,
-		.body = body, .resumable = job->service->resumable,
-	});
-}
-
-static bool streams_values(const struct job *job)
-{
-	return job->lmos.pattern == NPAMP_LMOS_SUBSCRIBE ||
-	       (job->lmos.pattern == NPAMP_LMOS_ACTION && job->service->stream);
+	return answer->asks == NPAMP_ASKS_EVENTS ||
+	       (answer->asks == NPAMP_ASKS_STATUSES && service.stream);
 }
 
 /*
- * An LMOS message is one line, or an indented block from "{" to "}".  Whatever
- * else is printed is a value: each line of it in a stream, or else all of it.
+ * A message is one line, or an indented block from "{" to "}".  Whatever else is
+ * printed is a value: each line of it in a stream, or else all of it.
  */
-static bool send_lmos_lines(struct job *job, size_t len)
+static bool send_message_lines(struct job *job, size_t len)
 {
 	struct npamp_span text = chomp((struct npamp_span){ buffer_span(&job->output).ptr, len });
 	bool in_block = text.len && text.ptr[0] == '{' &&
@@ -195,74 +185,64 @@ static bool send_lmos_lines(struct job *job, size_t len)
 
 	if (in_block && (text.len < 3 || memcmp(text.ptr + text.len - 2, "\n}", 2)))
 		return true;
-	if (is_lmos_answer(text)) {
+	if (npamp_is_answer(job->client->watch.conn, text)) {
 		take(job, len);
-		return send_message(job, text);
+		return job_answer(job, (struct npamp_message){ .body = text });
 	}
-	if (text.len && !streams_values(job)) {
-		job->whole = true;
+	if (text.len && !streams_values(job->answer)) {
+		job->answer->form = FORM_VALUE;
 		return true;
 	}
 	take(job, len);
 	return !text.len || send_value(job, text, true);
 }
 
-static bool send_line(struct job *job, size_t len)
+static bool send_event_line(struct job *job, size_t len)
 {
-	struct npamp_span line;
+	struct npamp_message msg = { .kind = NPAMP_EVENT, .body = chomp(take(job, len)) };
 
-	if (job->request.len)
-		return send_lmos_lines(job, len);
-	line = chomp(take(job, len));
-	return !line.len || send_message(job, line);
+	return !msg.body.len || job_answer(job, msg);
 }
 
-static bool sends_lines(const struct job *job)
+bool answer_continue(struct job *job)
 {
-	if (job->request.len)
-		return job->content != NPAMP_CONTENT_CBOR && !job->whole;
-	return job->session ||
-	       (job->service->carriage == NPAMP_CLASS_STREAM && job->service->stream);
-}
-
-bool job_send_output(struct job *job)
-{
-	bool is_body = job->http || job->service->carriage == NPAMP_CLASS_OPAQUE;
+	const struct answer *answer = job->answer;
+	bool has_pieces = answer->http || service.mapping->carriage == NPAMP_CARRIAGE_OPAQUE;
 	size_t len;
 
-	while (sends_lines(job) && job_is_awaited(job) && (len = buffer_next_line(&job->output)))
-		if (!send_line(job, len))
+	while ((answer->form == FORM_LINES || answer->form == FORM_MESSAGES) &&
+	       job_is_awaited(job) && (len = buffer_next_line(&job->output)))
+		if (!(answer->form == FORM_LINES ? send_event_line : send_message_lines)(job, len))
 			return false;
 	len = buffer_span(&job->output).len;
-	if (is_body && (job->service->stream || job->began || len > WHOLE_MAX))
+	if (has_pieces && (service.stream || answer->began || len > WHOLE_MAX))
 		return send_body(job, true);
 	return len <= NPAMP_MAX_FRAME || job_refuse(job, npamp_reason_text(NPAMP_R_TOO_LARGE));
 }
 
-static void send_lmos_ending(struct job *job)
+static void send_last_message(struct job *job)
 {
+	const struct answer *answer = job->answer;
+	bool is_owed = answer->asks != NPAMP_ASKS_EVENTS &&
+		       (!answer->began || streams_values(answer));
 	struct npamp_span rest = take_all(job);
 
-	if (job->content != NPAMP_CONTENT_CBOR)
+	if (answer->content != NPAMP_CONTENT_CBOR)
 		rest = chomp(rest);
-	if (is_lmos_answer(rest))
-		send_message(job, rest);
-	else if (rest.len || (job->lmos.pattern == NPAMP_LMOS_ACTION &&
-			      (!job->began || job->service->stream)))
-		send_value(job, rest, false);
-	if (job_is_awaited(job))
-		job_answer(job, (struct npamp_message){
-			.kind = job->began || streams_values(job) ? NPAMP_END : NPAMP_RESPONSE
-		});
+	if (npamp_is_answer(job->client->watch.conn, rest))
+		job_answer(job, (struct npamp_message){ .body = rest });
+	else if (rest.len || is_owed)
+		send_value(job, rest, answer->asks == NPAMP_ASKS_EVENTS);
 }
 
-/* The command has succeeded. */
-void job_send_ending(struct job *job)
+void answer_finish(struct job *job)
 {
-	if (job->request.len)
-		send_lmos_ending(job);
-	else if (!sends_lines(job))
+	if (job->answer->form == FORM_BODY)
 		send_body(job, false);
-	else if (send_line(job, buffer_span(&job->output).len))
+	else if (job->answer->form == FORM_LINES)
+		send_event_line(job, buffer_span(&job->output).len);
+	else
+		send_last_message(job);
+	if (job_is_awaited(job))
 		job_answer(job, (struct npamp_message){ .kind = NPAMP_END });
 }
