@@ -21,7 +21,8 @@ programs:
 	@scripts/deps build
 	@$(MAKE) --no-print-directory installed-programs
 
-installed-programs: $(PROGRAMS) $(LIBNPAMP) $(B)/lib/pkgconfig/npamp.pc
+installed-programs: $(PROGRAMS) $(LIBNPAMP) $(B)/lib/pkgconfig/npamp.pc \
+		    $(if $(PYTHONDIR),$(PYTHON_EXTENSION))
 
 # $(call put,FOLDER,FILES)
 put = install -D -m 644 -t "$(DESTDIR)$1" $2
@@ -42,7 +43,7 @@ install: installed-programs
 	$(call put,$(PREFIX)/include,userspace/libnpamp/npamp.h)
 	$(call put,$(PREFIX)/include/linux,uapi/linux/*.h)
 	$(if $(PYTHONDIR),$(call put,$(PYTHONDIR)/npamp,userspace/python/npamp/*.py \
-		userspace/python/npamp/py.typed))
+		userspace/python/npamp/*.pyi userspace/python/npamp/py.typed $(PYTHON_EXTENSION)))
 	$(foreach page,$(MAN_PAGES),\
 		$(call put,$(DATADIR)/man/man$(subst .,,$(suffix $(page))),$(page))$(newline))
 	$(call put,$(DATADIR)/doc/npamp,$(wildcard *.md Documentation/*.md) etc/npamp.conf)

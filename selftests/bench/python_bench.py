@@ -74,10 +74,10 @@ async def over_unix(body, count):
         return await measure(round_trip, body, count)
 
 
-def choose(prefix, patterns):
+def choose(prefix, patterns, more=()):
     """Yield each chosen case and its size, in a namespace that carries NLIP."""
     sized = re.compile(rf"{prefix}-(\d+)([km]?)")
-    usual = [f"{prefix}-{size}" for size in SIZES]
+    usual = [f"{prefix}-{size}" for size in SIZES] + [*more]
     names = [n for n in usual if any(fnmatch.fnmatch(n, p) for p in patterns)]
     names += [p for p in patterns if sized.fullmatch(p) and p not in names]
     if not names:
@@ -87,7 +87,7 @@ def choose(prefix, patterns):
         os.execvp("unshare", ["unshare", "--net", *sys.argv])
     subprocess.run(["npampctl", "agreement", "add", "nlip", "--id", "16"], check=True)
     for name in names:
-        number, unit = sized.fullmatch(name).groups()
+        number, unit = re.search(r"(\d+)([km]?)$", name).groups()
         yield name, int(number) * UNITS[unit]
 
 

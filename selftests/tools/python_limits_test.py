@@ -11,7 +11,7 @@ import weakref
 
 import npamp
 from npamp import Effect
-from python_rig import asynchronous, connected, echo, lmos, main
+from python_rig import asynchronous, connected, echo, lmos, main, until
 
 MIB = 1 << 20
 
@@ -42,8 +42,7 @@ class Slow:
             self.stopped += 1
 
     async def all_stopped(self):
-        while self.stopped < self.started:
-            await asyncio.sleep(0.01)
+        await until(lambda: self.stopped == self.started)
 
 
 class Outcomes(unittest.TestCase):
@@ -109,6 +108,23 @@ class Outcomes(unittest.TestCase):
                 await asyncio.wait([calls])
                 calls.exception()
                 await slow.all_stopped()
+
+    @asynchronous
+    async def test_handler_that_has_answered_outlives_its_connection(self):
+        release, ended = asyncio.Event(), asyncio.Queue()
+
+        async def handler(exchange):
+            await exchange.respond(b"accepted")
+            try:
+                await release.wait()
+            finally:
+                ended.put_nowait(release.is_set())
+
+        async with connected("nlip", handler) as connection:
+            await connection.request(b"x")
+        await settle(ended.qsize)
+        release.set()
+        self.assertTrue(await ended.get())
 
     @asynchronous
     async def test_flush_reads_the_answers_that_hold_it_up(self):

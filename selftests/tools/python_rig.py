@@ -14,14 +14,8 @@ import tap
 PATIENCE = 120
 
 
-def agree():
-    for words in (
-        "nlip --id 16",
-        "lmos --id 17",
-        "feed --id 18 --class stream",
-        "raw --id 19 --class opaque",
-    ):
-        subprocess.run(["npampctl", "agreement", "add", *words.split()], check=True)
+def npampctl(words):
+    subprocess.run(["npampctl", *words.split()], check=True)
 
 
 def lmos(kind, **members):
@@ -31,6 +25,11 @@ def lmos(kind, **members):
 def asynchronous(test):
     """Unlike IsolatedAsyncioTestCase, this leaves asyncio's slow debug mode off."""
     return lambda self: asyncio.run(asyncio.wait_for(test(self), PATIENCE))
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.02)
 
 
 @contextlib.asynccontextmanager
@@ -56,5 +55,8 @@ def main():
         os.environ["LD_PRELOAD"] = runtime
         os.environ["ASAN_OPTIONS"] += ":detect_leaks=0"
         os.execv(sys.executable, [sys.executable, *sys.argv])
-    agree()
+    npampctl("agreement add nlip --id 16")
+    npampctl("agreement add lmos --id 17")
+    npampctl("agreement add feed --id 18 --class stream")
+    npampctl("agreement add raw --id 19 --class opaque")
     tap.main()

@@ -1,9 +1,15 @@
 # SPDX-License-Identifier: MIT
-"""NLIP, LMOS and opaque messages over AF_NPAMP, for asyncio."""
+"""NLIP, LMOS, MCP and opaque messages over AF_NPAMP."""
 
+from . import blocking
+from ._client import Client
 from ._connection import Connection, Handler, connect
 from ._exchange import Exchange
+from ._function import Problem
+from ._lmos import Thing, ThingClient
+from ._mcp import ToolClient, Tools
 from ._message import (
+    Caller,
     Content,
     Effect,
     Error,
@@ -11,11 +17,14 @@ from ._message import (
     Kind,
     Message,
     ServiceError,
+    Target,
     TransportError,
 )
 from ._server import Server, serve
 
 __all__ = [
+    "Caller",
+    "Client",
     "Connection",
     "Content",
     "Effect",
@@ -25,9 +34,16 @@ __all__ = [
     "Http",
     "Kind",
     "Message",
+    "Problem",
     "Server",
     "ServiceError",
+    "Target",
+    "Thing",
+    "ThingClient",
+    "ToolClient",
+    "Tools",
     "TransportError",
+    "blocking",
     "connect",
     "serve",
 ]

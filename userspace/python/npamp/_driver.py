@@ -6,86 +6,86 @@ from __future__ import annotations
 import asyncio
 import select
 import weakref
-from ctypes import byref
 from select import POLLIN, POLLOUT
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._native import lib
 
 if TYPE_CHECKING:
     from ._connection import Connection
 
+HANG_UP_TICK = 0.25
 
-class Driver:
+
+class Driver(_native.Link):
     """Gives a Connection its turns.
 
-    The loop refers to the driver, and the driver only weakly to the Connection,
-    so one that the program drops is collected.  While a task depends on it,
-    `pinned` keeps the Connection, and with it that task, alive.
+    The loop refers to the driver, and the driver only weakly to the Connection, so
+    one that the program drops is collected.  The tasks that depend on a Connection
+    refer to it, and the driver keeps them alive through readers, tasks and room.
     """
 
-    def __init__(self, conn: int, owner: Connection) -> None:
-        self.conn: int | None = conn
-        self.fd: int = lib.npamp_fd(conn)
+    def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
-        self.pinned: Connection | None = None
-        self._options = owner._options  # The library reads its Thing Descriptions.
-        self._owner = weakref.ref(owner)
+        self.fd = -1
+        self.readers: set[object] = set()  # one for each task that needs input read
+        self.tasks: set[object] = set()  # the handlers
+        self.room = asyncio.Event()
         self._events = 0
-        self._pollfd = _native.PollFd()
-        self._soon: asyncio.Handle | None = None
         self._timer: asyncio.Handle | None = None
+        self._tick: asyncio.Handle | None = None
 
-    def __del__(self) -> None:
-        if self.conn:
-            lib.npamp_close(self.conn)
+    def attach(self, fd: int, owner: Connection) -> None:
+        self.fd = fd
+        self._owner = weakref.ref(owner)
+        self.schedule()
 
     def close(self) -> None:
-        if self.conn:
+        if self.fd >= 0:
             self._register(0, -1)
-            lib.npamp_close(self.conn)
-            self.conn = self.pinned = None
+            self.watch_hang_up(False)
+        self.fd = -1
+        super().close()
+        self.room.set()
 
     def schedule(self) -> None:
         """Whatever else is sent before the loop gets there joins the batch."""
-        if not self._soon and self.conn:
-            self._soon = self.loop.call_soon(self._scheduled_turn)
+        self.loop.call_soon(self.turn)
 
-    def watch(self, at_most_ms: int = -1) -> None:
-        """Wait for what the library waits for."""
-        wait_ms = lib.npamp_pollfd(self.conn, byref(self._pollfd))
-        if wait_ms < 0 or 0 <= at_most_ms < wait_ms:
-            wait_ms = at_most_ms
-        self._register(self._pollfd.events, wait_ms)
+    def turn(self) -> None:
+        if self.fd >= 0 and (owner := self._owner()):
+            try:
+                owner._dispatch(self.receive())
+            finally:
+                if self.fd >= 0 and (change := self.watch()):
+                    self._register(*change)
 
-    def has_hung_up(self) -> bool:
+    def watch_hang_up(self, watches: bool) -> None:
+        """The loop cannot wait for a hang-up alone, so a paused connection looks for it."""
+        if self._tick:
+            self._tick.cancel()
+        self._tick = self.loop.call_later(HANG_UP_TICK, self._look) if watches else None
+
+    def _look(self) -> None:
         poller = select.poll()
         poller.register(self.fd, 0)
-        return bool(poller.poll(0))
-
-    def _scheduled_turn(self) -> None:
-        self._soon = None
-        self._turn()
-
-    def _turn(self) -> None:
-        if owner := self._owner():
-            owner._turn()
+        if not poller.poll(0):
+            self.watch_hang_up(True)
+        elif owner := self._owner():
+            owner._hang_up()
 
     def _register(self, events: int, wait_ms: int) -> None:
         loop, changed = self.loop, events ^ self._events
         self._events = events
         if changed & events & POLLIN:
-            loop.add_reader(self.fd, self._turn)
+            loop.add_reader(self.fd, self.turn)
         elif changed & POLLIN:
             loop.remove_reader(self.fd)
         if changed & events & POLLOUT:
-            loop.add_writer(self.fd, self._turn)
+            loop.add_writer(self.fd, self.turn)
         elif changed & POLLOUT:
             loop.remove_writer(self.fd)
 
         if self._timer:
             self._timer.cancel()
-        self._timer = (
-            loop.call_later(wait_ms / 1000, self._turn) if wait_ms >= 0 else None
-        )
+        self._timer = loop.call_later(wait_ms / 1000, self.turn) if wait_ms >= 0 else None

@@ -7,12 +7,11 @@ import asyncio
 import copy
 import errno
 from collections import deque
-from ctypes import byref
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from . import _native
 from ._message import (
     Body,
+    Caller,
     Content,
     Error,
     Http,
@@ -20,18 +19,21 @@ from ._message import (
     Message,
     ServiceError,
     TransportError,
-    read_message,
-    to_error,
-    write_message,
+    check_argument,
+    encode_json,
 )
-from ._native import lib
+from ._native import COMPOSE, LAST, MORE, NOW, OUTCOME, RESUMABLE, RETRY_SAFE
 
 if TYPE_CHECKING:
     from ._connection import Connection
 
 UNREAD_LIMIT = 64 << 20  # on one exchange, while others keep the connection reading
 MESSAGE_COST = 4096  # counted for each unread message besides its body
-TRACKED = 1  # with any data, the library says when an exchange is over
+TURN_SENDS = 256  # that never waited, before the loop's other work
+
+# Looking a member up in its enum costs as much as sending a small message.
+RESPONSE, EVENT, END = int(Kind.RESPONSE), int(Kind.EVENT), int(Kind.END)
+DEFAULT = Content.DEFAULT
 
 
 class Exchange:
@@ -40,29 +42,45 @@ class Exchange:
     request: Message
     """In a handler: the request or the notification."""
 
+    _inbox: deque[Message] | None = None
+    _unread = 0  # the inbox's share of the connection's count
+    _ended = False  # no more joins the inbox
+    _failure: Exception | None = None  # raised once the inbox is empty
+    _waiter: asyncio.Future[None] | None = None
+    _task: asyncio.Task[None] | None = None  # the handler's, until it returns
+    _stopped = _began = False  # said of the handler
+
     def __init__(self, connection: Connection, name: int, session: bool) -> None:
         self.connection = connection
         self.session = session
         self._name = name
-        self._inbox: deque[Message] = deque()
-        self._unread = 0  # the inbox's share of the connection's count
-        self._ended = False
-        self._failure: Exception | None = None
-        self._waiter: asyncio.Future[None] | None = None
-        self._task: asyncio.Task[None] | None = None
 
     def __aiter__(self) -> Exchange:
         return self
 
     async def __anext__(self) -> Message:
         while not self._inbox:
-            # An exception that is raised holds its callers' frames, and their
-            # bodies, so the one that is kept is never the one that is raised.
-            if self._failure:
-                raise copy.copy(self._failure)
             if self._ended:
+                # An exception that is raised holds its callers' frames, and their
+                # bodies, so the one that is kept is never the one that is raised.
+                if self._failure:
+                    raise copy.copy(self._failure)
                 raise StopAsyncIteration
-            await self._wait()
+            if self._waiter:
+                raise RuntimeError("another task is reading this exchange")
+            connection = self.connection
+            driver = connection._driver
+            self._waiter = waiter = driver.loop.create_future()
+            driver.readers.add(waiter)
+            if connection._loaded:
+                connection._regulate()
+            try:
+                await waiter
+            finally:
+                self._waiter = None
+                driver.readers.remove(waiter)
+                if connection._loaded:
+                    connection._regulate()
         message = self._inbox.popleft()
         if self._unread:
             self._count(-len(message.body) - MESSAGE_COST)
@@ -73,112 +91,123 @@ class Exchange:
 
     async def __aexit__(self, kind: object, *_: object) -> None:
         """Leaving ends this end's part: well, or after an exception as a failure."""
-        self._finish(Kind.FAILED if kind else Kind.DONE)
+        self._finish(failed=bool(kind))
+
+    @property
+    def caller(self) -> Caller:
+        """Who is at the other end."""
+        return self.connection.caller
 
     async def respond(
         self,
         body: Body = b"",
         *,
-        content: Content | str = Content.DEFAULT,
+        content: Content | str = DEFAULT,
         http: Http | None = None,
         more: bool = False,
     ) -> None:
         """Answer.  On LMOS, each call sends one message as the mapping says."""
-        raw = write_message(0, body, content, http)
-        raw.more = more
-        await self._send(raw)
+        alone = len(self.connection._exchanges) == 1
+        flags = MORE if more else NOW if alone else 0
+        if self._send(0, body, content, http, flags):
+            await self._give_way()
+
+    async def answer(self, value: Any = None, *, more: bool = False) -> None:
+        """Answer with a value, around which the mapping makes its message."""
+        body = b"" if value is None else encode_json(value, "value")
+        if self._send(0, body, DEFAULT, None, COMPOSE | (MORE if more else 0)):
+            await self._give_way()
+
+    async def answer_error(self, text: str) -> None:
+        """Answer with the protocol's own error, which the mapping makes around text."""
+        check_argument("text", text, isinstance(text, str), "a str")
+        if self._send(Kind.ERROR, text, DEFAULT, None, COMPOSE):
+            await self._give_way()
 
     async def send(
-        self,
-        body: Body,
-        *,
-        content: Content | str = Content.DEFAULT,
-        resumable: bool = False,
+        self, body: Body, *, content: Content | str = DEFAULT, resumable: bool = False
     ) -> None:
         """Send the next event of this end's stream."""
-        raw = write_message(Kind.EVENT, body, content)
-        raw.resumable = resumable
-        await self._send(raw)
+        if self._send(EVENT, body, content, None, RESUMABLE if resumable else 0):
+            await self._give_way()
 
     async def end(self, *, http: Http | None = None) -> None:
         """End this end's stream.  http may hold trailers."""
-        await self._send(write_message(Kind.END, b"", http=http))
+        if self._send(END, b"", DEFAULT, http, 0):
+            await self._give_way()
 
-    async def error(
-        self, body: Body, *, content: Content | str = Content.DEFAULT
-    ) -> None:
+    async def error(self, body: Body, *, content: Content | str = DEFAULT) -> None:
         """Answer with the protocol's own error."""
-        await self._send(write_message(Kind.ERROR, body, content))
+        if self._send(Kind.ERROR, body, content, None, 0):
+            await self._give_way()
 
     async def fail(
-        self, text: str = "", error: TransportError = TransportError.NOT_DELIVERED
+        self,
+        text: str = "",
+        error: TransportError = TransportError.NOT_DELIVERED,
+        *,
+        retry_safe: bool = False,
     ) -> None:
-        """End the exchange with a transport error."""
-        raw = write_message(Kind.FAILED, text)
-        raw.error = error
-        await self._send(raw)
+        """End the exchange with a transport error.  retry_safe says that nothing was done."""
+        is_error = error in tuple(TransportError)
+        check_argument("error", error, is_error, "an npamp.TransportError")
+        flags = RETRY_SAFE if retry_safe else 0
+        if self._send(Kind.FAILED, text, DEFAULT, None, flags, error):
+            await self._give_way()
 
     def cancel(self) -> None:
         """Stop the stream that this end receives.  No more of it is shown."""
         self._discard()
         self._end()
-        driver = self.connection._driver
-        if driver.conn:
-            lib.npamp_cancel(driver.conn, self._name)
-            driver.schedule()
+        if not self.connection.closed:
+            self.connection._driver.cancel(self._name)
 
     async def resume(self, cursor: int) -> None:
         """Receive the stream again, from the event after the one with this id."""
+        is_id = isinstance(cursor, int) and 0 <= cursor < 1 << 64
+        check_argument("cursor", cursor, is_id, "the id of an event, or 0")
         connection = self.connection
         while True:
-            result = lib.npamp_resume(
-                connection._open(), self._name, cursor, connection._why
-            )
-            connection._driver.schedule()
-            if result != -errno.EAGAIN:
+            # What the driver has read ahead belongs before the replay.
+            connection._driver.turn()
+            if connection._open().resume(self._name, cursor):
                 break
             await connection._drained(reading=True)
-        if result:
-            raise to_error(connection._failure)
         self._discard()
         self._ended, self._failure = False, None
-        lib.npamp_set_data(connection._open(), self._name, TRACKED)
         connection._exchanges[self._name] = self
 
-    async def _send(self, raw: _native.MessageOut) -> None:
+    def _send(
+        self,
+        kind: int,
+        body: Body,
+        content: Content | str,
+        http: Http | None,
+        flags: int,
+        error: int = 0,
+    ) -> bool:
+        """Returns whether the task should now give way."""
         if not self._name:
             raise Error(errno.EPROTO, "a notification cannot be answered")
-        raw.exchange = self._name
         connection = self.connection
-        connection._send(raw)
-        if connection._congested():
-            await connection._drained(reading=False)
-        elif connection._has_had_its_turn():
-            await asyncio.sleep(0)
+        driver = connection._open()
+        driver.send(self._name, kind, body, content, http, flags, error)
+        connection._sends += 1
+        return driver.congested() or connection._sends >= TURN_SENDS
 
-    def _finish(self, kind: Kind) -> None:
-        """The library's refusal means only that the exchange has ended already."""
-        driver = self.connection._driver
+    async def _give_way(self) -> None:
+        if self.connection._driver.congested():
+            await self.connection._drained(reading=False)
+        else:
+            await self.connection._let_others_run()
+
+    def _finish(self, failed: bool) -> None:
         if self.connection._exchanges.pop(self._name, None):
-            raw = write_message(
-                kind, b"the handler failed" if kind == Kind.FAILED else b""
-            )
-            raw.exchange = self._name
-            lib.npamp_send(driver.conn, byref(raw), None)
-            driver.schedule()
-        self._discard()
-        self._end()
-
-    async def _wait(self) -> None:
-        if self._waiter:
-            raise RuntimeError("another task is reading this exchange")
-        self._waiter = self.connection._driver.loop.create_future()
-        self.connection._account(readers=1)
-        try:
-            await self._waiter
-        finally:
-            self._waiter = None
-            self.connection._account(readers=-1)
+            self.connection._driver.finish(self._name, failed)
+        if self._inbox:
+            self._discard()
+        if not self._ended:
+            self._end()
 
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():
@@ -186,15 +215,12 @@ class Exchange:
 
     def _count(self, size: int) -> None:
         self._unread += size
-        self.connection._account(unread=size)
+        self.connection._unread += size
+        self.connection._regulate()
 
     def _discard(self) -> None:
-        self._inbox.clear()
-        self._uncount()
-
-    def _uncount(self) -> None:
-        if self._unread:
-            self._count(-self._unread)
+        self._inbox = None
+        self._count(-self._unread)
 
     def _end(self, failure: Exception | None = None) -> None:
         """The first ending is the one that the reader sees."""
@@ -203,33 +229,35 @@ class Exchange:
             self._wake()
 
     def _stop(self, error: Error) -> None:
+        """A task that has not begun is left to run, since only then does it clean up."""
         self._end(error)
-        if self._task:
+        self._stopped = True
+        if self._task and self._began:
             self._task.cancel()
 
-    def _put(self, message: Message) -> None:
-        if self._unread > UNREAD_LIMIT:
-            self._end(
-                Error(errno.ENOBUFS, "the stream was not read, and has been cancelled")
-            )
-            lib.npamp_cancel(self.connection._open(), self._name)
-        if not self._ended:
-            self._inbox.append(message)
+    def _put(self, message: Message, is_outcome: int) -> None:
+        if self._unread > UNREAD_LIMIT and not self._ended:
+            self._end(Error(errno.ENOBUFS, "the stream was not read, and has been cancelled"))
+            self.connection._driver.cancel(self._name)
+        if self._ended:
+            return
+        if self._inbox is None:
+            self._inbox = deque()
+        self._inbox.append(message)
+        if not is_outcome:
             self._count(len(message.body) + MESSAGE_COST)
             self._wake()
 
-    def _receive(self, raw: _native.MessageIn) -> None:
-        kind = raw.kind
-        has_trailers = kind == Kind.END and raw.http and raw.http[0].trailers_len
-        if kind in (Kind.EVENT, Kind.RESPONSE) or has_trailers:
-            self._put(read_message(raw))
+    def _receive(self, kind: int, flags: int, item: Any) -> None:
+        if kind in (RESPONSE, EVENT) or (kind == END and item):
+            self._put(item, flags & OUTCOME)
         elif kind == Kind.ERROR:
-            self._end(ServiceError(read_message(raw)))
+            self._end(ServiceError(item))
         elif kind == Kind.FAILED or (kind == Kind.CANCEL and self._task):
-            self._stop(to_error(_native.Failure.from_address(raw.failure)))
-        if kind == Kind.END or raw.outcome or raw.last:
+            self._stop(item)
+        if flags & (OUTCOME | LAST) or kind == END:
             self._end()
         # A pause could slow no producer of a finished reply, and would only
         # hold up the connection's other exchanges.
-        if raw.outcome:
-            self._uncount()
+        if self._unread and flags & OUTCOME:
+            self._count(-self._unread)

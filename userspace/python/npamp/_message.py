@@ -1,24 +1,19 @@
 # SPDX-License-Identifier: MIT
-"""Messages, failures and options, to and from their C forms."""
+"""Messages, failures and the other values that the package hands to a program."""
 
 from __future__ import annotations
 
-import asyncio
 import copy
 import errno
-import weakref
-from collections.abc import Iterable, Sequence
-from ctypes import Structure, byref, c_void_p, create_string_buffer, pointer
+import json
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from . import _native
-from ._native import lib
 
-Body = bytes | bytearray | memoryview | str
+Body = bytes | bytearray | memoryview | str | dict[str, Any] | list[Any]
 Headers = Sequence[tuple[str, str]]
-
-ADDRESS_SIZE = 96  # holds the text of an address, and its structure too
 
 
 class Kind(IntEnum):
@@ -73,7 +68,7 @@ class Http(NamedTuple):
 
 
 class Message(NamedTuple):
-    """A received message.  On LMOS, method is its messageType."""
+    """A received message.  target is the action, property, event, tool or path."""
 
     kind: Kind
     body: bytes
@@ -83,6 +78,28 @@ class Message(NamedTuple):
     scope: str
     event_id: int
     http: Http | None
+    target: str = ""
+
+    def json(self) -> Any:
+        """The body, decoded."""
+        return json.loads(self.body)
+
+
+class Target(NamedTuple):
+    """An entry of a service's catalog.  An MCP tool has the kind "action"."""
+
+    name: str
+    kind: str
+    effect: Effect
+
+
+class Caller(NamedTuple):
+    """Who is at the other end: a process on this host, or another host."""
+
+    uid: int | None
+    pid: int | None
+    cgroup: str
+    peer: str
 
 
 class Error(OSError):
@@ -91,6 +108,7 @@ class Error(OSError):
     error = TransportError.NONE
     reason = "none"
     retry_safe = False
+    retry_after: float | None = None
 
     def with_retry_safe(self, retry_safe: bool) -> Error:
         error = copy.copy(self)
@@ -116,154 +134,38 @@ class ServiceError(Exception):
         return type(self), (self.message,)
 
 
-# Calling an enum costs ten times as much as this.
-_KINDS = {kind.value: kind for kind in Kind}
-_CONTENTS = tuple(Content)
-_EFFECTS = tuple(Effect)
-_HTTP_TEXTS = ("method", "target", "authority", "scheme", "reason")
-
-
-def to_error(failure: _native.Failure) -> Error:
-    error = Error(failure.sys_errno, failure.text.decode())
-    error.error = TransportError(failure.error)
-    error.reason = lib.npamp_reason_name(failure.reason).decode()
-    error.retry_safe = failure.retry_safe
+def _make_error(
+    number: int, text: str, code: int, reason: str, retry_safe: int, retry_after_ms: int
+) -> Error:
+    error = Error(number, text)
+    error.error, error.reason = TransportError(code), reason
+    error.retry_safe = bool(retry_safe)
+    if reason == "rate":
+        error.retry_after = retry_after_ms / 1000
     return error
 
 
-def _text(octets: Any, length: int, encoding: str = "utf-8") -> str:
-    return str(octets[:length], encoding) if length else ""
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
 
-def _read_fields(fields: Any, count: int) -> Headers:
-    return [
-        (
-            _text(field.name, field.name_len),
-            _text(field.value, field.value_len, "latin-1"),
-        )
-        for field in fields[:count]
-    ]
+def encode_json(value: object, name: str = "body") -> bytes:
+    try:
+        return _ENCODER.encode(value).encode()
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} cannot be sent as JSON: {error}") from None
 
 
-def _read_http(http: _native.HttpIn) -> Http:
-    return Http(
-        _text(http.method, http.method_len),
-        _text(http.target, http.target_len),
-        http.status,
-        _read_fields(http.headers, http.headers_len),
-        _read_fields(http.trailers, http.trailers_len) if http.trailers_len else (),
-        _text(http.authority, http.authority_len),
-        _text(http.scheme, http.scheme_len),
-        _text(http.reason, http.reason_len),
-    )
+def check_argument(name: str, value: object, valid: bool, wanted: str) -> None:
+    if not valid:
+        raise TypeError(f"{name} must be {wanted}, not {value!r:.60}")
 
 
-def read_message(raw: _native.MessageIn) -> Message:
-    http = raw.http
-    return Message(
-        _KINDS[raw.kind],
-        raw.body[: raw.body_len],
-        _text(raw.method, raw.method_len),
-        _text(raw.media, raw.media_len) if raw.media_len else _CONTENTS[raw.content],
-        _EFFECTS[raw.effect],
-        _text(raw.scope, raw.scope_len),
-        raw.event_id,
-        _read_http(http[0]) if http else None,
-    )
-
-
-def set_text(raw: Structure, name: str, text: str) -> None:
-    octets = text.encode()
-    setattr(raw, name, octets)
-    setattr(raw, f"{name}_len", len(octets))
-
-
-def _write_fields(fields: Headers) -> Any:
-    octets = [(name.encode(), value.encode("latin-1")) for name, value in fields]
-    raw = [_native.FieldOut(n, len(n), v, len(v)) for n, v in octets]
-    return (_native.FieldOut * len(raw))(*raw)
-
-
-def _write_http(http: Http) -> _native.HttpOut:
-    if not 0 <= http.status < 1000:
-        raise ValueError(f"{http.status} is not an HTTP status")
-    raw = _native.HttpOut(status=http.status)
-    for name in _HTTP_TEXTS:
-        if text := getattr(http, name):
-            set_text(raw, name, text)
-    raw.headers, raw.headers_len = _write_fields(http.headers), len(http.headers)
-    raw.trailers, raw.trailers_len = _write_fields(http.trailers), len(http.trailers)
-    return raw
-
-
-def write_message(
-    kind: int,
-    body: Body,
-    content: Content | str = Content.DEFAULT,
-    http: Http | None = None,
-) -> _native.MessageOut:
-    if not isinstance(body, bytes):
-        body = body.encode() if isinstance(body, str) else bytes(memoryview(body))
-    raw = _native.MessageOut(kind)
-    if isinstance(content, str):
-        set_text(raw, "media", content)
-    else:
-        raw.content = content
-    raw.body, raw.body_len = body, len(body)
-    if http is not None:
-        raw.http = pointer(_write_http(http))
-    return raw
-
-
-def set_label(
-    raw: _native.MessageOut, effect: Effect | None, scope: str, method: str
-) -> None:
-    if effect is not None:
-        raw.label, raw.unlabelled = Effect(effect), not effect
-    if scope:
-        set_text(raw, "scope", scope)
-    if method:
-        set_text(raw, "method", method)
-
-
-def c_text(text: str) -> bytes:
-    if "\0" in text:
-        raise ValueError("embedded null character")
-    return text.encode()
-
-
-def _numeric_address(address: bytes) -> bytes:
-    parsed, text = (
-        create_string_buffer(ADDRESS_SIZE),
-        create_string_buffer(ADDRESS_SIZE),
-    )
-    failure = _native.Failure()
-    if lib.npamp_address_parse(parsed, address, byref(failure)):
-        raise to_error(failure)
-    lib.npamp_address_format(parsed, text)
-    return text.value
-
-
-async def look_up(address: str) -> bytes:
-    """Resolving a host name blocks, so that is done off the loop."""
-    if address.startswith("@"):
-        return c_text(address)
-    return await asyncio.to_thread(_numeric_address, c_text(address))
-
-
-def make_options(
-    protocol: str, things: Iterable[bytes | str], max_effect: Effect, replay_size: int
-) -> _native.Options:
-    """The result owns the Thing Descriptions, so it must outlive its connections."""
-    options = _native.Options(c_text(protocol), None, replay_size, max_effect)
-    loaded, failure = c_void_p(), _native.Failure()
-    options.carriage = lib.npamp_carriage(options.protocol, None)
-    weakref.finalize(options, lib.npamp_things_free, loaded).atexit = False
-    for thing in things:
-        json = thing.encode() if isinstance(thing, str) else thing
-        if lib.npamp_things_add(
-            byref(loaded), _native.Span(json, len(json)), byref(failure)
-        ):
-            raise to_error(failure)
-    options.things = loaded
-    return options
+_native.setup(
+    Message,
+    Http,
+    _make_error,
+    encode_json,
+    (None, *(kind for kind in Kind if kind < Kind.FAILED)),
+    tuple(Content),
+    tuple(Effect),
+)

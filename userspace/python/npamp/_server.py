@@ -7,14 +7,14 @@ import asyncio
 import errno
 import os
 import warnings
-from collections.abc import Iterable
-from ctypes import byref
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 from . import _native
-from ._connection import Connection, Handler, log
-from ._message import Effect, look_up, make_options, to_error
-from ._native import lib
+from ._connection import Connection, Handler, check_handler, log
+from ._driver import Driver
+from ._message import Effect, Error
+from ._options import Description, check_address, make_options
 
 ACCEPT_REST = 0.1
 
@@ -22,19 +22,19 @@ ACCEPT_REST = 0.1
 class Server:
     """A listening service.  Get one from serve()."""
 
-    def __init__(self, fd: int, options: _native.Options, handler: Handler) -> None:
-        self._fd = fd
+    def __init__(self, options: _native.Options, handler: Handler) -> None:
+        self._fds: list[int] = []
         self._options = options
         self._handler = handler
         self._loop = asyncio.get_running_loop()
         self._connections: set[Connection] = set()
         self._closed = asyncio.Event()
-        self._watch()
 
     def __del__(self) -> None:
         """The loop refers to a server that listens, so by now the loop is closed."""
-        if not self._closed.is_set():
-            os.close(self._fd)
+        for fd in self._fds:
+            os.close(fd)
+        if self._fds:
             warnings.warn("unclosed npamp server", ResourceWarning, stacklevel=1)
 
     async def __aenter__(self) -> Self:
@@ -51,29 +51,42 @@ class Server:
 
     def close(self) -> None:
         """Stop listening, close every connection and cancel its handlers."""
-        if self._closed.is_set():
-            return
         self._closed.set()
-        self._loop.remove_reader(self._fd)
-        os.close(self._fd)
+        while self._fds:
+            self._loop.remove_reader(self._fds[-1])
+            os.close(self._fds.pop())
         for connection in list(self._connections):
             connection.abort()
 
-    def _watch(self) -> None:
-        if not self._closed.is_set():
-            self._loop.add_reader(self._fd, self._accept)
+    def _listen(self, addresses: list[str]) -> None:
+        """A name may have an address that this host lacks, as ::1 is without IPv6."""
+        for address in addresses:
+            try:
+                self._fds.append(self._options.listen(address))
+            except Error as error:
+                is_all = address == addresses[-1] and not self._fds
+                if is_all or error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                    self.close()
+                    raise
+        for fd in self._fds:
+            self._watch(fd)
 
-    def _accept(self) -> None:
-        failure = _native.Failure()
-        if conn := lib.npamp_accept(self._fd, byref(self._options), byref(failure)):
-            self._connections.add(
-                Connection(conn, self._options, self._handler, self._connections.remove)
-            )
-        elif failure.sys_errno != errno.EAGAIN:
-            # Such as EMFILE, which leaves the listener readable.
-            log.warning("cannot accept a client: %s", failure.text.decode())
-            self._loop.remove_reader(self._fd)
-            self._loop.call_later(ACCEPT_REST, self._watch)
+    def _watch(self, listener: int) -> None:
+        if not self._closed.is_set():
+            self._loop.add_reader(listener, self._accept, listener)
+
+    def _accept(self, listener: int) -> None:
+        driver = Driver()
+        try:
+            fd = driver.open(self._options, None, listener)
+        except Error as error:
+            if error.errno != errno.EAGAIN:
+                # Such as EMFILE, which leaves the listener readable.
+                log.warning("cannot accept a client: %s", error.strerror)
+                self._loop.remove_reader(listener)
+                self._loop.call_later(ACCEPT_REST, self._watch, listener)
+        else:
+            self._connections.add(Connection(driver, fd, self._handler, self._connections.remove))
 
 
 async def serve(
@@ -81,14 +94,20 @@ async def serve(
     protocol: str,
     handler: Handler,
     *,
-    things: Iterable[bytes | str] = (),
+    things: Iterable[Description] = (),
+    tools: Mapping[str, Effect] | None = None,
     max_effect: Effect = Effect.NON_IDEMPOTENT_WRITE,
     replay_size: int = 0,
 ) -> Server:
-    """Listen, and run handler(exchange) as a task for each request and notification."""
-    options = make_options(protocol, things, max_effect, replay_size)
-    failure = _native.Failure()
-    fd = lib.npamp_listen(await look_up(address), byref(options), byref(failure))
-    if fd < 0:
-        raise to_error(failure)
-    return Server(fd, options, handler)
+    """Listen, and run handler(exchange) as a task for each request and notification.
+
+    The targets in things, or the MCP tools in tools, become the service's catalog.
+    """
+    check_address(address)
+    check_handler(handler)
+    server = Server(make_options(protocol, things, tools, max_effect, replay_size), handler)
+    if address.startswith("@"):
+        server._listen([address])
+    else:  # Looking up a host name blocks.
+        server._listen(await asyncio.to_thread(_native.look_up, address))
+    return server
