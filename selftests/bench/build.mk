@@ -12,7 +12,7 @@ $(BENCH_PROGRAMS): $(B)/%: $(B)/obj/%.o $(B)/obj/selftests/bench/bench.o \
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) $(GENL_LIBS) $(TEST_LIBS)
 
-TRAFFIC_BENCHES := $(patsubst %,$(B)/selftests/bench/%_bench,broker hosts local)
+TRAFFIC_BENCHES := $(patsubst %,$(B)/selftests/bench/%_bench,broker hosts lib local)
 $(TRAFFIC_BENCHES): $(B)/obj/selftests/bench/traffic.o
 $(TRAFFIC_BENCHES): private TEST_LIBS += -luring
 $(B)/selftests/bench/broker_bench: private TEST_LIBS += -lsystemd

@@ -17,15 +17,29 @@ static void check_reply(const struct npamp_lmos *request)
 	check(!npamp_lmos_parse(&read, reply, NPAMP_CONTENT_DEFAULT, NULL));
 	check(read.content == request->content && read.capital_id == request->capital_id);
 	check(span_equal(read.correlation_id, lmos_id(request)));
+	check(read.web_thing == request->web_thing && lmos_is_answer(&read));
 	check(span_equal(read.thing, request->thing) && span_equal(read.name, request->name));
 	npamp_lmos_release(&read);
 	free((void *)reply.ptr);
 }
 
+static void check_error(const struct npamp_lmos *request)
+{
+	const struct npamp_failure failure = { .reason = NPAMP_R_RATE, .text = "\"no\"" };
+	struct npamp_span error;
+	struct npamp_lmos read;
+
+	check(!npamp_lmos_error(&error, request, 429, "about:blank", "Busy", &failure));
+	check(!npamp_lmos_parse(&read, error, request->content, NULL));
+	check(read.pattern == NPAMP_LMOS_ERROR && span_equal(read.correlation_id, lmos_id(request)));
+	npamp_lmos_release(&read);
+	free((void *)error.ptr);
+}
+
 void fuzz(const unsigned char *data, size_t size)
 {
 	struct npamp_failure why;
-	struct npamp_lmos lmos;
+	struct npamp_lmos lmos, *copy;
 
 	if (npamp_lmos_parse(&lmos, span_of(data, size), NPAMP_CONTENT_DEFAULT, &why)) {
 		check(why.error == NPAMP_E_ENVELOPE_MALFORMED && *why.text);
@@ -35,6 +49,10 @@ void fuzz(const unsigned char *data, size_t size)
 	}
 	check(lmos.type.len && lmos_id(&lmos).len);
 	check(npamp_lmos_effect(&lmos, NULL) != NPAMP_EFFECT_NONE);
-	check_reply(&lmos);
+	copy = npamp_lmos_copy(&lmos);
 	npamp_lmos_release(&lmos);
+	check(copy);
+	check_reply(copy);
+	check_error(copy);
+	free(copy);
 }

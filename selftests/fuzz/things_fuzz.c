@@ -25,5 +25,8 @@ void fuzz(const unsigned char *data, size_t size)
 	check(effect <= NPAMP_EFFECT_NON_IDEMPOTENT_WRITE);
 	if (effect && effect < NPAMP_EFFECT_NON_IDEMPOTENT_WRITE)
 		check(mentions(json, "true"));
+	/* A rule must never see a smaller effect than one Thing's action has. */
+	check(npamp_catalog_effect(npamp_things_catalog(things), NPAMP_TARGET_ACTION,
+				   npamp_str("a")) >= effect);
 	npamp_things_free(things);
 }

@@ -11,3 +11,7 @@ LIB_USERS := selftests/bench/lib_bench selftests/hosts/mappings_test
 $(LIB_USERS:%=$(B)/obj/%.o): TEST_CFLAGS += $(LIBNPAMP_CFLAGS)
 $(LIB_USERS:%=$(B)/%): private TEST_LIBS += -L$(B)/lib -lnpamp
 $(LIB_USERS:%=$(B)/%): | $(LIBNPAMP)
+
+$(B)/obj/selftests/bench/lib_bench.o: TEST_CFLAGS += $(YYJSON_CFLAGS)
+$(B)/obj/selftests/bench/lib_bench.o: $(YYJSON)
+$(B)/selftests/bench/lib_bench: private TEST_LIBS += $(YYJSON_LIBS)

@@ -8,41 +8,40 @@
 #include <err.h>
 #include <npamp.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-static const char description[] = "{\"title\": \"counter\", \"actions\": {\"count\": {}}}";
+static const char description[] =
+	"{\"title\": \"counter\", \"actions\": {\"count\": {}}, \"properties\": {\"total\": {}}}";
 static unsigned int total;
 
-/* The library picks the record: a response, an event or the stream's end. */
-static void reply(struct npamp_conn *conn, const struct npamp_message *request,
-		  const char *type, const char *status, const char *key)
+/* The library makes the message in the request's dialect, and picks the record for it. */
+static void reply(struct npamp_conn *conn, const struct npamp_message *request, bool more)
 {
-	struct npamp_message msg = { .exchange = request->exchange };
+	struct npamp_message msg = { .exchange = request->exchange, .compose = true, .more = more };
 	struct npamp_failure why;
 	char value[16];
 
 	snprintf(value, sizeof(value), "%u", total);
-	if (npamp_lmos_reply(&msg.body, request->lmos, type, status, key, npamp_str(value)))
-		errx(1, "out of memory");
+	msg.body = npamp_str(value);
 	if (npamp_send(conn, &msg, &why) < 0)
 		warnx("%s", why.text);
-	free((void *)msg.body.ptr);
+}
+
+static bool asks_for(const struct npamp_message *request, const char *operation, const char *target)
+{
+	return request->content == NPAMP_CONTENT_JSON && npamp_span_is(request->target, target) &&
+	       !strcmp(request->lmos->operation, operation);
 }
 
 static void handle(struct npamp_conn *conn, const struct npamp_message *request)
 {
-	const struct npamp_lmos *lmos = request->lmos;
-	bool json = lmos->content == NPAMP_CONTENT_JSON;
-
-	if (json && lmos->pattern == NPAMP_LMOS_ACTION) {
+	if (asks_for(request, "invokeAction", "count")) {
 		for (int step = 1; step <= 3; step++) {
 			total++;
-			reply(conn, request, "actionStatus", step < 3 ? "pending" : "completed",
-			      "output");
+			if (step == 3 || request->asks == NPAMP_ASKS_STATUSES)
+				reply(conn, request, step < 3);
 		}
-	} else if (json && npamp_span_is(lmos->type, "readProperty") &&
-		   npamp_span_is(lmos->name, "total")) {
-		reply(conn, request, "propertyReading", NULL, "value");
+	} else if (asks_for(request, "readProperty", "total")) {
+		reply(conn, request, false);
 	} else {
 		npamp_send(conn, &(struct npamp_message){
 			.kind = NPAMP_FAILED, .error = NPAMP_E_METHOD_UNSUPPORTED,
@@ -61,7 +60,7 @@ int main(int argc, char **argv)
 
 	if (argc != 2)
 		errx(2, "usage: thing ADDRESS");
-	/* With the description, other actions and low labels never reach handle(). */
+	/* Callers label from the description's catalog, and low labels never reach handle(). */
 	if (npamp_things_add(&things, npamp_str(description), &why))
 		errx(1, "%s", why.text);
 	options.things = things;
