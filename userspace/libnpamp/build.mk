@@ -13,7 +13,7 @@ RPATH ?= -Wl,-rpath,'$$ORIGIN/../lib'
 
 LIBNPAMP_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/libnpamp/*.c)) \
 		 $(B)/obj/userspace/libnpamp/npamp_mapping.o
-LIBNPAMP_OPTIMIZE := -fPIC -fno-semantic-interposition -fno-plt -flto
+LIBNPAMP_OPTIMIZE := -fPIC -fno-semantic-interposition -fno-plt -flto -flto-partition=one
 
 products: $(LIBNPAMP) $(B)/lib/pkgconfig/npamp.pc
 

@@ -123,14 +123,14 @@ static const struct cbor_callbacks callbacks = {
 	.indef_break = on_break,
 };
 
-bool item_read(struct npamp_span *rest, struct item *item)
+bool item_decode(struct npamp_span *rest, struct item *item)
 {
 	const unsigned char *at = (const unsigned char *)rest->ptr;
 	struct cbor_decoder_result result = { .read = 1, .status = CBOR_DECODER_FINISHED };
 
 	if (!rest->len)
 		return false;
-	*item = (struct item){};
+	*item = (struct item){ .type = ITEM_OTHER };
 	/* libcbor 0.8 refuses tags 6 to 20, which COSE uses, and unassigned simple values. */
 	if (*at >= TAG_FIRST && *at <= TAG_LAST_SHORT)
 		item->type = ITEM_TAG;
@@ -181,7 +181,7 @@ bool item_skip(struct npamp_span *rest, const struct item *item, int depth, bool
 	return true;
 }
 
-char *item_put_head(char *to, enum item_type type, __u64 number)
+char *item_encode_head(char *to, enum item_type type, __u64 number)
 {
 	unsigned char *at = (unsigned char *)to;
 
@@ -201,9 +201,4 @@ char *item_put_head(char *to, enum item_type type, __u64 number)
 	default:
 		return to + cbor_encode_uint(number, at, ITEM_HEAD_MAX);
 	}
-}
-
-char *item_put_string(char *to, enum item_type type, struct npamp_span span)
-{
-	return span_put(item_put_head(to, type, span.len), span);
 }

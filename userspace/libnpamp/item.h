@@ -7,9 +7,10 @@
 
 #define ITEM_HEAD_MAX	9
 
+/* Up to ITEM_TAG, these are CBOR's major types. */
 enum item_type {
-	ITEM_OTHER,	/* a negative or floating number, or another simple value */
 	ITEM_UINT,
+	ITEM_OTHER,	/* a negative or floating number, or another simple value */
 	ITEM_BYTES,
 	ITEM_TEXT,
 	ITEM_ARRAY,
@@ -27,13 +28,43 @@ struct item {
 	struct npamp_span span;	/* of bytes or text */
 };
 
-/* Each takes from the front of @rest, and returns false if that is malformed. */
-bool item_read(struct npamp_span *rest, struct item *item);
+/* A head of one octet has the major type in its high bits, and a number under this. */
+#define ITEM_SHORT	24
+
+bool item_decode(struct npamp_span *rest, struct item *item);
+char *item_encode_head(char *to, enum item_type type, __u64 number);
+
+/*
+ * Each takes from the front of @rest, and returns false if that is malformed.  Nearly all
+ * heads are one octet, and a call of libcbor for each took a third of a round trip.
+ */
+static inline bool item_read(struct npamp_span *rest, struct item *item)
+{
+	__u8 head = rest->len ? *rest->ptr : UINT8_MAX, type = head >> 5, number = head & 0x1f;
+	size_t len = type == ITEM_BYTES || type == ITEM_TEXT ? number : 0;
+
+	if (number >= ITEM_SHORT || type >= ITEM_TAG || type == ITEM_OTHER || len >= rest->len)
+		return item_decode(rest, item);
+	*item = (struct item){ type, false, number - len, { rest->ptr + 1, len } };
+	*rest = span_of(rest->ptr + 1 + len, rest->len - 1 - len);
+	return true;
+}
+
 /* Passes over what @item holds, if that nests at most @depth deep. */
 bool item_skip(struct npamp_span *rest, const struct item *item, int depth, bool *too_deep);
 
 /* Each writes at @to, which has room, and returns the end. */
-char *item_put_head(char *to, enum item_type type, __u64 number);
-char *item_put_string(char *to, enum item_type type, struct npamp_span span);
+static inline char *item_put_head(char *to, enum item_type type, __u64 number)
+{
+	if (number >= ITEM_SHORT || type >= ITEM_TAG)
+		return item_encode_head(to, type, number);
+	*to = type << 5 | number;
+	return to + 1;
+}
+
+static inline char *item_put_string(char *to, enum item_type type, struct npamp_span span)
+{
+	return span_put(item_put_head(to, type, span.len), span);
+}
 
 #endif

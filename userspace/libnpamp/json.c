@@ -171,12 +171,19 @@ void json_release(struct json *json)
 	json_free(json, json->copy);
 }
 
-/* yyjson leaves the start of each string where it was. */
+/*
+ * yyjson leaves the start of each string where it was, and undoing an escape shortens it.
+ * So a string had none if the original has its closing quote at the same length.
+ */
 struct npamp_span json_original(const struct json *json, struct npamp_span text)
 {
-	const char *original = text.ptr ? json->text.ptr + (text.ptr - json->copy) : "";
+	const char *original;
 
-	return span_of(span_equal(span_of(original, text.len), text) ? original : NULL, text.len);
+	if (!text.len)
+		return npamp_str("");
+	original = json->text.ptr + (text.ptr - json->copy);
+	return span_of(original[text.len] == '"' && original[text.len - 1] != '\\' ? original : NULL,
+		       text.len);
 }
 
 /* Takes the next character from @key, which is not empty. */
@@ -249,17 +256,37 @@ int json_repeated_key(yyjson_val *object, bool folded, struct npamp_span *repeat
 	return i < count;
 }
 
+/* Whether one of eight octets is a control character, a quote or a backslash. */
+static bool needs_escape(__u64 word)
+{
+	const __u64 each = 0x0101010101010101;
+
+	return ((word - each * ' ') | ((word ^ each * '"') - each) | ((word ^ each * '\\') - each)) &
+	       ~word & each * 0x80;
+}
+
 char *json_put_string(char *to, struct npamp_span text)
 {
+	size_t at = 0;
+	__u64 word;
+
 	*to++ = '"';
-	for (const char *at = text.ptr; text.len--; at++) {
-		if ((__u8)*at < ' ') {
-			to += sprintf(to, "\\u%04x", *at);
+	for (; at + sizeof(word) <= text.len; at += sizeof(word)) {
+		memcpy(&word, text.ptr + at, sizeof(word));
+		if (needs_escape(word))
+			break;
+		to = mempcpy(to, &word, sizeof(word));
+	}
+	for (; at < text.len; at++) {
+		char c = text.ptr[at];
+
+		if ((__u8)c < ' ') {
+			to += sprintf(to, "\\u%04x", c);
 			continue;
 		}
-		if (*at == '"' || *at == '\\')
+		if (c == '"' || c == '\\')
 			*to++ = '\\';
-		*to++ = *at;
+		*to++ = c;
 	}
 	*to++ = '"';
 	return to;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* LMOS messages on exchanges: the mapping, sections 5 and 6. */
 #include <stdio.h>
-#include <sys/random.h>
 
 #include "conn.h"
 #include "lmos.h"
@@ -12,8 +11,7 @@
 struct lmos_state {
 	struct npamp_lmos received;	/* what conn->msg.lmos points to */
 	bool correlates;		/* see lmos_route() */
-	size_t random_left;		/* one system call serves several message ids */
-	__u8 random[16][UUID_OCTETS];
+	struct lmos_stock stock;
 };
 
 static bool is_final_status(const struct npamp_lmos *lmos)
@@ -121,14 +119,10 @@ static __s64 send_wish(struct npamp_conn *conn, struct exchange *x, struct outgo
 {
 	struct lmos_state *state = conn->state;
 	struct lmos_composed made;
-	__s64 result;
+	__s64 result = lmos_compose(&made, wish, &state->stock);
 
-	if (!state->random_left && getrandom(state->random, sizeof(state->random), 0) < 0)
-		return fail_errno(why, -errno);
-	state->random_left = (state->random_left ?: ARRAY_SIZE(state->random)) - 1;
-	if (lmos_compose(&made, wish, state->random[state->random_left]))
-		return fail_memory(why);
-
+	if (result)
+		return fail_errno(why, result);
 	out->before = made.before;
 	out->after = made.after;
 	out->msg.method.len = 0;

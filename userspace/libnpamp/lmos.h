@@ -6,6 +6,8 @@
 #ifndef NPAMP_LMOS_H
 #define NPAMP_LMOS_H
 
+#include <time.h>
+
 #include "mapping.h"
 #include "span.h"
 
@@ -96,9 +98,16 @@ struct lmos_composed {
 	char small[2048];
 };
 
+/* What a series of messages shares, to spare system calls and formatting.  It starts as zero. */
+struct lmos_stock {
+	size_t ids_left;
+	__u8 ids[16][UUID_OCTETS];	/* random octets */
+	time_t second;
+	char time[sizeof("2000-01-01T00:00:00.000Z")];	/* of that second */
+};
+
 /* lmos_compose.c */
-int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish,
-		 const __u8 random[UUID_OCTETS]);
+int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish, struct lmos_stock *stock);
 /* The type that brings a value in answer to @request. */
 const char *lmos_answer_type(const struct npamp_lmos *request);
 

@@ -20,7 +20,7 @@
  * place of the value, and comes last.
  */
 struct member {
-	const char *key;
+	struct npamp_span key;
 	enum item_type type;
 	struct npamp_span text;
 	__u64 number;
@@ -29,7 +29,7 @@ struct member {
 struct members {
 	struct member at[MAX_MEMBERS];
 	size_t count;
-	char time[32], status[16];
+	char status[16];
 };
 
 /* The member that holds each type's value, and what else the type requires. */
@@ -59,14 +59,14 @@ static const struct shape *shape_of(const struct npamp_operation *op)
 	return shape;
 }
 
-static void add(struct members *members, const char *key, enum item_type type, __u64 number)
+static inline void add(struct members *members, const char *key, enum item_type type, __u64 number)
 {
-	members->at[members->count++] = (struct member){ key, type, .number = number };
+	members->at[members->count++] = (struct member){ npamp_str(key), type, {}, number };
 }
 
-static void add_text(struct members *members, const char *key, struct npamp_span text)
+static inline void add_text(struct members *members, const char *key, struct npamp_span text)
 {
-	members->at[members->count++] = (struct member){ key, ITEM_TEXT, text, 0 };
+	members->at[members->count++] = (struct member){ npamp_str(key), ITEM_TEXT, text, 0 };
 }
 
 /* RFC 9562, section 5.4 */
@@ -74,6 +74,7 @@ static struct npamp_span make_uuid(struct lmos_composed *made, const __u8 random
 {
 	char *start = stpcpy(made->uuid, URN), *to = start;
 
+#pragma GCC unroll 16
 	for (size_t i = 0; i < UUID_OCTETS; i++) {
 		if (i == 4 || i == 6 || i == 8 || i == 10)
 			*to++ = '-';
@@ -87,16 +88,20 @@ static struct npamp_span make_uuid(struct lmos_composed *made, const __u8 random
 }
 
 /* RFC 3339 */
-static void add_time(struct members *members)
+static struct npamp_span make_time(struct lmos_stock *stock)
 {
+	char *end = stock->time + sizeof(stock->time) - 1;
 	struct timespec now;
 	struct tm utc;
-	size_t len;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	len = strftime(members->time, sizeof(members->time), "%FT%T", gmtime_r(&now.tv_sec, &utc));
-	snprintf(members->time + len, sizeof(members->time) - len, ".%03ldZ", now.tv_nsec / 1000000);
-	add_text(members, "timestamp", npamp_str(members->time));
+	if (now.tv_sec != stock->second || !*stock->time)
+		strftime(stock->time, sizeof(stock->time), "%FT%T.000Z", gmtime_r(&now.tv_sec, &utc));
+	stock->second = now.tv_sec;
+	end[-4] = '0' + now.tv_nsec / 100000000;
+	end[-3] = '0' + now.tv_nsec / 10000000 % 10;
+	end[-2] = '0' + now.tv_nsec / 1000000 % 10;
+	return span_of(stock->time, end - stock->time);
 }
 
 /* A Web Thing has three types, and the operation in lower case beside them. */
@@ -126,7 +131,8 @@ static const char *name_key(const struct npamp_lmos *about, const struct npamp_o
 
 /* The members that say what the message is, and what it is about. */
 static void add_head(struct members *members, struct lmos_composed *made,
-		     const struct lmos_wish *wish, const struct npamp_operation *op)
+		     const struct lmos_wish *wish, const struct npamp_operation *op,
+		     struct npamp_span time)
 {
 	const struct npamp_lmos *about = wish->about;
 	struct npamp_lmos *lmos = &made->lmos;
@@ -151,8 +157,8 @@ static void add_head(struct members *members, struct lmos_composed *made,
 		add_text(members, capital ? "correlationID" : "correlationId", lmos->correlation_id);
 	if (about->web_thing)
 		add_text(members, "operation", operation);
-	if (shape_of(op)->needs_time)
-		add_time(members);
+	if (time.len)
+		add_text(members, "timestamp", time);
 	/* An LMOS error names no action or property. */
 	if (about->name.len && (about->web_thing || !wish->failure)) {
 		lmos->name = about->name;
@@ -205,9 +211,8 @@ static void add_status(struct members *members, struct lmos_composed *made,
 }
 
 static void add_value(struct members *members, const struct lmos_wish *wish,
-		      const struct npamp_operation *op)
+		      const struct npamp_operation *op, const struct shape *shape)
 {
-	const struct shape *shape = shape_of(op);
 	const struct npamp_lmos *about = wish->about;
 	const char *key = wish->key ?: shape->key;
 
@@ -240,7 +245,7 @@ static char *write_cbor(char *to, const struct members *members)
 	for (size_t i = 0; i < members->count; i++) {
 		const struct member *member = &members->at[i];
 
-		to = item_put_string(to, ITEM_TEXT, npamp_str(member->key));
+		to = item_put_string(to, ITEM_TEXT, member->key);
 		if (member->type == ITEM_TEXT)
 			to = item_put_string(to, ITEM_TEXT, member->text);
 		else if (member->type == ITEM_MAP)
@@ -258,7 +263,11 @@ static char *write_json(char *to, const struct members *members)
 		const struct member *member = &members->at[i];
 
 		*to++ = !i || member[-1].type == ITEM_MAP ? '{' : ',';
-		to = json_put_string(to, npamp_str(member->key));
+		/* Only the value's key can be the application's, and so need escapes. */
+		if (member->type == ITEM_OTHER)
+			to = json_put_string(to, member->key);
+		else
+			to = stpcpy(span_put(stpcpy(to, "\""), member->key), "\"");
 		*to++ = ':';
 		if (member->type == ITEM_TEXT)
 			to = json_put_string(to, member->text);
@@ -278,8 +287,7 @@ static int write_members(struct lmos_composed *made, const struct members *membe
 	size_t size = NUMBER_MAX;
 
 	for (size_t i = 0; i < members->count; i++)
-		size += NUMBER_MAX + JSON_STRING_MAX(strlen(members->at[i].key)) +
-			JSON_STRING_MAX(members->at[i].text.len);
+		size += NUMBER_MAX + JSON_STRING_MAX(members->at[i].key.len + members->at[i].text.len);
 	made->allocated = size > sizeof(made->small) ? malloc(size) : NULL;
 	if (size > sizeof(made->small))
 		start = made->allocated;
@@ -296,20 +304,24 @@ static int write_members(struct lmos_composed *made, const struct members *membe
 	return 0;
 }
 
-int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish,
-		 const __u8 random[UUID_OCTETS])
+int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish, struct lmos_stock *stock)
 {
 	const struct npamp_operation *op = lmos_find(wish->type);
+	const struct shape *shape = shape_of(op);
 	struct members members;
 
+	if (!stock->ids_left && getrandom(stock->ids, sizeof(stock->ids), 0) < 0)
+		return -errno;
+	stock->ids_left = (stock->ids_left ?: ARRAY_SIZE(stock->ids)) - 1;
+	made->lmos = (struct npamp_lmos){ .message_id = make_uuid(made, stock->ids[stock->ids_left]) };
+
 	members.count = 0;
-	made->lmos = (struct npamp_lmos){ .message_id = make_uuid(made, random) };
-	add_head(&members, made, wish, op);
+	add_head(&members, made, wish, op, shape->needs_time ? make_time(stock) : npamp_str(NULL));
 	if (wish->failure) {
 		add_problem(&members, made, wish);
 	} else {
 		add_status(&members, made, wish, op);
-		add_value(&members, wish, op);
+		add_value(&members, wish, op, shape);
 	}
 	return write_members(made, &members);
 }
@@ -342,11 +354,11 @@ const char *npamp_lmos_opposite(const struct npamp_lmos *request)
 /* Gives the whole message in memory of its own. */
 static int join(struct npamp_span *reply, const struct lmos_wish *wish, struct npamp_span value)
 {
+	struct lmos_stock stock = { .ids_left = 1 };
 	struct lmos_composed made;
-	__u8 random[UUID_OCTETS];
 	char *start;
-	int err = getrandom(random, sizeof(random), 0) < 0 ? -errno :
-							     lmos_compose(&made, wish, random);
+	int err = getrandom(stock.ids[0], UUID_OCTETS, 0) < 0 ? -errno :
+							       lmos_compose(&made, wish, &stock);
 
 	if (err)
 		return err;

@@ -137,8 +137,9 @@ static const struct npamp_span keys[FIELDS] = {
  */
 static enum field field_of(struct npamp_span key)
 {
+#pragma GCC unroll 16
 	for (enum field field = 0; field < FIELDS; field++)
-		if (key.len == keys[field].len && to_lower(*key.ptr) == *keys[field].ptr &&
+		if (key.len == keys[field].len && (*key.ptr | 0x20) == *keys[field].ptr &&
 		    span_same_letters(key, keys[field]))
 			return field;
 	return NO_FIELD;
