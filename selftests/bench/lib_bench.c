@@ -324,7 +324,8 @@ static double events_over_unix(const void *work)
 	require(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, all.fds));
 	for (int i = 0; i < BATCH; i++) {
 		all.parts[i] = (struct iovec){ memcpy(all.texts[i], text.ptr, text.len), text.len };
-		all.headers[i].msg_hdr = (struct msghdr){ .msg_iov = &all.parts[i], .msg_iovlen = 1 };
+		all.headers[i].msg_hdr = (struct msghdr){ .msg_iov = &all.parts[i],
+							  .msg_iovlen = 1 };
 	}
 	return bench_time(parse_datagrams, send_datagrams, &all, BATCHED_COUNT);
 }

@@ -31,7 +31,8 @@ static void check_error(const struct npamp_lmos *request)
 
 	check(!npamp_lmos_error(&error, request, 429, "about:blank", "Busy", &failure));
 	check(!npamp_lmos_parse(&read, error, request->content, NULL));
-	check(read.pattern == NPAMP_LMOS_ERROR && span_equal(read.correlation_id, lmos_id(request)));
+	check(read.pattern == NPAMP_LMOS_ERROR &&
+	      span_equal(read.correlation_id, lmos_id(request)));
 	npamp_lmos_release(&read);
 	free((void *)error.ptr);
 }

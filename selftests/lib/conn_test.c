@@ -304,7 +304,8 @@ TEST(queue_keeps_each_message_whole_and_in_order)
 		}
 		while (take(server)) {
 			if (got->kind == NPAMP_NOTIFY)
-				ASSERT_TRUE(seen < count && same(pattern(sizes[seen++]), got->body));
+				ASSERT_TRUE(seen < count &&
+					    same(pattern(sizes[seen++]), got->body));
 		}
 		ASSERT_EQ(count, seen);
 		drain(client, NPAMP_END);

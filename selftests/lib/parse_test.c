@@ -56,9 +56,12 @@ TEST(json_refusals_name_the_cause)
 /* JavaScript writes half a pair when it cuts a text inside an emoji. */
 TEST(any_valid_json_is_read)
 {
-	ASSERT_EQ(0, parse(OCTETS(JSON_HEAD ",\"input\":[\"\\ud83d\",\"\\uDE00\\ud83d\\n\",1e999],"
-				  "\"action\":\"\\\\ud83d\\ud83d\\ude00\"}")));
+	ASSERT_EQ(0, parse(format(JSON_HEAD ",\"input\":[%s],\"action\":\"%s\"}",
+				  "\"\\ud83d\",\"\\uDE00\\ud83d\\n\",1e999",
+				  "\\\\ud83d\\ud83d\\ude00")));
 	EXPECT_TRUE(is("\\ud83d\xf0\x9f\x98\x80", lmos.name));
+	ASSERT_EQ(0, parse(OCTETS(JSON_HEAD ",\"action\":\"\\/\\\"\"}")));
+	EXPECT_TRUE(is("/\"", lmos.name));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"a\":\"\\ud83\"}"), "not valid JSON"));
 	EXPECT_TRUE(refused(OCTETS(JSON_HEAD ",\"a\":\"\xed\xa0\xbd\"}"), "not valid JSON"));
 }

@@ -10,21 +10,23 @@
 TEST(key_that_folds_to_another_is_refused)
 {
 	static const char *const members[] = {
-		"'me\u017f\u017fageType':'invokeAction'", "'me\\u017f\\u017FageType':'invokeAction'",
+		"'me\u017f\u017fageType':'invokeAction'",
+		"'me\\u017f\\u017FageType':'invokeAction'",
 		"'act\u0131on':'x'", "'TH\u0130NGID':'door'", "'messageType\\u0000':'invokeAction'",
 	};
+	const char *cbor = "\xa3\x6bmessageType\x61x\x69messageId\x61m\x6cme\u017fsageType\x61y";
 	const struct npamp_record request = { .kind = NPAMP_REQUEST };
 
 	pair("lmos");
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
-		EXPECT_EQ(-EBADMSG, put(client, MSG(.body = lmos("readProperty", "m", members[i]))));
+		EXPECT_EQ(-EBADMSG,
+			  put(client, MSG(.body = lmos("readProperty", "m", members[i]))));
 		raw_send(client, request, "readProperty", lmos("readProperty", "m", members[i]));
 		ASSERT_EQ(NPAMP_FAILED, take(server));
 		EXPECT_TRUE(says(got->failure, "some decoders read"));
 		EXPECT_EQ(NPAMP_E_ENVELOPE_MALFORMED, raw_take(client, NULL)->error);
 	}
-	EXPECT_EQ(-EBADMSG, put(client, MSG(.body = OCTETS("\xa3\x6bmessageType\x61x\x69messageId"
-							   "\x61m\x6cme\u017fsageType\x61y"))));
+	EXPECT_EQ(-EBADMSG, put(client, MSG(.body = npamp_str(cbor))));
 	EXPECT_EQ(-EBADMSG, put(client, MSG(.body = lmos("invo\u212aeAction", "m", ""))));
 	ask("readProperty", "m", "'gr\u00f6\u00dfe':1,'\u017fize':2,'\u540d':3");
 }
@@ -186,8 +188,8 @@ TEST(list_of_ten_thousand_descriptions_loads)
 	to[-1] = ']';
 	ASSERT_EQ(0, npamp_things_add(&set, quoted(list), &why));
 	for (int i = 0; i < 10000; i += 1111) {
-		const char *text = format("{'messageType':'invokeAction','messageId':'m','thingId':'t%d',%s",
-					  i, "'action':'go'}").ptr;
+		const char *text = format("{'messageType':'invokeAction','thingId':'t%d',%s}", i,
+					  "'messageId':'m','action':'go'").ptr;
 		struct npamp_lmos parsed;
 
 		ASSERT_EQ(0, npamp_lmos_parse(&parsed, quoted(text), NPAMP_CONTENT_JSON, &why));
@@ -208,7 +210,8 @@ TEST(answer_with_no_correlation_id_ends_its_request)
 	first = ask("readProperty", "m3", "'name':'a'");
 	second = ask("readProperty", "m4", "'name':'b'");
 	EXPECT_TRUE(arrives(NPAMP_NOTIFY, 0, "propertyReading", "'name':'c'"));
-	EXPECT_TRUE(arrives(NPAMP_NOTIFY, 0, "propertyReading", "'name':'a','correlationID':'old'"));
+	EXPECT_TRUE(arrives(NPAMP_NOTIFY, 0, "propertyReading",
+			    "'name':'a','correlationID':'old'"));
 	EXPECT_TRUE(arrives(NPAMP_NOTIFY, 0, "error", ""));
 	EXPECT_TRUE(arrives(NPAMP_RESPONSE, second, "propertyReading", "'name':'b'"));
 	EXPECT_TRUE(arrives(NPAMP_RESPONSE, action, "actionStatus", "'status':'completed'"));

@@ -6,14 +6,14 @@
 
 /* @target is followed by its name. */
 struct listing {
-	struct entry by_name;
 	STAILQ_ENTRY(listing) link;
+	struct entry by_name;
 	struct npamp_target target;
 };
 
 struct npamp_catalog {
-	struct index index;
 	STAILQ_HEAD(, listing) listings;
+	struct index index;
 	size_t packed_size;	/* of the targets, as the kernel takes them */
 };
 
@@ -211,14 +211,14 @@ int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog
 
 enum npamp_effect peer_effect(struct npamp_conn *conn, struct outgoing *out, const char *advice)
 {
+	static const char unoffered[] =
+		"the service does not offer this target to this caller; \"npampctl discover\" lists those that it does";
 	const struct npamp_catalog *catalog;
 	enum npamp_effect effect;
 
 	npamp_discover(conn, &catalog, NULL);
 	effect = npamp_catalog_effect(catalog, out->msg.target_kind, out->msg.target);
 	if (!effect)
-		out->advice = catalog ?
-			"the service does not offer this target to this caller; \"npampctl discover\" lists those that it does" :
-			advice;
+		out->advice = catalog ? unoffered : advice;
 	return effect ?: NPAMP_EFFECT_DESTRUCTIVE;
 }

@@ -19,7 +19,7 @@
 #define NS_PER_MS	1000000ULL
 
 /* Whether a public structure uses only the members that this library knows. */
-#define RESERVED_IS_ZERO(object)	words_are_zero((object)->reserved, sizeof((object)->reserved))
+#define RESERVED_IS_ZERO(object) words_are_zero((object)->reserved, sizeof((object)->reserved))
 
 static inline bool words_are_zero(const __u64 *words, size_t size)
 {

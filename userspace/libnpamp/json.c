@@ -128,7 +128,8 @@ static int explain(struct npamp_span text, const yyjson_read_err *fault, const c
 		return fail_memory(why);
 	if (memchr(text.ptr, 0, span_clip(text, 4).len))
 		return fail_as(why, error,
-			       "%s is not valid JSON: it looks like UTF-16; save it as UTF-8", what);
+			       "%s is not valid JSON: it looks like UTF-16; save it as UTF-8",
+			       what);
 	for (size_t i = 0; i < at; i++) {
 		line += text.ptr[i] == '\n';
 		column = text.ptr[i] == '\n' ? 1 : column + 1;
@@ -182,8 +183,9 @@ struct npamp_span json_original(const struct json *json, struct npamp_span text)
 	if (!text.len)
 		return npamp_str("");
 	original = json->text.ptr + (text.ptr - json->copy);
-	return span_of(original[text.len] == '"' && original[text.len - 1] != '\\' ? original : NULL,
-		       text.len);
+	if (original[text.len] != '"' || original[text.len - 1] == '\\')
+		original = NULL;
+	return span_of(original, text.len);
 }
 
 /* Takes the next character from @key, which is not empty. */
@@ -260,9 +262,10 @@ int json_repeated_key(yyjson_val *object, bool folded, struct npamp_span *repeat
 static bool needs_escape(__u64 word)
 {
 	const __u64 each = 0x0101010101010101;
+	__u64 quotes = word ^ each * '"', backslashes = word ^ each * '\\';
 
-	return ((word - each * ' ') | ((word ^ each * '"') - each) | ((word ^ each * '\\') - each)) &
-	       ~word & each * 0x80;
+	/* Subtracting borrows the high bit of an octet that is smaller. */
+	return ((word - each * ' ') | (quotes - each) | (backslashes - each)) & ~word & each * 0x80;
 }
 
 char *json_put_string(char *to, struct npamp_span text)

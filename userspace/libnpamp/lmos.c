@@ -46,8 +46,8 @@ static int check_type(struct npamp_span method, const struct npamp_lmos *lmos, b
 		return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the method \"%.*s\" is not the message's %s, \"%.*s\"",
 			       (int)method.len, method.ptr,
-			       lmos->method.ptr == lmos->type.ptr ? "messageType" : "operation", len,
-			       lmos->method.ptr);
+			       lmos->method.ptr == lmos->type.ptr ? "messageType" : "operation",
+			       len, lmos->method.ptr);
 	if (is_answer && (lmos_is_request(lmos) || (lmos->web_thing && !lmos_is_answer(lmos))))
 		return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "%.*s is a request, and cannot be an answer", len, lmos->method.ptr);
@@ -216,7 +216,9 @@ static __s64 compose_opener(struct npamp_conn *conn, struct exchange *x, struct 
 	struct npamp_lmos about = {
 		.name = msg->target, .content = msg->content ?: NPAMP_CONTENT_JSON
 	};
-	struct lmos_wish wish = { .about = &about, .type = msg->method, .has_value = msg->body.len };
+	struct lmos_wish wish = {
+		.about = &about, .type = msg->method, .has_value = msg->body.len
+	};
 
 	if (!msg->method.len || msg->method.len > UINT8_MAX)
 		return fail_reason(why, NPAMP_R_METHOD, NPAMP_E_ENVELOPE_MALFORMED);
@@ -244,6 +246,9 @@ static __s64 lmos_send(struct npamp_conn *conn, struct exchange *x, struct outgo
 	struct npamp_lmos lmos;
 	__s64 result;
 
+	/* An exchange that was over and has been resumed no longer has its request. */
+	if (x && !x->requester && !x->state)
+		return fail_reason(why, NPAMP_R_STREAM_ENDED, 0);
 	if (msg->compose && x && !x->requester)
 		return compose_answer(conn, x, out, why);
 	if (msg->compose)

@@ -107,7 +107,8 @@ struct lmos_stock {
 };
 
 /* lmos_compose.c */
-int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish, struct lmos_stock *stock);
+int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish,
+		 struct lmos_stock *stock);
 /* The type that brings a value in answer to @request. */
 const char *lmos_answer_type(const struct npamp_lmos *request);
 

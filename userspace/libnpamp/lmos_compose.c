@@ -96,7 +96,8 @@ static struct npamp_span make_time(struct lmos_stock *stock)
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	if (now.tv_sec != stock->second || !*stock->time)
-		strftime(stock->time, sizeof(stock->time), "%FT%T.000Z", gmtime_r(&now.tv_sec, &utc));
+		strftime(stock->time, sizeof(stock->time), "%FT%T.000Z",
+			 gmtime_r(&now.tv_sec, &utc));
 	stock->second = now.tv_sec;
 	end[-4] = '0' + now.tv_nsec / 100000000;
 	end[-3] = '0' + now.tv_nsec / 10000000 % 10;
@@ -154,7 +155,8 @@ static void add_head(struct members *members, struct lmos_composed *made,
 	add_text(members, capital ? "thingID" : "thingId", lmos->thing);
 	add_text(members, capital ? "messageID" : "messageId", lmos->message_id);
 	if (lmos->correlation_id.len)
-		add_text(members, capital ? "correlationID" : "correlationId", lmos->correlation_id);
+		add_text(members, capital ? "correlationID" : "correlationId",
+			 lmos->correlation_id);
 	if (about->web_thing)
 		add_text(members, "operation", operation);
 	if (time.len)
@@ -287,7 +289,8 @@ static int write_members(struct lmos_composed *made, const struct members *membe
 	size_t size = NUMBER_MAX;
 
 	for (size_t i = 0; i < members->count; i++)
-		size += NUMBER_MAX + JSON_STRING_MAX(members->at[i].key.len + members->at[i].text.len);
+		size += NUMBER_MAX +
+			JSON_STRING_MAX(members->at[i].key.len + members->at[i].text.len);
 	made->allocated = size > sizeof(made->small) ? malloc(size) : NULL;
 	if (size > sizeof(made->small))
 		start = made->allocated;
@@ -313,7 +316,8 @@ int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish, struc
 	if (!stock->ids_left && getrandom(stock->ids, sizeof(stock->ids), 0) < 0)
 		return -errno;
 	stock->ids_left = (stock->ids_left ?: ARRAY_SIZE(stock->ids)) - 1;
-	made->lmos = (struct npamp_lmos){ .message_id = make_uuid(made, stock->ids[stock->ids_left]) };
+	made->lmos = (struct npamp_lmos){};
+	made->lmos.message_id = make_uuid(made, stock->ids[stock->ids_left]);
 
 	members.count = 0;
 	add_head(&members, made, wish, op, shape->needs_time ? make_time(stock) : npamp_str(NULL));
@@ -340,6 +344,7 @@ const char *lmos_answer_type(const struct npamp_lmos *request)
 const char *npamp_lmos_opposite(const struct npamp_lmos *request)
 {
 	const struct npamp_operation *op = lmos_operation(request);
+	bool one = op->reach == NPAMP_REACH_ONE;
 
 	/* A Web Thing cancels by the actionID, which only its one answer would have told. */
 	if (lmos_asks_statuses(request))
@@ -347,8 +352,8 @@ const char *npamp_lmos_opposite(const struct npamp_lmos *request)
 	if (request->pattern != NPAMP_LMOS_SUBSCRIBE)
 		return NULL;
 	if (op->kind == NPAMP_TARGET_PROPERTY)
-		return op->reach == NPAMP_REACH_ONE ? "unobserveProperty" : "unobserveAllProperties";
-	return op->reach == NPAMP_REACH_ONE ? "unsubscribeEvent" : "unsubscribeAllEvents";
+		return one ? "unobserveProperty" : "unobserveAllProperties";
+	return one ? "unsubscribeEvent" : "unsubscribeAllEvents";
 }
 
 /* Gives the whole message in memory of its own. */

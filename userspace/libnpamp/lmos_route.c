@@ -7,8 +7,9 @@
  * A request is in conn->keys under each of its ids, and under its topic.  The topic of a
  * subscription is what it is to.  All other requests on one kind of target share a
  * topic, whose entries are then a queue for the answers that have no correlation id.
+ * A Web Thing's subscriptions are also under their family: their thing and kind of target.
  */
-enum { BY_CORRELATION, BY_MESSAGE, BY_TOPIC, KEYS };
+enum { BY_CORRELATION, BY_MESSAGE, BY_TOPIC, BY_FAMILY, KEYS };
 
 struct lmos_route {
 	struct entry keys[KEYS];
@@ -26,13 +27,23 @@ const struct npamp_lmos *lmos_request_of(const struct exchange *x)
 	return &route_of(x)->request;
 }
 
-/* The next request under @hash that may still be answered; pass *@entry as NULL first. */
+/*
+ * The next request under @hash that may still be answered; pass *@entry as NULL first.
+ * The others leave the index, so that no later search has to pass them.
+ */
 static struct exchange *next_request(struct npamp_conn *conn, __u64 hash, struct entry **entry)
 {
-	while ((*entry = index_next(&conn->keys, hash, *entry))) {
-		struct exchange *x = (*entry)->owner;
+	struct entry *next;
 
-		if (x->state && tx_is_writable(x))
+	while ((next = index_next(&conn->keys, hash, *entry))) {
+		struct exchange *x = next->owner;
+
+		if (next != &x->by_id && !tx_is_writable(x)) {
+			index_remove(&conn->keys, next);
+			continue;
+		}
+		*entry = next;
+		if (next != &x->by_id)
 			return x;
 	}
 	return NULL;
@@ -53,6 +64,11 @@ static __u64 topic_hash(const struct npamp_conn *conn, const struct npamp_lmos *
 	__u64 hash = index_hash(&conn->keys, lmos_about(lmos)->kind, lmos->thing);
 
 	return all ? hash : index_hash(&conn->keys, hash, lmos->name);
+}
+
+static __u64 family_hash(const struct npamp_conn *conn, const struct npamp_lmos *lmos)
+{
+	return ~topic_hash(conn, lmos, true);
 }
 
 static bool subscribes_to(const struct npamp_lmos *request, const struct npamp_lmos *lmos)
@@ -102,7 +118,8 @@ static struct exchange *find_by_id(struct npamp_conn *conn, struct npamp_span id
 	while (id.len && (x = next_request(conn, hash, &entry))) {
 		const struct npamp_lmos *request = lmos_request_of(x);
 
-		if (!span_equal(request->correlation_id, id) && !span_equal(request->message_id, id))
+		if (!span_equal(request->correlation_id, id) &&
+		    !span_equal(request->message_id, id))
 			continue;
 		if (!lmos_asks_statuses(request) && request->pattern != NPAMP_LMOS_SUBSCRIBE)
 			return x;
@@ -187,7 +204,6 @@ static void end_stream(struct npamp_conn *conn, struct exchange *x)
 	};
 	static const struct outgoing end = { .msg.kind = NPAMP_END };
 
-	index_remove(&conn->keys, &route_of(x)->keys[BY_TOPIC]);
 	replay_forget(conn, x);
 	if (send_message(conn, x, &end, NULL) < 0)
 		exchange_abort(conn, x, NPAMP_E_NOT_DELIVERED, span_of(NULL, 0));
@@ -209,15 +225,15 @@ void lmos_end_cancelled_action(struct npamp_conn *conn, const struct npamp_lmos 
  */
 static void end_subscriptions(struct npamp_conn *conn, const struct npamp_lmos *request)
 {
+	struct entry *entry = NULL;
 	struct exchange *x;
 
 	while ((x = find_subscription(conn, request, reaches_all(request))))
 		end_stream(conn, x);
 	if (!request->web_thing || !reaches_all(request))
 		return;
-	TAILQ_FOREACH(x, &conn->open, link)
-		if (x->state && &route_of(x)->request != request && tx_is_writable(x) &&
-		    subscribes_to(lmos_request_of(x), request))
+	while ((x = next_request(conn, family_hash(conn, request), &entry)))
+		if (subscribes_to(lmos_request_of(x), request))
 			end_stream(conn, x);
 }
 
@@ -245,6 +261,8 @@ void lmos_route_add(struct npamp_conn *conn, struct exchange *x, const struct np
 			  x);
 	index_add(&conn->keys, &route->keys[BY_TOPIC], subscribes ?
 		  topic_hash(conn, request, reaches_all(request)) : lmos_about(request)->kind, x);
+	if (subscribes && request->web_thing)
+		index_add(&conn->keys, &route->keys[BY_FAMILY], family_hash(conn, request), x);
 }
 
 void lmos_route_remove(struct npamp_conn *conn, struct exchange *x)

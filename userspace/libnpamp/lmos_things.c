@@ -245,7 +245,8 @@ enum npamp_effect things_effect(const struct npamp_things *things, struct npamp_
 	const struct action *own, *anyones;
 
 	if (!things || !thing.len)
-		return npamp_catalog_effect(npamp_things_catalog(things), NPAMP_TARGET_ACTION, name);
+		return npamp_catalog_effect(npamp_things_catalog(things), NPAMP_TARGET_ACTION,
+					    name);
 	own = find_action(things, thing, name);
 	anyones = find_action(things, span_of(NULL, 0), name);
 	if (!own || (anyones && anyones->effect > own->effect))

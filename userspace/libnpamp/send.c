@@ -230,7 +230,8 @@ static __s64 send_failure(struct npamp_conn *conn, struct exchange *x,
 		if (err)
 			return err;
 	} else {
-		exchange_abort(conn, x, refusal.error, draft.before.len ? span_of(NULL, 0) : draft.body);
+		exchange_abort(conn, x, refusal.error,
+			       draft.before.len ? span_of(NULL, 0) : draft.body);
 		refusal.reason = NPAMP_R_CANCELLED;
 		if (x->outcome_due)
 			exchange_notify(conn, x, NPAMP_FAILED, refusal);

@@ -14,7 +14,7 @@ static int set_int(int fd, int option, int value)
 	return setsockopt(fd, SOL_NPAMP, option, &value, sizeof(value));
 }
 
-/* After an upgrade the earlier module may still be loaded.  It knows one promise, and no targets. */
+/* After an upgrade the earlier module may still be loaded.  It knows only one promise. */
 static int add_protocol(int fd, struct npamp_protocol *protocol)
 {
 	int err = setsockopt(fd, SOL_NPAMP, NPAMP_PROTOCOL, protocol, sizeof(*protocol));
