@@ -212,7 +212,7 @@ int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog
 enum npamp_effect peer_effect(struct npamp_conn *conn, struct outgoing *out, const char *advice)
 {
 	static const char unoffered[] =
-		"the service does not offer this target to this caller; \"npampctl discover\" lists those that it does";
+		"the service offers this caller no such target; see \"npampctl discover\"";
 	const struct npamp_catalog *catalog;
 	enum npamp_effect effect;
 
