@@ -242,6 +242,8 @@ int json_repeated_key(yyjson_val *object, bool folded, struct npamp_span *repeat
 	size_t i, count = yyjson_obj_size(object);
 	yyjson_val *key, *value;
 
+	if (count < 2)
+		return 0;
 	if (count > ARRAY_SIZE(few))
 		keys = calloc(count, sizeof(*keys));
 	if (!keys)

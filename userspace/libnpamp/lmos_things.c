@@ -57,7 +57,9 @@ static int check_action(yyjson_val *action, struct npamp_failure *why)
 	yyjson_val *safe = yyjson_obj_get(action, "safe");
 	yyjson_val *idempotent = yyjson_obj_get(action, "idempotent");
 
-	if (!yyjson_is_obj(action) && !is_unset(action))
+	if (is_unset(action))
+		return 0;
+	if (!yyjson_is_obj(action))
 		return refuse(why, "must have actions that map each name to an object");
 	if ((!is_unset(safe) && !yyjson_is_bool(safe)) ||
 	    (!is_unset(idempotent) && !yyjson_is_bool(idempotent)))
@@ -155,6 +157,8 @@ static int add_targets(struct npamp_things *things, yyjson_val *description, con
 	yyjson_val *targets = yyjson_obj_get(description, member), *key, *affordance;
 	size_t i, count;
 
+	if (!targets)
+		return 0;
 	yyjson_obj_foreach(targets, i, count, key, affordance) {
 		enum npamp_effect effect = effect_of(kind, affordance);
 		struct npamp_span name = json_text(key);
