@@ -5,9 +5,6 @@
 #include "npamp_assoc.h"
 #include "npamp_ending.h"
 #include "proto/npamp_limits.h"
-#include "socket/npamp_socket.h"
-#include "tcp/npamp_remote.h"
-#include "tcp/npamp_tcp_tx.h"
 
 static struct npamp_exchange *first_due(struct timerqueue_head *queue, ktime_t now)
 {
@@ -25,6 +22,7 @@ void npamp_assoc_wake_at(struct npamp_assoc *assoc, ktime_t when)
 {
 	s64 ns;
 
+	npamp_assoc_assert_locked(assoc);
 	if (when >= assoc->timer_expires)
 		return;
 	assoc->timer_expires = when;
@@ -40,8 +38,8 @@ static void rearm(struct npamp_assoc *assoc, struct timerqueue_head *queue)
 		npamp_assoc_wake_at(assoc, node->expires);
 }
 
-/* It has no reference: npamp_assoc_free() waits for it. */
-static void run_timers(struct work_struct *work)
+/* The timer holds no reference on the association: npamp_assoc_free() waits for it. */
+static void expire_timers(struct work_struct *work)
 {
 	struct npamp_assoc *assoc = container_of(work, struct npamp_assoc, timer.work);
 	struct npamp_exchange *ex;
@@ -77,7 +75,7 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 	assoc->next_id = get_random_u64();
 	timerqueue_init_head(&assoc->deadlines);
 	timerqueue_init_head(&assoc->remembered);
-	INIT_DELAYED_WORK(&assoc->timer, run_timers);
+	INIT_DELAYED_WORK(&assoc->timer, expire_timers);
 	assoc->timer_expires = KTIME_MAX;
 
 	for (unsigned int side = 0; side < ARRAY_SIZE(assoc->end); side++) {
@@ -85,6 +83,7 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 
 		end->assoc = assoc;
 		end->peer = &assoc->end[!side];
+		end->nn = nn;
 		end->queue.tail = &end->queue.head;
 		npamp_pool_init(&end->pool, nn);
 		npamp_table_init(&end->ids, true);
@@ -96,17 +95,6 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 	return assoc;
 }
 
-/*
- * Before either end is published.  The socket is held for as long as the
- * association, so that the other end can wake it and read its options unlocked.
- */
-void npamp_assoc_attach(struct npamp_assoc *assoc, unsigned int side, struct sock *sk)
-{
-	sock_hold(sk);
-	assoc->end[side].sk = sk;
-	assoc->end[side].opt = &npamp_sk(sk)->opt;
-}
-
 /* Call it directly only for an association that was never published. */
 void npamp_assoc_free(struct npamp_assoc *assoc)
 {
@@ -114,8 +102,8 @@ void npamp_assoc_free(struct npamp_assoc *assoc)
 
 	cancel_delayed_work_sync(&assoc->timer);
 	npamp_exchange_free_spares(assoc);
-	if (assoc->tcp)
-		npamp_tcp_free(assoc->tcp);
+	if (assoc->transport)
+		assoc->transport->ops->free(assoc->transport);
 	npamp_pool_destroy(&assoc->scratch);
 	npamp_count(assoc->nn, NPAMP_A_STATS_ASSOCIATIONS, -1);
 	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
@@ -145,7 +133,8 @@ static bool has_room(const struct npamp_end *end, bool ample)
 		       charged < READ_ONCE(end->peer->sk->sk_rcvbuf) >> ample;
 	if (npamp_end_send_refusal(end))
 		return true;
-	return charged < READ_ONCE(end->sk->sk_sndbuf) >> ample && !npamp_plain_must_wait(end);
+	return charged < READ_ONCE(end->sk->sk_sndbuf) >> ample &&
+	       !(npamp_end_is_plain(end) && end->adapter->must_wait(end));
 }
 
 /* May @end send now?  If not, it will be woken when it may. */
@@ -165,33 +154,18 @@ static void wake(struct npamp_end *end, u8 news)
 {
 	bool room = test_bit(NPAMP_END_WANTS_ROOM, &end->flags) && has_room(end, true) &&
 		    test_and_clear_bit(NPAMP_END_WANTS_ROOM, &end->flags);
-	struct npamp_tcp *tcp = end->assoc->tcp;
 	struct sock *sk = end->sk;
 
-	if (!npamp_end_is_local(end)) {
-		if (room)
-			npamp_tcp_input(tcp);
-		if (news)
-			npamp_tcp_kick(tcp);
+	if (end->assoc->transport)
+		end->assoc->transport->ops->wake(end, news, room);
+	if (!npamp_end_is_local(end))
 		return;
-	}
-	/* npamp_assoc_unlock() has the barrier. */
-	if (tcp && news && waitqueue_active(&tcp->readers))
-		wake_up_interruptible(&tcp->readers);
 	if (news & NPAMP_NEWS_STATE)
 		sk->sk_state_change(sk);
 	if (news & NPAMP_NEWS_INPUT)
 		sk->sk_data_ready(sk);
 	if (room)
 		sk->sk_write_space(sk);
-}
-
-static void begin_closing(struct npamp_tcp *tcp)
-{
-	WRITE_ONCE(tcp->progress, jiffies);
-	/* Pairs with the worker, which then measures from that time. */
-	smp_store_release(&tcp->closing, true);
-	tcp->end->news |= NPAMP_NEWS_STATE;
 }
 
 static noinline void forget_oldest(struct npamp_assoc *assoc)
@@ -222,8 +196,8 @@ void npamp_assoc_unlock(struct npamp_assoc *assoc)
 		forget_oldest(assoc);
 	npamp_queue_trim(first);
 	npamp_queue_trim(second);
-	if (assoc->tcp && !assoc->tcp->closing && npamp_remote_is_finished(assoc->tcp->end))
-		begin_closing(assoc->tcp);
+	if (assoc->transport)
+		assoc->transport->ops->changed(assoc->transport);
 	first_news = take_news(first);
 	second_news = take_news(second);
 	mutex_unlock(&assoc->lock);
@@ -240,11 +214,11 @@ void npamp_assoc_unlock(struct npamp_assoc *assoc)
 void npamp_assoc_unlock_and_send(struct npamp_end *from)
 {
 	struct npamp_assoc *assoc = from->assoc;
-	bool transmit = assoc->tcp && (from->peer->news & NPAMP_NEWS_INPUT);
+	bool transmit = assoc->transport && (from->peer->news & NPAMP_NEWS_INPUT);
 
 	if (transmit)
 		from->peer->news &= ~NPAMP_NEWS_INPUT;
 	npamp_assoc_unlock(assoc);
 	if (transmit)
-		npamp_tcp_transmit(assoc->tcp);
+		assoc->transport->ops->transmit(assoc->transport);
 }

@@ -8,19 +8,61 @@
 
 #include "npamp_buffer.h"
 #include "npamp_exchange.h"
-#include "policy/npamp_net.h"
+#include "npamp_options.h"
 #include "policy/npamp_policy.h"
 #include "proto/npamp_generation.h"
-#include "socket/npamp_options.h"
-#include "socket/npamp_plain.h"
+
+/*
+ * What stands between an end and an application that does not use records, as plain mode
+ * does.  Such an end answers requests in order, and is shown only payloads and outcomes.
+ * Each operation runs under the association's lock; @must_wait may also run without it.
+ */
+struct npamp_adapter {
+	bool (*takes)(const struct npamp_end *to, struct npamp_carriage carriage,
+		      const struct npamp_msg *msg);
+	void (*session_opened)(struct npamp_end *end, u64 handle);
+	bool (*must_wait)(const struct npamp_end *end);
+	u64 (*last_answered)(const struct npamp_end *end);
+};
+
+/* What moves a remote end's messages.  It is freed with the association. */
+struct npamp_transport {
+	const struct npamp_transport_ops *ops;
+	struct npamp_peer_info peer;
+	struct sockaddr_npamp remote;
+	/* By class: our protocol id, where the wire has one assigned; under the lock. */
+	u16 own_ids[__NPAMP_CLASS_COUNT];
+};
+
+/**
+ * struct npamp_transport_ops - what the core asks of a transport, once for a batch of messages
+ * @changed: the association's lock is about to be dropped
+ * @wake: the lock has been dropped, and @end has these wake-ups, or room to send again
+ * @transmit: send what the remote end has queued; the caller holds no lock
+ * @wait_readable: wait until the local end has input, using up *@timeo
+ * @describe: add the transport's own attributes to the listing of its socket
+ * @free: the association is being freed
+ */
+struct npamp_transport_ops {
+	void (*changed)(struct npamp_transport *transport);
+	void (*wake)(struct npamp_end *end, u8 news, bool room);
+	void (*transmit)(struct npamp_transport *transport);
+	int (*wait_readable)(struct npamp_transport *transport, long *timeo);
+	bool (*describe)(struct npamp_transport *transport, struct sk_buff *skb);
+	void (*free)(struct npamp_transport *transport);
+};
 
 /* An end is a socket on this host, or stands for a remote peer. */
 struct npamp_end {
-	/* These four never change. */
+	/* This group is set before the association is published, and never changes. */
 	struct npamp_assoc *assoc;
 	struct npamp_end *peer;
+	struct npamp_net *nn;			/* whose rules judge what it sends */
 	struct sock *sk;			/* held; NULL if remote */
 	const struct npamp_options *opt;	/* the socket's */
+	const struct npamp_adapter *adapter;	/* in use unless the socket is in record mode */
+	struct npamp_sender sender;		/* who it is, and the other end's address */
+	u64 socket_id;				/* if remote, that of the socket it reaches */
 
 	struct npamp_queue queue;		/* what it has yet to read */
 	struct npamp_pool pool;			/* what it has sent */
@@ -31,11 +73,11 @@ struct npamp_end {
 	u32 open;				/* its requests that count */
 	u32 spare_count;
 	struct npamp_link *spares;		/* exchanges to use again, until the timer runs */
-	struct npamp_plain plain;
 	struct npamp_verdicts verdicts;
 
 	u8 shutdown;	/* RCV_SHUTDOWN and SEND_SHUTDOWN; also read unlocked */
 	u8 closed;	/* the reason, once it has gone; likewise */
+	bool input_done;	/* its adapter has read its last message; likewise */
 	u8 news;	/* for npamp_assoc_unlock() to tell it */
 	unsigned long flags;
 	struct mutex read_lock;			/* held while its queue is claimed */
@@ -57,11 +99,10 @@ struct npamp_assoc {
 	refcount_t refs;
 	bool used;				/* a message has passed */
 	bool has_spares;			/* and the timer is set for them */
-	struct npamp_net *nn;
+	struct npamp_net *nn;			/* which counts it: that of its second end */
 	struct npamp_end end[2];		/* the one that connected is first */
-	struct npamp_tcp *tcp;			/* if one end is remote; never changes */
+	struct npamp_transport *transport;	/* if one end is remote; never changes */
 	const struct npamp_generation *generation;	/* likewise */
-	u16 nlip_id;				/* ours, where the wire has its own; or 0 */
 	u64 next_id;
 	struct npamp_pool scratch;		/* buffers that only one task at a time uses */
 
@@ -113,7 +154,7 @@ static inline int npamp_end_send_refusal(const struct npamp_end *end)
 static inline bool npamp_end_input_ended(const struct npamp_end *end)
 {
 	return (READ_ONCE(end->shutdown) & RCV_SHUTDOWN) ||
-	       (READ_ONCE(end->peer->shutdown) & SEND_SHUTDOWN) || READ_ONCE(end->plain.finished);
+	       (READ_ONCE(end->peer->shutdown) & SEND_SHUTDOWN) || READ_ONCE(end->input_done);
 }
 
 static inline bool npamp_end_is_readable(const struct npamp_end *end)
@@ -126,6 +167,11 @@ static inline void npamp_assoc_lock(struct npamp_assoc *assoc)
 	mutex_lock(&assoc->lock);
 }
 
+static inline void npamp_assoc_assert_locked(const struct npamp_assoc *assoc)
+{
+	lockdep_assert_held(&assoc->lock);
+}
+
 /* Keep a stale node from being first, where it would hold memory and mislead poll. */
 static inline void npamp_queue_trim(struct npamp_end *end)
 {
@@ -134,7 +180,6 @@ static inline void npamp_queue_trim(struct npamp_end *end)
 }
 
 struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn);
-void npamp_assoc_attach(struct npamp_assoc *assoc, unsigned int side, struct sock *sk);
 void npamp_assoc_put(struct npamp_assoc *assoc);
 void npamp_assoc_free(struct npamp_assoc *assoc);
 void npamp_assoc_unlock(struct npamp_assoc *assoc);

@@ -6,7 +6,7 @@
 #include "npamp_ending.h"
 #include "npamp_safety.h"
 #include "npamp_trace.h"
-#include "socket/npamp_connect.h"
+#include "policy/npamp_history.h"
 
 static void count_message(const struct npamp_end *from, const struct npamp_msg *msg)
 {
@@ -34,7 +34,7 @@ static int check_receiver(const struct npamp_end *to, struct npamp_carriage carr
 	if (!npamp_end_is_local(to))
 		return msg->media_len && !to->assoc->generation->media_types ?
 		       NPAMP_R_CONTENT_TYPE : 0;
-	if (npamp_end_is_plain(to) && !npamp_plain_takes(to, carriage, msg))
+	if (npamp_end_is_plain(to) && !to->adapter->takes(to, carriage, msg))
 		return NPAMP_R_PEER_PLAIN;
 	return msg->effect ? npamp_safety_check_ceiling(msg, to->opt->max_effect) : 0;
 }
@@ -43,10 +43,19 @@ static int check_receiver(const struct npamp_end *to, struct npamp_carriage carr
 static int check_rules(struct npamp_end *from, struct npamp_carriage carriage,
 		       struct npamp_span method, struct npamp_msg *msg)
 {
+	const struct npamp_options *opt = npamp_end_options(from);
+	const struct npamp_carried *carried;
+
 	/* A local receiver compares the method with the message.  A remote one may not. */
-	if (carriage.class == NPAMP_CLASS_LMOS && !npamp_end_is_local(from->peer))
+	if (!npamp_end_is_local(from->peer) && npamp_carriage_is_checked(carriage))
 		msg->claim = true;
-	return npamp_policy_judge(from, method, msg);
+	if (!rcu_access_pointer(from->nn->policy))
+		return 0;
+	carried = npamp_options_find(opt, msg->protocol);
+	if (!carried)
+		return NPAMP_R_NO_AGREEMENT;
+	return npamp_policy_judge(from->nn, &from->verdicts, &(struct npamp_question){
+		&from->sender, carried->name, carried - opt->carried, method }, msg);
 }
 
 /* A resume, or a requester's event.  In a session no method stands for what it does. */
@@ -55,7 +64,7 @@ static int check_later_work(struct npamp_end *from, const struct npamp_exchange 
 {
 	struct npamp_span method = npamp_msg_method(msg);
 
-	if (ex->carriage.class == NPAMP_CLASS_NLIP)
+	if (ex->carriage.session)
 		method.len = 0;
 	return npamp_safety_assess_later(ex->carriage, ex->effect, ex->claim, msg) ?:
 	       check_rules(from, ex->carriage, method, msg);
@@ -105,6 +114,7 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 	int reason;
 	u8 class;
 
+	npamp_assoc_assert_locked(from->assoc);
 	reason = npamp_end_send_refusal(from) ?:
 		 find_class(from, msg, &class) ?:
 		 npamp_carriage_open(class, msg, &carriage, &work) ?:
@@ -124,10 +134,10 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 		return reason;
 	msg->id = ex->text;
 	msg->id_len = ex->id_len;
-	if (carriage.class == NPAMP_CLASS_NLIP) {
-		npamp_plain_note_session(from, 0);
-		npamp_plain_note_session(to, to->last_handle);
-	}
+	if (carriage.session && npamp_end_is_plain(from))
+		from->adapter->session_opened(from, 0);
+	if (carriage.session && npamp_end_is_plain(to))
+		to->adapter->session_opened(to, to->last_handle);
 	deliver(to, &ex->party[NPAMP_RESPONDER], parcel);
 	return 0;
 }
@@ -160,16 +170,16 @@ static noinline int check_requester(struct npamp_end *from, struct npamp_exchang
 }
 
 /*
- * A service may be the one to open an NLIP session, if only by greeting first.
+ * A service may be the one to open a session, if only by greeting first.
  * What its client then sends is no less a prompt.
  */
 static int check_responder(struct npamp_end *from, struct npamp_exchange *ex,
 			   struct npamp_msg *msg)
 {
-	const u8 effect = NPAMP_EFFECT_NON_IDEMPOTENT_WRITE;
+	u8 effect = npamp_mapping_of(ex->carriage.mapping)->body_floor;
 
-	if (ex->carriage.class != NPAMP_CLASS_NLIP || npamp_end_side(from) || !msg->payload_len ||
-	    msg->error || npamp_end_sender(from).service->snp_type == NPAMP_ADDR_NONE)
+	if (!ex->carriage.session || npamp_end_side(from) || !msg->payload_len || msg->error ||
+	    from->sender.service->snp_type == NPAMP_ADDR_NONE)
 		return 0;
 	return npamp_safety_assess_later(ex->carriage, effect, false, msg) ?:
 	       check_rules(from, ex->carriage, (struct npamp_span){}, msg);
@@ -205,14 +215,14 @@ static int produce(struct npamp_end *from, struct npamp_party *sender, struct np
 	}
 
 	/* A plain responder can answer a session before it reads. */
-	sender->seen = true;
+	sender->reader = NPAMP_READER_READING;
 	deliver(from->peer, reader, parcel);
 	if (npamp_stream_is_live(&sender->stream))
 		return 0;
 	/* A response or an error ends the whole exchange. */
 	if (msg->kind != NPAMP_END) {
 		npamp_stream_stop(&reader->stream);
-		sender->muted = true;
+		sender->reader = NPAMP_READER_DONE;
 	}
 	npamp_exchange_settle(assoc, ex);
 	return 0;
@@ -257,7 +267,7 @@ static noinline int resume(struct npamp_end *from, struct npamp_party *consumer,
 	struct npamp_end *to = from->peer;
 	int reason;
 
-	if (over && !(requester && ex->remembered))
+	if (over && !(requester && npamp_exchange_is_remembered(ex)))
 		return NPAMP_R_NOT_RESUMABLE;
 	reason = npamp_stream_check_resume(&producer->stream, msg);
 	if (reason)
@@ -292,6 +302,7 @@ int npamp_bridge_follow(struct npamp_end *from, struct npamp_party *sender,
 	struct npamp_exchange *ex = npamp_party_exchange(sender);
 	struct npamp_msg *msg = &parcel->msg;
 
+	npamp_assoc_assert_locked(from->assoc);
 	if ((msg->protocol && msg->protocol != ex->protocol) ||
 	    (msg->id_len && !npamp_span_equal(npamp_msg_id(msg), npamp_exchange_id(ex))))
 		return NPAMP_R_RECORD_FIELD;
@@ -333,4 +344,36 @@ int npamp_bridge_send(struct npamp_end *from, struct npamp_parcel *parcel)
 	if (msg->kind == NPAMP_CANCEL && (msg->cookie || msg->handle || msg->id_len))
 		return 0;
 	return NPAMP_R_NO_EXCHANGE;
+}
+
+/* A correct program meets these whenever it races with the other end. */
+static bool is_routine(enum npamp_reason reason)
+{
+	return reason == NPAMP_R_CANCELLED || reason == NPAMP_R_NO_EXCHANGE ||
+	       reason == NPAMP_R_RESUME_UNREAD || reason == NPAMP_R_PEER_CLOSED ||
+	       reason == NPAMP_R_SHUT_DOWN;
+}
+
+/* Put a message that was just refused in the operator's history. */
+noinline void npamp_bridge_record_refusal(struct npamp_end *from, const struct npamp_msg *msg,
+					  enum npamp_reason reason)
+{
+	const struct npamp_carried *carried = npamp_options_find(npamp_end_options(from),
+								 msg->protocol);
+	struct npamp_attempt attempt = {
+		.socket = from->socket_id,
+		.sender = from->sender,
+		.source = npamp_end_is_local(from) ? NULL : from->peer->sender.service,
+		.msg = msg,
+		.protocol = carried ? carried->name : "",
+	};
+
+	npamp_assoc_assert_locked(from->assoc);
+	trace_npamp_refuse(from, msg, reason);
+	if (reason == NPAMP_R_RULE_CEILING || reason == NPAMP_R_RULE_DENIED)
+		attempt.decision = npamp_policy_last_refusal(from->nn, &from->verdicts);
+	if (reason == NPAMP_R_CEILING || reason == NPAMP_R_UNLABELLED)
+		attempt.ceiling = from->peer->opt->max_effect;
+	if (!is_routine(reason))
+		npamp_history_add(from->nn, &attempt, reason);
 }

@@ -14,7 +14,7 @@ static bool can_withdraw(struct npamp_assoc *assoc, struct npamp_party *responde
 {
 	const struct npamp_end *end = npamp_party_end(assoc, responder);
 
-	if (responder->seen)
+	if (npamp_party_has_read(responder))
 		return false;
 	/* It can never answer.  A session whose stream has ended well can still be read. */
 	if ((end->shutdown & SEND_SHUTDOWN) && npamp_stream_is_live(&responder->stream))
@@ -62,6 +62,7 @@ void npamp_ending_abort(struct npamp_assoc *assoc, struct npamp_exchange *ex,
 {
 	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER], *party;
 
+	npamp_assoc_assert_locked(assoc);
 	if (npamp_exchange_is_over(ex)) {
 		npamp_exchange_forget(assoc, ex);
 		return;
@@ -70,13 +71,13 @@ void npamp_ending_abort(struct npamp_assoc *assoc, struct npamp_exchange *ex,
 	ex->reason = reason;
 	ex->error = error;
 	trace_npamp_abort(assoc, ex);
-	ex->withdrawn = can_withdraw(assoc, responder, reason);
-	responder->muted = ex->withdrawn;
+	if (can_withdraw(assoc, responder, reason))
+		responder->reader = NPAMP_READER_WITHDRAWN;
 
 	for (party = ex->party; party <= responder; party++) {
 		struct npamp_end *end = npamp_party_end(assoc, party);
 
-		if (end->closed || party->muted)
+		if (end->closed || npamp_party_is_muted(party))
 			continue;
 		if (npamp_end_is_local(end))
 			tell_local(end, party);
@@ -97,8 +98,10 @@ static void give_up(struct npamp_assoc *assoc, struct npamp_exchange *ex, enum n
 /* A deadline is on the outcome, so a requester's own stream may outlast it. */
 void npamp_ending_deadline(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
+	bool quarantined = ex->timer_use == NPAMP_TIMER_QUARANTINE;
+
 	npamp_exchange_clear_timer(assoc, ex);
-	if (ex->quarantined) {
+	if (quarantined) {
 		npamp_exchange_stop_lingering(assoc, ex);
 	} else if (npamp_stream_is_live(&ex->party[NPAMP_RESPONDER].stream)) {
 		npamp_count(assoc->nn, NPAMP_A_STATS_DEADLINES, 1);
@@ -116,8 +119,8 @@ static void visit_pipelined(struct npamp_end *end, enum npamp_role role, unsigne
 
 	if (!npamp_end_is_plain(end) || !npamp_end_is_plain(end->peer))
 		return;
-	for (u64 handle = responder->plain.answered + 1; handle <= responder->last_handle;
-	     handle++) {
+	for (u64 handle = responder->adapter->last_answered(responder) + 1;
+	     handle <= responder->last_handle; handle++) {
 		struct npamp_link *link = npamp_table_find(&responder->handles, handle);
 		struct npamp_exchange *ex;
 
@@ -132,6 +135,7 @@ static void visit_pipelined(struct npamp_end *end, enum npamp_role role, unsigne
 /* Call @visit, once or twice, on @end's part in each exchange with an id.  It may free that one. */
 static void visit_parties(struct npamp_end *end, unsigned int arg, visit_fn *visit)
 {
+	npamp_assoc_assert_locked(end->assoc);
 	for (unsigned int role = NPAMP_REQUESTER; role <= NPAMP_RESPONDER; role++) {
 		struct npamp_table *ids = role == NPAMP_REQUESTER ? &end->ids : &end->peer->ids;
 		struct npamp_link *link, *after;
@@ -187,8 +191,6 @@ static void announce(struct npamp_end *end, u8 how)
 /* @how has RCV_SHUTDOWN, SEND_SHUTDOWN or both. */
 void npamp_ending_shutdown(struct npamp_end *end, u8 how)
 {
-	if (how == SEND_SHUTDOWN)
-		npamp_plain_open_silent(end);
 	announce(end, how);
 	visit_parties(end, how, shut_party);
 }

@@ -37,6 +37,7 @@ static inline struct npamp_exchange *find_hashed(const struct npamp_end *request
 /* The exchange that holds @id among the requests of one end.  It may be over. */
 struct npamp_exchange *npamp_exchange_find(const struct npamp_end *requester, struct npamp_span id)
 {
+	npamp_assoc_assert_locked(requester->assoc);
 	if (!requester->ids.count)
 		return NULL;
 	return find_hashed(requester, id, hash_id(requester, id));
@@ -50,6 +51,7 @@ struct npamp_party *npamp_exchange_find_party(const struct npamp_end *end,
 	struct npamp_party *party;
 	struct npamp_link *link;
 
+	npamp_assoc_assert_locked(end->assoc);
 	if (!msg->handle && msg->id_len && (msg->kind == NPAMP_RESUME || !msg->cookie)) {
 		ex = npamp_exchange_find(end, npamp_msg_id(msg));
 		return ex ? &ex->party[NPAMP_REQUESTER] : NULL;
@@ -61,13 +63,14 @@ struct npamp_party *npamp_exchange_find_party(const struct npamp_end *end,
 		return NULL;
 	party = container_of(link, struct npamp_party, name);
 	/* A handle can be guessed, but nobody answers what they have not read. */
-	return !msg->handle || party->seen || npamp_end_is_plain(end) ? party : NULL;
+	return !msg->handle || npamp_party_has_read(party) || npamp_end_is_plain(end) ?
+	       party : NULL;
 }
 
 /* The state of the requester's stream does not tell, once the exchange is over. */
 static bool is_duplex(const struct npamp_exchange *ex)
 {
-	return ex->carriage.class == NPAMP_CLASS_NLIP || ex->party[NPAMP_REQUESTER].stream.content;
+	return ex->carriage.session || ex->party[NPAMP_REQUESTER].stream.content;
 }
 
 /*
@@ -80,7 +83,9 @@ struct npamp_exchange *npamp_exchange_find_twin(struct npamp_end *requester, str
 {
 	struct npamp_exchange *twin = npamp_exchange_find(requester->peer, id);
 
-	return twin && !twin->remembered && (duplex || is_duplex(twin)) ? twin : NULL;
+	if (!twin || npamp_exchange_is_remembered(twin))
+		return NULL;
+	return duplex || is_duplex(twin) ? twin : NULL;
 }
 
 /* A peer that opens the twin of what our error ended has read that, and is done with it. */
@@ -88,7 +93,7 @@ static bool clashes(struct npamp_end *requester, struct npamp_span id, bool dupl
 {
 	struct npamp_exchange *twin = npamp_exchange_find_twin(requester, id, duplex);
 
-	if (!twin || !twin->quarantined)
+	if (!twin || twin->timer_use != NPAMP_TIMER_QUARANTINE)
 		return twin;
 	npamp_exchange_stop_lingering(requester->assoc, twin);
 	return npamp_exchange_find_twin(requester, id, duplex);
@@ -117,25 +122,29 @@ static __always_inline void unname_party(struct npamp_end *end, struct npamp_par
 	party->named = false;
 }
 
+static struct timerqueue_head *timer_queue(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	return npamp_exchange_is_remembered(ex) ? &assoc->remembered : &assoc->deadlines;
+}
+
 void npamp_exchange_clear_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
-	if (ex->timed)
-		timerqueue_del(&assoc->deadlines, &ex->timer);
-	if (ex->remembered) {
-		timerqueue_del(&assoc->remembered, &ex->timer);
-		assoc->remembered_count--;
-	}
-	ex->timed = false;
-	ex->remembered = false;
+	npamp_assoc_assert_locked(assoc);
+	if (ex->timer_use)
+		timerqueue_del(timer_queue(assoc, ex), &ex->timer);
+	assoc->remembered_count -= npamp_exchange_is_remembered(ex);
+	ex->timer_use = NPAMP_TIMER_IDLE;
 }
 
 static noinline void set_timer(struct npamp_assoc *assoc, struct npamp_exchange *ex,
-			       struct timerqueue_head *queue, u64 ns)
+			       enum npamp_timer use, u64 ns)
 {
 	npamp_exchange_clear_timer(assoc, ex);
 	timerqueue_init(&ex->timer);
 	ex->timer.expires = ktime_add_safe(ktime_get(), min_t(u64, ns, KTIME_MAX));
-	timerqueue_add(queue, &ex->timer);
+	ex->timer_use = use;
+	timerqueue_add(timer_queue(assoc, ex), &ex->timer);
+	assoc->remembered_count += npamp_exchange_is_remembered(ex);
 	npamp_assoc_wake_at(assoc, ex->timer.expires);
 }
 
@@ -147,9 +156,7 @@ void npamp_exchange_quarantine(struct npamp_assoc *assoc, struct npamp_exchange 
 {
 	if (!ex->chosen_id)
 		return;
-	set_timer(assoc, ex, &assoc->deadlines, QUARANTINE);
-	ex->timed = true;
-	ex->quarantined = true;
+	set_timer(assoc, ex, NPAMP_TIMER_QUARANTINE, QUARANTINE);
 	ex->party[NPAMP_RESPONDER].lingering = true;
 }
 
@@ -159,10 +166,8 @@ static void activate(struct npamp_end *from, struct npamp_exchange *ex, u64 time
 	if (!ex->counted)
 		from->open++;
 	ex->counted = true;
-	if (timeout_ns) {
-		set_timer(from->assoc, ex, &from->assoc->deadlines, timeout_ns);
-		ex->timed = true;
-	}
+	if (timeout_ns)
+		set_timer(from->assoc, ex, NPAMP_TIMER_DEADLINE, timeout_ns);
 }
 
 static bool is_full(const struct npamp_end *requester)
@@ -251,17 +256,18 @@ void npamp_exchange_free_spares(struct npamp_assoc *assoc)
 int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 			const struct npamp_msg *msg, struct npamp_exchange **opened)
 {
-	bool session = carriage.class == NPAMP_CLASS_NLIP;
+	bool session = carriage.session;
 	struct npamp_span id = npamp_msg_id(msg), method = {};
 	struct npamp_assoc *assoc = from->assoc;
 	struct npamp_exchange *ex, *old = NULL;
 	u8 made_id[NPAMP_MADE_ID_LEN];
 	u64 hash;
 
+	npamp_assoc_assert_locked(assoc);
 	if (id.len) {
 		hash = hash_id(from, id);
 		old = find_hashed(from, id, hash);
-		if ((old && !old->remembered) || clashes(from, id, session))
+		if ((old && !npamp_exchange_is_remembered(old)) || clashes(from, id, session))
 			return NPAMP_R_DUPLICATE_ID;
 	} else {
 		hash = make_id(from, made_id);
@@ -310,7 +316,8 @@ int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
 	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
 	struct npamp_assoc *assoc = from->assoc;
 
-	if (ex->remembered && clashes(from, npamp_exchange_id(ex), is_duplex(ex)))
+	npamp_assoc_assert_locked(assoc);
+	if (npamp_exchange_is_remembered(ex) && clashes(from, npamp_exchange_id(ex), is_duplex(ex)))
 		return NPAMP_R_DUPLICATE_ID;
 	if (!ex->counted && is_full(from))
 		return NPAMP_R_TOO_MANY;
@@ -323,7 +330,7 @@ int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
 	}
 	if (!responder->named)
 		name_party(from->peer, responder, responder->name.key);
-	if (ex->remembered)
+	if (npamp_exchange_is_remembered(ex))
 		npamp_exchange_clear_timer(assoc, ex);
 	activate(from, ex, msg->timeout_ns);
 	return 0;
@@ -343,22 +350,19 @@ static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
 
 	if (responder->stream.resumable) {
-		if (ex->remembered)
-			return;
-		set_timer(assoc, ex, &assoc->remembered,
-			  (u64)READ_ONCE(npamp_limits.resume_seconds) * NSEC_PER_SEC);
-		ex->remembered = true;
-		assoc->remembered_count++;
+		if (!npamp_exchange_is_remembered(ex))
+			set_timer(assoc, ex, NPAMP_TIMER_REMEMBER,
+				  (u64)READ_ONCE(npamp_limits.resume_seconds) * NSEC_PER_SEC);
 		return;
 	}
 
-	if (ex->quarantined && responder->lingering) {
+	if (ex->timer_use == NPAMP_TIMER_QUARANTINE && responder->lingering) {
 		/* No retry can follow a shutdown(), and the close would wait for the id. */
 		if (!(assoc->end[ex->side].shutdown & SEND_SHUTDOWN))
 			return;
 		responder->lingering = false;
 	}
-	if (ex->timed || ex->remembered)
+	if (ex->timer_use)
 		npamp_exchange_clear_timer(assoc, ex);
 	if (!id_is_busy(assoc, ex)) {
 		npamp_table_del(&assoc->end[ex->side].ids, &ex->by_id);
@@ -372,6 +376,7 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	struct npamp_party *requester = &ex->party[NPAMP_REQUESTER];
 	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
 
+	npamp_assoc_assert_locked(assoc);
 	if (!npamp_exchange_is_over(ex))
 		return;
 	if (ex->listed)

@@ -16,6 +16,14 @@ enum npamp_role {
 	NPAMP_RESPONDER,
 };
 
+/* How far a party's reader has come. */
+enum npamp_reader {
+	NPAMP_READER_WAITING,	/* it has been handed nothing */
+	NPAMP_READER_READING,
+	NPAMP_READER_DONE,	/* it has answered, and is handed nothing more */
+	NPAMP_READER_WITHDRAWN,	/* the request was taken back unread, so a retry is safe */
+};
+
 /* One end's part in an exchange. */
 struct npamp_party {
 	struct npamp_node node;		/* queued while @notice is set */
@@ -28,30 +36,45 @@ struct npamp_party {
 	u8 role;
 	u8 notice;
 	u8 later_notices;
+	u8 reader : 2;			/* enum npamp_reader */
 	u8 named : 1;			/* @name is in its end's table */
-	u8 seen : 1;			/* something was handed to its reader */
-	u8 muted : 1;			/* nothing more will be */
 	u8 lingering : 1;		/* remote, and has yet to end what we gave up */
 };
 
+/* What an exchange's one timer is for. */
+enum npamp_timer {
+	NPAMP_TIMER_IDLE,
+	NPAMP_TIMER_DEADLINE,
+	NPAMP_TIMER_QUARANTINE,	/* it ends the remote responder's lingering */
+	NPAMP_TIMER_REMEMBER,	/* it ends the time in which the stream can be resumed */
+};
+
 /*
- * One object serves both ends, so a message between local sockets is checked
- * once.  The association's lock covers it, and it has no reference count:
- * whoever changes a stream or empties a party's queue then calls
- * npamp_exchange_settle(), which frees it when nothing needs it.
+ * One object serves both ends, so a message between local sockets is checked once.  The
+ * association's lock covers it.  It has no reference count: whoever changes a stream or
+ * empties a party's queue then calls npamp_exchange_settle(), which frees it when nothing
+ * needs it.  Its state is that of its two streams, one from each party:
  *
- * It is over when neither stream is live.  That comes of a response, an error,
- * ends, cancels or npamp_ending_abort(), and each of them acts only on a live
- * stream, which is why there is exactly one outcome.  After that:
+ *	State		Streams		Left by				For
+ *	open		one is live	a response or an error		over
+ *					an end or a cancel of each	over
+ *					npamp_ending_abort()		over
+ *					giving a remote responder up	lingering
+ *					an end that is resumable	remembered
+ *	lingering	both ended	the responder's last frame,	over
+ *					its quarantine's end, a close
+ *	remembered	both ended	a resume			open
+ *					its timer, or its id's reuse	over
+ *	over		both ended	both parties having read all	freed
  *
- * - its id is free, unless a remote party lingers or it is remembered for resume;
- * - a party keeps its name until it has read all that is queued for it;
- * - it counts against the limit until both have.
+ * Each way out of "open" acts only on a live stream, which is why there is exactly one
+ * outcome.  The id is taken in the first three states.  A party keeps its name, and the
+ * exchange counts against max_exchanges, until what is queued for it has been read.
  */
 struct npamp_exchange {
 	struct npamp_party party[2];	/* by role */
 	struct npamp_link by_id;
-	struct timerqueue_node timer;	/* its deadline, or when to forget it */
+	struct timerqueue_node timer;
 	u32 opened;			/* in jiffies */
 	u16 protocol;
 	struct npamp_carriage carriage;
@@ -62,15 +85,27 @@ struct npamp_exchange {
 	u8 effect : 3;			/* the opener's */
 	u8 claim : 1;			/* likewise */
 	u8 side : 1;			/* the requester's end */
-	u8 listed : 1;			/* @by_id is in that end's table */
-	u8 counted : 1;
-	u8 timed : 1;			/* @timer is in the deadline queue */
-	u8 remembered : 1;		/* @timer is in the other one */
-	u8 withdrawn : 1;		/* the responder never saw it */
+	u8 timer_use : 2;		/* enum npamp_timer */
+	u8 listed : 1;			/* @by_id is in the table of the requester's end */
+	u8 counted : 1;			/* in npamp_end.open */
 	u8 chosen_id : 1;		/* by the requester, and not by its kernel */
-	u8 quarantined : 1;		/* @timer ends the responder's lingering */
 	u8 text[];			/* the id, then the opener's method */
 };
+
+static inline bool npamp_party_is_muted(const struct npamp_party *party)
+{
+	return party->reader >= NPAMP_READER_DONE;
+}
+
+static inline bool npamp_party_has_read(const struct npamp_party *party)
+{
+	return party->reader == NPAMP_READER_READING || party->reader == NPAMP_READER_DONE;
+}
+
+static inline bool npamp_exchange_is_remembered(const struct npamp_exchange *ex)
+{
+	return ex->timer_use == NPAMP_TIMER_REMEMBER;
+}
 
 static inline struct npamp_exchange *npamp_party_exchange(struct npamp_party *party)
 {

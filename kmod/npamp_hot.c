@@ -6,6 +6,7 @@
  */
 
 #include "proto/npamp_record.c"
+#include "proto/npamp_mapping.c"
 #include "proto/npamp_carriage.c"
 #include "npamp_safety.c"
 #include "npamp_stream.c"

@@ -30,6 +30,7 @@ static const struct npamp_stream *stream_of(struct npamp_party *reader, u8 kind)
 
 static inline void append(struct npamp_end *to, struct npamp_node *node)
 {
+	npamp_assoc_assert_locked(to->assoc);
 	node->next = NULL;
 	WRITE_ONCE(*to->queue.tail, node);
 	to->queue.tail = &node->next;
@@ -85,7 +86,7 @@ static __always_inline bool is_stale(const struct npamp_end *end, const struct n
 
 	if (!party)
 		return false;
-	if (party->muted)
+	if (npamp_party_is_muted(party))
 		return true;
 	/* A plain socket learns of a cancel from its next send. */
 	if (!item)
@@ -95,7 +96,7 @@ static __always_inline bool is_stale(const struct npamp_end *end, const struct n
 	switch (item->fields.kind) {
 	case NPAMP_REQUEST:	/* an empty opener is not one of a session's messages */
 		return !item->fields.payload_len && npamp_end_is_plain(end) &&
-		       npamp_party_exchange(party)->carriage.class == NPAMP_CLASS_NLIP;
+		       npamp_party_exchange(party)->carriage.session;
 	case NPAMP_RESPONSE:
 		return (item->fields.flags & NPAMP_F_MORE) && reader_cancelled(end, party);
 	case NPAMP_EVENT:
@@ -147,7 +148,7 @@ static void view_notice(struct npamp_party *party, struct npamp_msg *msg)
 		msg->kind = party->notice == NPAMP_NOTICE_STOP ? NPAMP_CANCEL : NPAMP_ERROR;
 		msg->reason = ex->reason;
 		msg->error = ex->error;
-		if (ex->withdrawn)
+		if (ex->party[NPAMP_RESPONDER].reader == NPAMP_READER_WITHDRAWN)
 			msg->flags = NPAMP_F_RETRY_SAFE;
 	}
 }
@@ -163,6 +164,7 @@ bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node
 	struct npamp_party *party = node->party;
 	const struct npamp_exchange *ex;
 
+	npamp_assoc_assert_locked(end->assoc);
 	if (is_stale(end, node))
 		return false;
 	if (item)
@@ -219,6 +221,7 @@ static inline void pop(struct npamp_end *end)
 /* The first nodes have been read, or are not wanted.  Their exchanges may be freed. */
 noinline __flatten void npamp_queue_pop(struct npamp_end *end, unsigned int count)
 {
+	npamp_assoc_assert_locked(end->assoc);
 	while (count--)
 		pop(end);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The effect table and the SafetyLabel fail-safe (BRIDGE, section 7). */
+/* A message's effect, and the SafetyLabel fail-safe (BRIDGE, section 7). */
 #ifndef _NPAMP_SAFETY_H
 #define _NPAMP_SAFETY_H
 
@@ -10,6 +10,5 @@ int npamp_safety_assess(struct npamp_carriage carriage, const struct npamp_work 
 int npamp_safety_assess_later(struct npamp_carriage carriage, u8 opener_effect, bool opener_claim,
 			      struct npamp_msg *msg);
 int npamp_safety_check_ceiling(const struct npamp_msg *msg, u8 ceiling);
-bool npamp_safety_is_lmos_request(struct npamp_span type);
 
 #endif /* _NPAMP_SAFETY_H */

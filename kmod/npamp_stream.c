@@ -36,7 +36,9 @@ int npamp_stream_check(const struct npamp_stream *stream, struct npamp_carriage 
 	bool is_event = msg->kind == NPAMP_EVENT || msg->kind == NPAMP_END;
 
 	if (stream->state == NPAMP_STREAM_ENDED)
-		return stream->stopped ? NPAMP_R_CANCELLED : NPAMP_R_STREAM_ENDED;
+		return NPAMP_R_STREAM_ENDED;
+	if (stream->state == NPAMP_STREAM_STOPPED)
+		return NPAMP_R_CANCELLED;
 	if (stream->state == NPAMP_STREAM_RESUMING)
 		return NPAMP_R_RESUME_UNREAD;
 	if (npamp_carriage_is_stream(carriage))
@@ -86,8 +88,7 @@ void npamp_stream_end(struct npamp_stream *stream, struct npamp_carriage carriag
 void npamp_stream_stop(struct npamp_stream *stream)
 {
 	if (stream->state != NPAMP_STREAM_ENDED)
-		stream->stopped = true;
-	stream->state = NPAMP_STREAM_ENDED;
+		stream->state = NPAMP_STREAM_STOPPED;
 	stream->resumable = false;
 }
 

@@ -10,7 +10,8 @@
 
 enum npamp_stream_state {
 	NPAMP_STREAM_IDLE,	/* a requester's, before its first event */
-	NPAMP_STREAM_ENDED,
+	NPAMP_STREAM_ENDED,	/* by its producer */
+	NPAMP_STREAM_STOPPED,	/* by a cancel, an abort, or the other party's answer */
 	/* From here on the stream is live: its consumer awaits an ending. */
 	NPAMP_STREAM_UNANSWERED,
 	NPAMP_STREAM_OPEN,
@@ -29,7 +30,6 @@ struct npamp_stream {
 	u8 resumable : 1;
 	u8 replaying : 1;	/* nothing above the cursor has passed yet */
 	u8 cancelled : 1;	/* by the consumer */
-	u8 stopped : 1;		/* it was ended, but not by the producer */
 };
 
 static inline bool npamp_stream_is_live(const struct npamp_stream *stream)

@@ -13,14 +13,6 @@
 #include <linux/tracepoint.h>
 
 #include "npamp_assoc.h"
-#include "socket/npamp_socket.h"
-
-#ifndef TRACE_HEADER_MULTI_READ
-static inline u64 npamp_trace_socket(const struct npamp_end *end)
-{
-	return npamp_sk(end->sk ?: end->peer->sk)->id;
-}
-#endif
 
 #define npamp_show_kind(kind)						\
 	__print_symbolic(kind, { 1, "request" }, { 2, "response" },	\
@@ -36,7 +28,7 @@ DECLARE_EVENT_CLASS(npamp_exchange,
 				     __field(u8, effect)
 				     __field(u8, reason)
 				     __dynamic_array(u8, id, ex->id_len)),
-		    TP_fast_assign(__entry->socket = npamp_trace_socket(&assoc->end[ex->side]);
+		    TP_fast_assign(__entry->socket = assoc->end[ex->side].socket_id;
 				   __entry->protocol = ex->protocol;
 				   __entry->remote = !npamp_end_is_local(&assoc->end[ex->side]);
 				   __entry->effect = ex->effect;
@@ -72,7 +64,7 @@ DECLARE_EVENT_CLASS(npamp_message,
 				     __field(u8, error)
 				     __field(u8, reason)
 				     __dynamic_array(u8, id, msg->id_len)),
-		    TP_fast_assign(__entry->socket = npamp_trace_socket(from);
+		    TP_fast_assign(__entry->socket = from->socket_id;
 				   __entry->event_id = msg->event_id;
 				   __entry->len = msg->payload_len;
 				   __entry->remote = !npamp_end_is_local(from);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include "netlink/npamp_config.h"
 #include "netlink/npamp_netlink.h"
-#include "policy/npamp_agreement.h"
+#include "policy/npamp_monitor.h"
 #include "policy/npamp_policy.h"
 #include "policy/npamp_reservation.h"
+#include "socket/npamp_carried.h"
 
 #define TOO_MANY_RULES	"there can be up to 65536 rules"
 
@@ -208,11 +208,11 @@ static void install(struct npamp_net *nn, struct npamp_config *config)
 {
 	mutex_lock(&nn->lock);
 	swap_lists(&nn->agreements, &config->agreements);
-	npamp_agreement_refresh_all(nn, false);
+	npamp_carried_refresh_all(nn, false);
 	config->policy = npamp_policy_replace(nn, config->policy);
-	npamp_agreement_refresh_all(nn, true);
+	npamp_carried_refresh_all(nn, true);
 	swap_lists(&nn->reservations, &config->reservations);
-	npamp_reservation_enforce(nn);
+	npamp_service_enforce(nn);
 	mutex_unlock(&nn->lock);
 }
 

@@ -1,100 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include <net/tcp_states.h>
-
-#include "netlink/npamp_inspect.h"
-#include "npamp_assoc.h"
-#include "policy/npamp_monitor.h"
-#include "socket/npamp_connect.h"
+#include "netlink/npamp_netlink.h"
+#include "socket/npamp_socket.h"
 #include "tcp/npamp_peer.h"
-#include "tcp/npamp_tcp.h"
-
-static bool put_socket_u64(struct sk_buff *skb, int attr, u64 value)
-{
-	return !nla_put_u64_64bit(skb, attr, value, NPAMP_A_SOCKET_PAD);
-}
-
-static bool put_options(struct sk_buff *skb, const struct npamp_options *opt)
-{
-	for (unsigned int i = 0; i < opt->carried_count; i++)
-		if (nla_put_string(skb, NPAMP_A_SOCKET_PROTOCOL, opt->carried[i].name))
-			return false;
-	return !nla_put_u8(skb, NPAMP_A_SOCKET_MAX_EFFECT, opt->max_effect) &&
-	       !(opt->record_mode && nla_put_flag(skb, NPAMP_A_SOCKET_RECORD_MODE)) &&
-	       !(opt->draining && nla_put_flag(skb, NPAMP_A_SOCKET_DRAINING));
-}
-
-static bool put_keys(struct sk_buff *skb, struct npamp_cipher *cipher, int ratchet, int epoch)
-{
-	const struct npamp_key *key = npamp_cipher_key(cipher, NPAMP_CHANNEL_BRIDGE);
-
-	/* Only shown, so a stale count does no harm. */
-	return put_socket_u64(skb, ratchet, data_race(cipher->steps)) &&
-	       /* Likewise. */
-	       put_socket_u64(skb, epoch, data_race(key->epoch));
-}
-
-static bool put_peer(struct sk_buff *skb, const struct npamp_end *peer)
-{
-	struct npamp_tcp *tcp = peer->assoc->tcp;
-
-	if (!tcp)
-		return put_socket_u64(skb, NPAMP_A_SOCKET_PEER_ID, npamp_sk(peer->sk)->id);
-	return !nla_put_string(skb, NPAMP_A_SOCKET_PEER, tcp->peer.name) &&
-	       !nla_put_u8(skb, NPAMP_A_SOCKET_GENERATION, peer->assoc->generation->number) &&
-	       put_keys(skb, &tcp->tx_cipher, NPAMP_A_SOCKET_SEND_RATCHET,
-			NPAMP_A_SOCKET_SEND_EPOCH) &&
-	       put_keys(skb, &tcp->rx_cipher, NPAMP_A_SOCKET_RECV_RATCHET,
-			NPAMP_A_SOCKET_RECV_EPOCH);
-}
-
-/* The counts are read unlocked, so that a busy association cannot hold up a listing. */
-static bool put_end(struct sk_buff *skb, const struct npamp_end *end)
-{
-	const struct npamp_end *peer = end->peer;
-
-	return !nla_put_u8(skb, NPAMP_A_SOCKET_STATE,
-			   READ_ONCE(peer->closed) ? TCP_CLOSE_WAIT : TCP_ESTABLISHED) &&
-	       !nla_put(skb, NPAMP_A_SOCKET_REMOTE, sizeof(struct sockaddr_npamp),
-			npamp_peer_address(end)) &&
-	       put_peer(skb, peer) &&
-	       /* Only shown, and may be stale by the time it is read anyway. */
-	       !nla_put_u32(skb, NPAMP_A_SOCKET_REQUESTS_OUT, data_race(end->open)) &&
-	       /* Likewise. */
-	       !nla_put_u32(skb, NPAMP_A_SOCKET_REQUESTS_IN, data_race(peer->open)) &&
-	       !nla_put_u32(skb, NPAMP_A_SOCKET_RECV_QUEUE, READ_ONCE(end->queue.count)) &&
-	       !nla_put_u32(skb, NPAMP_A_SOCKET_SEND_QUEUE, atomic_long_read(&end->pool.charged));
-}
-
-static bool put_socket(struct sk_buff *skb, const void *object)
-{
-	const struct npamp_sock *nsk = object;
-	struct sock *sk = (struct sock *)&nsk->sk;
-	unsigned long inode = sock_i_ino(sk);
-
-	if (!put_socket_u64(skb, NPAMP_A_SOCKET_ID, nsk->id) ||
-	    (inode && !put_socket_u64(skb, NPAMP_A_SOCKET_INODE, inode)) ||
-	    !npamp_nl_put_uid(skb, NPAMP_A_SOCKET_UID, nsk->caller.uid) ||
-	    nla_put_u32(skb, NPAMP_A_SOCKET_PID, pid_nr(nsk->caller.pid)) ||
-	    !npamp_nl_put_name(skb, NPAMP_A_SOCKET_CGROUP, nsk->caller.cgroup) ||
-	    nla_put(skb, NPAMP_A_SOCKET_LOCAL, sizeof(nsk->addr), &nsk->addr) ||
-	    !put_options(skb, &nsk->opt))
-		return false;
-	if (nsk->end)
-		return put_end(skb, nsk->end);
-	return !nla_put_u8(skb, NPAMP_A_SOCKET_STATE, sk->sk_state) &&
-	       !nla_put_u32(skb, NPAMP_A_SOCKET_RECV_QUEUE, sk->sk_ack_backlog);
-}
 
 static int at_or_after(const void *id, const struct rb_node *node)
 {
 	return rb_entry(node, struct npamp_sock, by_id)->id < *(const u64 *)id;
-}
-
-/* Under the namespace's lock. */
-void npamp_inspect_tell(struct npamp_sock *nsk, u8 event)
-{
-	npamp_monitor_tell(npamp_net(&nsk->sk), event, put_socket, nsk);
 }
 
 /* Call @dump on each socket from the one in the cursor, until it finds @skb full. */
@@ -127,7 +39,12 @@ static int dump_sockets(struct sk_buff *skb, struct netlink_callback *cb,
 
 static bool dump_socket(struct sk_buff *skb, struct netlink_callback *cb, struct npamp_sock *nsk)
 {
-	return npamp_nl_dump_one(skb, cb, put_socket, nsk);
+	bool fitted;
+
+	mutex_lock(&nsk->lock);
+	fitted = npamp_nl_dump_one(skb, cb, npamp_sock_describe, nsk);
+	mutex_unlock(&nsk->lock);
+	return fitted;
 }
 
 int npamp_socket_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
@@ -153,7 +70,7 @@ static enum npamp_exchange_state state_of(const struct npamp_exchange *ex)
 		if (party->stream.replaying && npamp_stream_is_live(&party->stream))
 			return NPAMP_EXCHANGE_STATE_RESUMING;
 	}
-	if (!responder->seen)
+	if (!npamp_party_has_read(responder))
 		return NPAMP_EXCHANGE_STATE_UNREAD;
 	return responder->stream.content || ex->party[NPAMP_REQUESTER].stream.content ?
 	       NPAMP_EXCHANGE_STATE_STREAMING : NPAMP_EXCHANGE_STATE_WAITING;
@@ -168,17 +85,15 @@ static bool put_parties(struct sk_buff *skb, const struct listed_exchange *liste
 {
 	const struct npamp_end *requester = listed->requester;
 	const struct npamp_sock *nsk = listed->nsk;
-	const char *peer = npamp_sock_peer_name(nsk);
+	const char *peer = requester->sender.peer ?: requester->peer->sender.peer;
 
 	return put_exchange_u64(skb, NPAMP_A_EXCHANGE_SOCKET, nsk->id) &&
 	       npamp_nl_put_uid(skb, NPAMP_A_EXCHANGE_UID, nsk->caller.uid) &&
 	       !nla_put_u32(skb, NPAMP_A_EXCHANGE_PID, pid_nr(nsk->caller.pid)) &&
 	       (npamp_end_is_local(requester) || !nla_put_flag(skb, NPAMP_A_EXCHANGE_INCOMING)) &&
-	       npamp_nl_put_address(skb, NPAMP_A_EXCHANGE_SERVICE,
-				    npamp_end_sender(requester).service) &&
+	       npamp_nl_put_address(skb, NPAMP_A_EXCHANGE_SERVICE, requester->sender.service) &&
 	       (peer ? npamp_nl_put_name(skb, NPAMP_A_EXCHANGE_PEER, peer) :
-		       put_exchange_u64(skb, NPAMP_A_EXCHANGE_PEER_SOCKET,
-					npamp_sk(requester->peer->sk)->id));
+		       put_exchange_u64(skb, NPAMP_A_EXCHANGE_PEER_SOCKET, requester->peer->socket_id));
 }
 
 static bool put_exchange(struct sk_buff *skb, const void *object)
@@ -197,7 +112,7 @@ static bool put_exchange(struct sk_buff *skb, const void *object)
 	       !nla_put_u8(skb, NPAMP_A_EXCHANGE_EFFECT, ex->effect) &&
 	       !nla_put_u8(skb, NPAMP_A_EXCHANGE_STATE, state_of(ex)) &&
 	       put_exchange_u64(skb, NPAMP_A_EXCHANGE_AGE_MS, age) &&
-	       (!ex->timed ||
+	       (!ex->timer_use ||
 		put_exchange_u64(skb, NPAMP_A_EXCHANGE_DEADLINE_MS,
 				 max_t(s64, ktime_ms_delta(ex->timer.expires, ktime_get()), 0))) &&
 	       put_exchange_u64(skb, NPAMP_A_EXCHANGE_EVENT_ID,
@@ -213,7 +128,8 @@ static bool dump_requests(struct sk_buff *skb, struct netlink_callback *cb,
 
 	while ((link = npamp_table_next(&listed->requester->ids, *last_key))) {
 		listed->ex = container_of(link, struct npamp_exchange, by_id);
-		if (!listed->ex->remembered && !npamp_nl_dump_one(skb, cb, put_exchange, listed))
+		if (!npamp_exchange_is_remembered(listed->ex) &&
+		    !npamp_nl_dump_one(skb, cb, put_exchange, listed))
 			return false;
 		*last_key = link->key;
 	}
@@ -229,12 +145,12 @@ static bool dump_exchanges(struct sk_buff *skb, struct netlink_callback *cb, str
 
 	if (!nsk->end)
 		return true;
-	npamp_assoc_lock(nsk->end->assoc);
+	npamp_sock_lock_options(nsk);
 	done = dump_requests(skb, cb, &listed, cursor + 1);
 	listed.requester = nsk->end->peer;
 	if (done && !npamp_end_is_local(listed.requester))
 		done = dump_requests(skb, cb, &listed, cursor + 2);
-	npamp_assoc_unlock(nsk->end->assoc);
+	npamp_sock_unlock_options(nsk);
 	return done;
 }
 

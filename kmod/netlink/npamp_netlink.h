@@ -1,46 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The generic netlink family.  Documentation/netlink/npamp.yaml is its contract. */
-#ifndef _NPAMP_KMOD_NETLINK_H
-#define _NPAMP_KMOD_NETLINK_H
+/* The operator's interface: the handlers of the netlink commands, and the sysctls. */
+#ifndef _NPAMP_NETLINK_H
+#define _NPAMP_NETLINK_H
 
-#include <linux/npamp.h>
-#include <net/genetlink.h>
+#include "policy/npamp_genl.h"
 
-#define NPAMP_NL_NAME(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
-#define NPAMP_NL_GENERATION \
-	NLA_POLICY_RANGE(NLA_U8, NPAMP_OLDEST_GENERATION, NPAMP_NEWEST_GENERATION)
-
-/* Give an extended ack about @attr, and evaluate to the negative errno. */
-#define NPAMP_NL_FAIL(extack, attr, text, err) ({	\
-	NL_SET_ERR_MSG_ATTR(extack, attr, text);	\
-	-(err);						\
-})
-
-/* Adds the attributes of @object to a message, or returns false for lack of room. */
-typedef bool npamp_nl_put_t(struct sk_buff *skb, const void *object);
-
-/* Where a dump has got to, in up to four numbers that start at 0. */
-static inline u64 *npamp_nl_cursor(struct netlink_callback *cb)
-{
-	static_assert(sizeof(cb->ctx) >= 4 * sizeof(u64));
-	return (u64 *)cb->ctx;
-}
-
-size_t npamp_nl_count(const struct nlattr *first, int len, int type);
-int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
-		      struct netlink_ext_ack *extack);
-bool npamp_nl_put_name(struct sk_buff *skb, int attr, const char *name);
-bool npamp_nl_put_uid(struct sk_buff *skb, int attr, kuid_t uid);
-bool npamp_nl_put_address(struct sk_buff *skb, int attr, const struct sockaddr_npamp *addr);
-void npamp_nl_erase(struct nlattr *secret);
-int npamp_nl_changed(struct genl_info *info, int err);
-int npamp_nl_send(struct net *net, u32 portid, u32 seq, u8 cmd, npamp_nl_put_t *put,
-		  const void *object);
-bool npamp_nl_dump_one(struct sk_buff *skb, struct netlink_callback *cb, npamp_nl_put_t *put,
-		       const void *object);
-int npamp_nl_reply(struct genl_info *info, npamp_nl_put_t *put, const void *object);
-
-extern struct genl_family npamp_nl_family;
+extern const struct nla_policy npamp_agreement_policy[NPAMP_A_AGREEMENT_MAX + 1];
+extern const struct nla_policy npamp_reservation_policy[NPAMP_A_RESERVATION_MAX + 1];
+extern const struct nla_policy npamp_config_policy[NPAMP_A_CONFIG_MAX + 1];
+extern struct genl_family npamp_genl_family;
 extern struct notifier_block npamp_nl_notifier;
 
-#endif /* _NPAMP_KMOD_NETLINK_H */
+typedef int npamp_nl_doit_t(struct sk_buff *skb, struct genl_info *info);
+typedef int npamp_nl_dumpit_t(struct sk_buff *skb, struct netlink_callback *cb);
+
+npamp_nl_doit_t npamp_agreement_new_doit, npamp_agreement_del_doit;
+npamp_nl_doit_t npamp_reservation_new_doit, npamp_reservation_del_doit;
+npamp_nl_doit_t npamp_rule_new_doit, npamp_rule_del_doit, npamp_rule_check_doit;
+npamp_nl_doit_t npamp_config_set_doit, npamp_stats_get_doit, npamp_status_get_doit;
+npamp_nl_dumpit_t npamp_agreement_get_dumpit, npamp_reservation_get_dumpit;
+npamp_nl_dumpit_t npamp_rule_get_dumpit, npamp_socket_get_dumpit, npamp_exchange_get_dumpit;
+
+int npamp_sysctl_init(void);
+void npamp_sysctl_exit(void);
+
+#endif /* _NPAMP_NETLINK_H */

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include "npamp_assoc.h"
-#include "npamp_trace.h"
 #include "policy/npamp_history.h"
 #include "policy/npamp_monitor.h"
-#include "socket/npamp_connect.h"
-#include "socket/npamp_reason.h"
-#include "tcp/npamp_tcp.h"
 
 #define MAX_ENTRIES	512
 /* A repeat of one of the latest is counted there, so a loop cannot wipe out the rest. */
@@ -103,13 +98,14 @@ static struct npamp_refused *describe(const struct npamp_attempt *attempt, enum 
 {
 	struct npamp_refused *entry = kzalloc(sizeof(*entry), GFP_KERNEL | __GFP_NOWARN);
 	const struct npamp_sender *sender = &attempt->sender;
+	const struct npamp_msg *msg = attempt->msg;
 
 	if (!entry) {
 		npamp_rule_release(attempt->decision.rule);
 		return NULL;
 	}
 	entry->time = ktime_get_real_ns();
-	entry->socket = attempt->nsk->id;
+	entry->socket = attempt->socket;
 	entry->what.reason = reason;
 	entry->what.decision.rule = attempt->decision.rule;
 	entry->what.decision.position = attempt->decision.position;
@@ -126,6 +122,16 @@ static struct npamp_refused *describe(const struct npamp_attempt *attempt, enum 
 		entry->what.source = *attempt->source;
 		entry->what.source.snp_port = 0;
 	}
+	if (!msg)
+		return entry;
+	entry->what.kind = msg->kind;
+	entry->what.label = msg->label;
+	entry->what.effect = msg->effect;
+	entry->what.ceiling = attempt->ceiling;
+	strscpy_pad(entry->what.protocol, attempt->protocol, NPAMP_NAME_SIZE);
+	/* A query can hold a secret. */
+	for (u8 i = 0; i < msg->method_len && msg->method[i] != '?'; i++)
+		entry->what.method[entry->what.method_len++] = msg->method[i];
 	return entry;
 }
 
@@ -134,6 +140,7 @@ static struct npamp_refused *find_repeat(struct npamp_net *nn, const struct npam
 	struct npamp_refused *entry;
 	unsigned int seen = 0;
 
+	lockdep_assert_held(&nn->history_lock);
 	list_for_each_entry_reverse(entry, &nn->history, list) {
 		if (!memcmp(&entry->what, &new->what, sizeof(new->what)))
 			return entry;
@@ -148,6 +155,7 @@ static struct npamp_refused *find_victim(struct npamp_net *nn, const struct npam
 	struct npamp_refused *entry, *oldest = NULL;
 	unsigned int count = 0;
 
+	lockdep_assert_held(&nn->history_lock);
 	list_for_each_entry(entry, &nn->history, list) {
 		if (!uid_eq(entry->what.uid, new->what.uid) ||
 		    strcmp(entry->what.peer, new->what.peer))
@@ -181,65 +189,13 @@ static void record(struct npamp_net *nn, struct npamp_refused *entry)
 		free_entry(old);
 }
 
-void npamp_history_connection(const struct npamp_attempt *attempt, enum npamp_reason reason)
+void npamp_history_add(struct npamp_net *nn, const struct npamp_attempt *attempt,
+		       enum npamp_reason reason)
 {
 	struct npamp_refused *entry = describe(attempt, reason);
 
 	if (entry)
-		record(npamp_net(&attempt->nsk->sk), entry);
-}
-
-/* Under the namespace's lock: refuse a bind() or a connect(), and return its errno. */
-int npamp_refuse_address(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
-			 enum npamp_reason reason)
-{
-	struct npamp_attempt attempt = { .nsk = nsk, .sender = { &nsk->caller, .service = addr } };
-
-	npamp_history_connection(&attempt, reason);
-	return npamp_refuse(&nsk->sk, reason);
-}
-
-/* A correct program meets these whenever it races with the other end. */
-static bool is_routine(enum npamp_reason reason)
-{
-	return reason == NPAMP_R_CANCELLED || reason == NPAMP_R_NO_EXCHANGE ||
-	       reason == NPAMP_R_RESUME_UNREAD || reason == NPAMP_R_PEER_CLOSED ||
-	       reason == NPAMP_R_SHUT_DOWN;
-}
-
-/* Under the association's lock. */
-void npamp_history_message(struct npamp_end *from, const struct npamp_msg *msg,
-			   enum npamp_reason reason)
-{
-	struct npamp_attempt attempt = {
-		.nsk = npamp_sk(from->sk ?: from->peer->sk),
-		.sender = npamp_end_sender(from),
-		.source = npamp_end_is_local(from) ? NULL : &from->assoc->tcp->remote,
-	};
-	const struct npamp_carried *carried;
-	struct npamp_refused *entry;
-
-	trace_npamp_refuse(from, msg, reason);
-	if (is_routine(reason))
-		return;
-	if (reason == NPAMP_R_RULE_CEILING || reason == NPAMP_R_RULE_DENIED)
-		attempt.decision = npamp_policy_last_refusal(from);
-	entry = describe(&attempt, reason);
-	if (!entry)
-		return;
-
-	entry->what.kind = msg->kind;
-	entry->what.label = msg->label;
-	entry->what.effect = msg->effect;
-	if (reason == NPAMP_R_CEILING || reason == NPAMP_R_UNLABELLED)
-		entry->what.ceiling = from->peer->opt->max_effect;
-	carried = npamp_options_find(npamp_end_options(from), msg->protocol);
-	if (carried)
-		memcpy(entry->what.protocol, carried->name, NPAMP_NAME_SIZE);
-	/* A query can hold a secret. */
-	for (u8 i = 0; i < msg->method_len && msg->method[i] != '?'; i++)
-		entry->what.method[entry->what.method_len++] = msg->method[i];
-	record(from->assoc->nn, entry);
+		record(nn, entry);
 }
 
 void npamp_history_free(struct npamp_net *nn)

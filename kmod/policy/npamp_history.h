@@ -4,21 +4,20 @@
 #define _NPAMP_HISTORY_H
 
 #include "policy/npamp_policy.h"
-#include "socket/npamp_socket.h"
 
-/* A refused connection.  Only what is known need be set. */
+/* What was refused.  Only what is known need be set, and the pointers are borrowed. */
 struct npamp_attempt {
-	struct npamp_sock *nsk;
+	u64 socket;
 	struct npamp_sender sender;
 	const struct sockaddr_npamp *source;	/* of a remote sender */
 	struct npamp_decision decision;		/* its reference is taken over */
+	const struct npamp_msg *msg;		/* NULL for a connection */
+	const char *protocol;
+	u8 ceiling;				/* the receiver's, if that refused it */
 };
 
-void npamp_history_connection(const struct npamp_attempt *attempt, enum npamp_reason reason);
-void npamp_history_message(struct npamp_end *from, const struct npamp_msg *msg,
-			   enum npamp_reason reason);
-int npamp_refuse_address(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
-			 enum npamp_reason reason);
+void npamp_history_add(struct npamp_net *nn, const struct npamp_attempt *attempt,
+		       enum npamp_reason reason);
 void npamp_history_free(struct npamp_net *nn);
 int npamp_refusal_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 

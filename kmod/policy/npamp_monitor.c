@@ -16,6 +16,7 @@ void npamp_monitor_tell(struct npamp_net *nn, u8 cmd, npamp_nl_put_t *put, const
 
 static void remove_monitor(struct npamp_net *nn, u32 portid)
 {
+	lockdep_assert_held(&nn->monitor_lock);
 	for (unsigned int i = 0; i < nn->monitor_count; i++) {
 		if (nn->monitors[i] == portid) {
 			WRITE_ONCE(nn->monitor_count, nn->monitor_count - 1);
@@ -45,5 +46,14 @@ int npamp_monitor_attach_doit(struct sk_buff *skb, struct genl_info *info)
 		err = NPAMP_NL_FAIL(info->extack, NULL, "there can be up to 16 monitors", EBUSY);
 	}
 	mutex_unlock(&nn->monitor_lock);
+	return err;
+}
+
+/* The result of a command that changes the configuration. */
+int npamp_nl_changed(struct genl_info *info, int err)
+{
+	if (!err)
+		npamp_monitor_tell(npamp_pernet(genl_info_net(info)), NPAMP_CMD_CONFIG_CHANGED,
+				   NULL, NULL);
 	return err;
 }

@@ -3,10 +3,11 @@
 #ifndef _NPAMP_MONITOR_H
 #define _NPAMP_MONITOR_H
 
-#include "netlink/npamp_netlink.h"
+#include "policy/npamp_genl.h"
 #include "policy/npamp_net.h"
 
 void npamp_monitor_tell(struct npamp_net *nn, u8 cmd, npamp_nl_put_t *put, const void *object);
+int npamp_nl_changed(struct genl_info *info, int err);
 void npamp_monitor_detach(struct npamp_net *nn, u32 portid);
 int npamp_monitor_attach_doit(struct sk_buff *skb, struct genl_info *info);
 

@@ -11,8 +11,6 @@
 #include <net/netns/generic.h>
 #include <net/sock.h>
 
-#include "policy/npamp_policy.h"
-
 /* The counters are indexed by their netlink attribute. */
 struct npamp_stats {
 	u64 count[NPAMP_A_STATS_MAX + 1];
@@ -20,9 +18,8 @@ struct npamp_stats {
 };
 
 /*
- * @lock covers all that is not on the data path: the rest of this structure,
- * and each socket's state, address, options and backlog.  It is taken before
- * an association's lock.  Every socket holds its namespace.
+ * @lock covers this structure, except as noted: the configuration, and which sockets and
+ * names there are.  No message takes it.  Every socket holds its namespace.
  */
 struct npamp_net {
 	struct mutex lock;		/* see above */
@@ -33,10 +30,11 @@ struct npamp_net {
 	u64 policy_generation;
 	struct rb_root sockets;		/* by id */
 	struct rb_root services;	/* by name */
-	u64 last_socket_id;
+	atomic64_t last_socket_id;
+	unsigned int agreement_changes;	/* also read unlocked */
 
 	/* Counts the changes that could let a connect() past a full backlog. */
-	unsigned int backlog_changes;
+	atomic_t backlog_changes;
 	wait_queue_head_t backlog_wait;
 
 	/* Between hosts */
@@ -66,7 +64,6 @@ struct npamp_net {
 };
 
 extern unsigned int npamp_net_id;
-extern struct pernet_operations npamp_net_ops;
 
 static inline struct npamp_net *npamp_pernet(const struct net *net)
 {

@@ -2,10 +2,8 @@
 
 #include <linux/hash.h>
 
-#include "npamp_assoc.h"
 #include "policy/npamp_policy.h"
 #include "proto/npamp_compat.h"
-#include "socket/npamp_connect.h"
 
 /* The caller adds up to @count rules, and then calls npamp_policy_replace(). */
 struct npamp_policy *npamp_policy_alloc(size_t count)
@@ -141,26 +139,20 @@ static struct npamp_verdict *method_verdict(struct npamp_verdicts *verdicts, u32
 	return &verdicts->by_method[verdicts->evictions++ % ARRAY_SIZE(verdicts->by_method)];
 }
 
-static noinline u32 walk_for(const struct npamp_policy *policy, u32 chain,
-			     const struct npamp_end *from, unsigned int slot)
+static inline u32 cached_walk(const struct npamp_policy *policy, u32 chain,
+			      struct npamp_verdicts *verdicts, const struct npamp_question *asked)
 {
-	struct npamp_sender sender = npamp_end_sender(from);
-
-	return walk(policy, chain, &sender, npamp_end_options(from)->carried[slot].name);
-}
-
-static inline u32 cached_walk(const struct npamp_policy *policy, u32 chain, struct npamp_end *from,
-			      unsigned int slot)
-{
-	u32 key = chain * NPAMP_MAX_PROTOCOLS + slot + 1;
+	u32 key = chain * NPAMP_MAX_PROTOCOLS + asked->slot + 1;
 	struct npamp_verdict *entry;
 
 	if (chain == NPAMP_NO_RULE)
 		return NPAMP_NO_RULE;
-	entry = chain == policy->general ? &from->verdicts.general[slot] :
-					   method_verdict(&from->verdicts, key);
+	entry = chain == policy->general ? &verdicts->general[asked->slot] :
+					   method_verdict(verdicts, key);
 	if (unlikely(entry->key != key))
-		*entry = (struct npamp_verdict){ key, walk_for(policy, chain, from, slot) };
+		*entry = (struct npamp_verdict){
+			key, walk(policy, chain, asked->sender, asked->protocol)
+		};
 	return entry->rule;
 }
 
@@ -176,40 +168,22 @@ static int apply(const struct npamp_rule *rule, const struct npamp_msg *msg)
 	return effect > rule->max_effect ? NPAMP_R_RULE_CEILING : 0;
 }
 
-static int judge(const struct npamp_policy *policy, struct npamp_end *from,
-		 struct npamp_span method, const struct npamp_msg *msg)
-{
-	const struct npamp_options *opt = npamp_end_options(from);
-	const struct npamp_carried *carried = npamp_options_find(opt, msg->protocol);
-	struct npamp_verdicts *verdicts = &from->verdicts;
-	u32 rule;
-
-	if (!carried)
-		return NPAMP_R_NO_AGREEMENT;
-	if (verdicts->generation != policy->generation)
-		*verdicts = (struct npamp_verdicts){ .generation = policy->generation };
-	rule = min(cached_walk(policy, policy->general, from, carried - opt->carried),
-		   cached_walk(policy, first_for_method(policy, method), from,
-			       carried - opt->carried));
-	if (rule == NPAMP_NO_RULE)
-		return 0;
-	verdicts->refused_by = rule;
-	return apply(policy->rules[rule], msg);
-}
-
-/* Under the association's lock, for a message whose effect has been set. */
-int npamp_policy_judge(struct npamp_end *from, struct npamp_span method,
-		       const struct npamp_msg *msg)
+/* For a message whose effect has been set, in a namespace that has a policy. */
+int npamp_policy_judge(struct npamp_net *nn, struct npamp_verdicts *verdicts,
+		       const struct npamp_question *asked, const struct npamp_msg *msg)
 {
 	const struct npamp_policy *policy;
-	int reason = 0;
+	int reason;
+	u32 rule;
 
-	if (!rcu_access_pointer(from->assoc->nn->policy))
-		return 0;
 	rcu_read_lock();
-	policy = rcu_dereference(from->assoc->nn->policy);
-	if (policy->count)
-		reason = judge(policy, from, method, msg);
+	policy = rcu_dereference(nn->policy);
+	if (verdicts->generation != policy->generation)
+		*verdicts = (struct npamp_verdicts){ .generation = policy->generation };
+	rule = min(cached_walk(policy, policy->general, verdicts, asked),
+		   cached_walk(policy, first_for_method(policy, asked->method), verdicts, asked));
+	verdicts->refused_by = rule;
+	reason = rule == NPAMP_NO_RULE ? 0 : apply(policy->rules[rule], msg);
 	rcu_read_unlock();
 	return reason;
 }
@@ -220,15 +194,16 @@ static struct npamp_decision decision(const struct npamp_policy *policy, u32 rul
 }
 
 /* Straight after npamp_policy_judge() has refused.  The rule may just have been replaced. */
-struct npamp_decision npamp_policy_last_refusal(const struct npamp_end *from)
+struct npamp_decision npamp_policy_last_refusal(struct npamp_net *nn,
+						const struct npamp_verdicts *verdicts)
 {
 	struct npamp_decision made = {};
 	const struct npamp_policy *policy;
 
 	rcu_read_lock();
-	policy = rcu_dereference(from->assoc->nn->policy);
-	if (policy->generation == from->verdicts.generation)
-		made = decision(policy, from->verdicts.refused_by);
+	policy = rcu_dereference(nn->policy);
+	if (policy->generation == verdicts->generation)
+		made = decision(policy, verdicts->refused_by);
 	rcu_read_unlock();
 	return made;
 }

@@ -3,13 +3,11 @@
 #ifndef _NPAMP_POLICY_H
 #define _NPAMP_POLICY_H
 
+#include "policy/npamp_net.h"
 #include "policy/npamp_rule.h"
 
 #define NPAMP_MAX_RULES		65536
 #define NPAMP_NO_RULE		U32_MAX
-
-struct npamp_end;
-struct npamp_net;
 
 /*
  * It never changes: an edit makes a new one, under the namespace's lock, and
@@ -40,6 +38,14 @@ struct npamp_verdicts {
 	struct npamp_verdict by_method[8];
 };
 
+/* A message, as the rules see it.  @slot numbers the protocol among its sender's. */
+struct npamp_question {
+	const struct npamp_sender *sender;
+	const char *protocol;
+	unsigned int slot;
+	struct npamp_span method;
+};
+
 /* A rule that decided something, held. */
 struct npamp_decision {
 	struct npamp_rule *rule;
@@ -53,9 +59,10 @@ void npamp_policy_retire(struct npamp_policy *policy);
 
 u32 npamp_policy_find(const struct npamp_policy *policy, const struct npamp_sender *sender,
 		      const char *protocol, struct npamp_span method);
-int npamp_policy_judge(struct npamp_end *from, struct npamp_span method,
-		       const struct npamp_msg *msg);
-struct npamp_decision npamp_policy_last_refusal(const struct npamp_end *from);
+int npamp_policy_judge(struct npamp_net *nn, struct npamp_verdicts *verdicts,
+		       const struct npamp_question *asked, const struct npamp_msg *msg);
+struct npamp_decision npamp_policy_last_refusal(struct npamp_net *nn,
+						const struct npamp_verdicts *verdicts);
 struct npamp_decision npamp_policy_denies_connection(struct npamp_net *nn,
 						     const struct npamp_sender *sender);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include "netlink/npamp_netlink.h"
 #include "policy/npamp_address.h"
+#include "policy/npamp_genl.h"
 #include "policy/npamp_rule.h"
 
 const struct nla_policy npamp_rule_policy[NPAMP_A_RULE_MAX + 1] = {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
-#include "npamp_safety.h"
 #include "proto/npamp_carriage.h"
 #include "proto/npamp_frame.h"
 #include "proto/npamp_http.h"
@@ -13,24 +12,18 @@
 /* The content type of a message that names none. */
 u8 npamp_carriage_content(struct npamp_carriage carriage)
 {
-	return carriage.class == NPAMP_CLASS_HTTP ? NPAMP_CONTENT_CBOR : NPAMP_CONTENT_JSON;
+	return carriage.class == NPAMP_CARRIAGE_HTTP ? NPAMP_CONTENT_CBOR : NPAMP_CONTENT_JSON;
 }
 
 static inline bool content_is_allowed(struct npamp_carriage carriage, const struct npamp_msg *msg)
 {
-	if (msg->media_len)
-		return carriage.class == NPAMP_CLASS_OPAQUE &&
-		       msg->content == NPAMP_CONTENT_MEDIA &&
-		       npamp_text_is_media_type((struct npamp_span){ msg->media, msg->media_len });
+	u8 allowed = carriage.class == NPAMP_CARRIAGE_HTTP ? BIT(NPAMP_CONTENT_CBOR) :
+		     npamp_mapping_of(carriage.mapping)->contents;
 
-	switch (carriage.class) {
-	case NPAMP_CLASS_HTTP:
-		return msg->content == NPAMP_CONTENT_CBOR;
-	case NPAMP_CLASS_NLIP:
-	case NPAMP_CLASS_LMOS:
-		return msg->content <= NPAMP_CONTENT_CBOR;
-	}
-	return msg->content <= NPAMP_CONTENT_GRPC;
+	if (msg->content < NPAMP_CONTENT_MEDIA)
+		return (allowed & BIT(msg->content)) && !msg->media_len;
+	return msg->content == NPAMP_CONTENT_MEDIA && (allowed & BIT(NPAMP_CONTENT_MEDIA)) &&
+	       npamp_text_is_media_type((struct npamp_span){ msg->media, msg->media_len });
 }
 
 /* The id and the label may be added later, and the newest generation has the longest head. */
@@ -66,7 +59,7 @@ static __always_inline int check_common(struct npamp_carriage carriage, struct n
 
 	if (!msg->content || msg->error)
 		msg->content = msg->error ? NPAMP_CONTENT_CBOR : npamp_carriage_content(carriage);
-	if (!content_is_allowed(carriage, msg))
+	if (msg->error ? msg->media_len : !content_is_allowed(carriage, msg))
 		return NPAMP_R_CONTENT_TYPE;
 	if (!npamp_text_is_utf8(npamp_msg_method(msg)) || (scope.len && !npamp_text_decodes(scope)))
 		return NPAMP_R_TEXT;
@@ -89,7 +82,7 @@ static noinline_for_stack int open_http(const struct npamp_msg *msg,
 
 	carriage->answers_head = npamp_span_equal(http.method, head);
 	work->method = http.method;
-	work->nlip_message &= http.body.len > 0;
+	work->has_body = http.body.len;
 	return reason;
 }
 
@@ -97,19 +90,23 @@ static noinline_for_stack int open_http(const struct npamp_msg *msg,
 int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
 			struct npamp_carriage *carriage, struct npamp_work *work)
 {
-	bool nlip = class == NPAMP_CLASS_NLIP;
+	const struct npamp_mapping *mapping = npamp_mapping_of(class);
+	bool http = mapping->carriage == NPAMP_CARRIAGE_HTTP;
 
-	if (nlip && msg->method_len)
-		class = NPAMP_CLASS_HTTP;
-	*carriage = (struct npamp_carriage){ .class = class };
-	*work = (struct npamp_work){ .method = npamp_msg_method(msg), .nlip_message = nlip };
+	*carriage = (struct npamp_carriage){ .mapping = class, .class = mapping->carriage };
+	*work = (struct npamp_work){ .method = npamp_msg_method(msg) };
 
-	if ((class == NPAMP_CLASS_HTTP && msg->method_len && !looks_like_routing_key(msg)) ||
-	    (class == NPAMP_CLASS_NLIP && msg->kind == NPAMP_NOTIFY) ||
-	    (class == NPAMP_CLASS_LMOS && !msg->method_len))
+	if (msg->method_len) {
+		if (http && !looks_like_routing_key(msg))
+			return NPAMP_R_METHOD;
+	} else if (mapping->session_method && msg->kind == NPAMP_REQUEST) {
+		carriage->class = NPAMP_CARRIAGE_STREAM;
+		carriage->session = true;
+		http = false;
+	} else if (mapping->session_method || (mapping->flags & NPAMP_MAPPING_CHECKED)) {
 		return NPAMP_R_METHOD;
-	return check_common(*carriage, msg) ?:
-	       (class == NPAMP_CLASS_HTTP ? open_http(msg, carriage, work) : 0);
+	}
+	return check_common(*carriage, msg) ?: (http ? open_http(msg, carriage, work) : 0);
 }
 
 /* Nothing else on the wire tells a head from a complete response with no body. */
@@ -142,15 +139,19 @@ static noinline_for_stack int follow_http(struct npamp_carriage carriage, struct
 	return 0;
 }
 
-static int follow_lmos(bool from_requester, const struct npamp_msg *msg)
+static int follow_checked_stream(struct npamp_carriage carriage, bool from_requester,
+				 const struct npamp_msg *msg)
 {
+	const struct npamp_operation *op;
+
 	if (!msg->method_len)
 		return msg->payload_len && !msg->error ? NPAMP_R_METHOD : 0;
+	if (from_requester || msg->kind == NPAMP_RESUME)
+		return 0;
 	/* Replies pass no safety check, so none may pose as a request. */
-	if (!from_requester && msg->kind != NPAMP_RESUME &&
-	    npamp_safety_is_lmos_request(npamp_msg_method(msg)))
-		return NPAMP_R_METHOD;
-	return 0;
+	op = npamp_operation_find(npamp_mapping_of(carriage.mapping), msg->method, msg->method_len);
+	return op && op->pattern != NPAMP_PATTERN_REPLY && op->pattern != NPAMP_PATTERN_ERROR ?
+	       NPAMP_R_METHOD : 0;
 }
 
 /* Check any later message of an exchange, except a cancel. */
@@ -167,13 +168,14 @@ int npamp_carriage_follow(struct npamp_carriage carriage, bool from_requester,
 	    (!msg->error || (msg->payload_len && !msg->from_wire)))
 		return NPAMP_R_WRONG_KIND;
 	if ((!stream && (msg->event_id || (msg->flags & NPAMP_F_RESUMABLE))) ||
-	    (carriage.class != NPAMP_CLASS_HTTP && (msg->flags & NPAMP_F_MORE)))
+	    (carriage.class != NPAMP_CARRIAGE_HTTP && (msg->flags & NPAMP_F_MORE)))
 		return NPAMP_R_RECORD_FIELD;
 
 	reason = check_common(carriage, msg);
 	if (reason)
 		return reason;
-	if (carriage.class == NPAMP_CLASS_HTTP)
+	if (carriage.class == NPAMP_CARRIAGE_HTTP)
 		return follow_http(carriage, msg);
-	return carriage.class == NPAMP_CLASS_LMOS ? follow_lmos(from_requester, msg) : 0;
+	return stream && npamp_carriage_is_checked(carriage) ?
+	       follow_checked_stream(carriage, from_requester, msg) : 0;
 }

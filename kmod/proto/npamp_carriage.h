@@ -3,26 +3,33 @@
 #ifndef _NPAMP_CARRIAGE_H
 #define _NPAMP_CARRIAGE_H
 
+#include "proto/npamp_mapping.h"
 #include "proto/npamp_msg.h"
 
-/*
- * How one exchange is carried.  An NLIP agreement has two ways: with a method
- * its class here is NPAMP_CLASS_HTTP, and NPAMP_CLASS_NLIP means a session.
- */
+/* How one exchange is carried.  It is one octet, since every exchange keeps a copy. */
 struct npamp_carriage {
-	u8 class : 7;
+	u8 mapping : 4;		/* enum npamp_class */
+	u8 class : 2;		/* enum npamp_carriage_class */
+	u8 session : 1;		/* full-duplex from the start, whatever the mapping's class */
 	u8 answers_head : 1;	/* the request's method is HEAD */
 };
+
+static_assert(__NPAMP_CLASS_COUNT <= BIT(4), "struct npamp_carriage has room for each");
 
 /* The operation that a message asks for, as the safety checks see it. */
 struct npamp_work {
 	struct npamp_span method;	/* on HTTP carriage, without the target */
-	bool nlip_message;		/* it is or may hold one */
+	bool has_body;			/* an HTTP request's */
 };
 
 static inline bool npamp_carriage_is_stream(struct npamp_carriage carriage)
 {
-	return carriage.class >= NPAMP_CLASS_STREAM;
+	return carriage.class == NPAMP_CARRIAGE_STREAM;
+}
+
+static inline bool npamp_carriage_is_checked(struct npamp_carriage carriage)
+{
+	return npamp_mapping_of(carriage.mapping)->flags & NPAMP_MAPPING_CHECKED;
 }
 
 u8 npamp_carriage_content(struct npamp_carriage carriage);

@@ -11,7 +11,6 @@ const struct npamp_generation npamp_generations[] = {
 		.number = 3,
 		.id_size = 2,
 		.last_assigned_id = 10,
-		.nlip_id = 6,
 		.media_types = true,
 		.drops_forgeries = true,
 		.state_machine = true,

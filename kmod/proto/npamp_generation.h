@@ -13,7 +13,6 @@
  * @number: the identifier's last digit
  * @id_size: octets of a protocol_id in the envelope
  * @last_assigned_id: those above it and below 0x10 are reserved
- * @nlip_id: NLIP's assigned protocol_id, or 0
  * @optional_flags: header flags that a frame may have besides ENC
  * @media_types: it can carry NPAMP_CONTENT_MEDIA
  * @drops_forgeries: a frame that does not open is dropped, and is not fatal
@@ -27,7 +26,6 @@ struct npamp_generation {
 	u8 number;
 	u8 id_size;
 	u8 last_assigned_id;
-	u8 nlip_id;
 	u8 optional_flags;
 	bool media_types;
 	bool drops_forgeries;

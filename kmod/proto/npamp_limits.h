@@ -21,22 +21,6 @@ struct npamp_limits {
 /* AES-GCM in TLS is good for 2^24.5 full records (RFC 8446, section 5.5). */
 #define NPAMP_TLS_KEY_MIB	(256 * 1024)
 
-#define NPAMP_DEFAULT_LIMITS {			\
-	.max_frame = NPAMP_MAX_FRAME,		\
-	.max_exchanges = 65536,			\
-	.max_http_fields = 256,			\
-	.resume_streams = 1024,			\
-	.resume_seconds = 300,			\
-	.max_handshakes = 1024,			\
-	.handshake_seconds = 10,		\
-	.rekey_frames = NPAMP_REKEY_FRAMES,	\
-	.rekey_seconds = 3600,			\
-	.tls_key_mib = NPAMP_TLS_KEY_MIB,	\
-}
-
 extern struct npamp_limits npamp_limits;
-
-int npamp_limits_init(void);
-void npamp_limits_exit(void);
 
 #endif /* _NPAMP_LIMITS_H */

@@ -168,6 +168,12 @@ const struct npamp_mapping npamp_mappings[__NPAMP_CLASS_COUNT] = {
 	},
 };
 
+/* REG, section 6.  The standard ids that are not here are reserved. */
+const char * const npamp_assigned_names[NPAMP_FIRST_FREE_ID] = {
+	[1] = "mcp", [2] = "a2a", [3] = "http2", [4] = "websocket", [5] = "grpc",
+	[6] = "nlip", [7] = "anp", [8] = "agntcy", [9] = "ap2", [10] = "x402",
+};
+
 /* Returns the enum npamp_class of the mapping called @name, or 0. */
 unsigned int npamp_mapping_class(const char *name)
 {

@@ -87,9 +87,15 @@ struct npamp_mapping {
 	__u8 type_promise;
 };
 
+/* The ranges of protocol ids (REG, section 4) */
+#define NPAMP_FIRST_FREE_ID	0x10
+#define NPAMP_FIRST_PRIVATE_ID	0x80
+#define NPAMP_LAST_PRIVATE_ID	0xff
+
+extern const char * const npamp_assigned_names[NPAMP_FIRST_FREE_ID];
 extern const struct npamp_mapping npamp_mappings[__NPAMP_CLASS_COUNT];
 
-/* @class is from 1 and below __NPAMP_CLASS_COUNT. */
+/* @class is below __NPAMP_CLASS_COUNT.  The class 0 has a row of zeros. */
 static inline const struct npamp_mapping *npamp_mapping_of(unsigned int class)
 {
 	return &npamp_mappings[class];

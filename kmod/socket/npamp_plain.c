@@ -1,59 +1,74 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include "npamp_assoc.h"
 #include "npamp_bridge.h"
 #include "socket/npamp_reason.h"
+#include "socket/npamp_socket.h"
 
 #define SESSION_COOKIE	1
 
-static u8 class_of(const struct npamp_end *end)
+static struct npamp_plain *state_of(const struct npamp_end *end)
 {
-	return READ_ONCE(end->opt->carried[0].class);
+	return &npamp_sk(end->sk)->plain;
+}
+
+/* Plain mode uses the socket's first agreement. */
+static const struct npamp_mapping *mapping_of(const struct npamp_end *end)
+{
+	return npamp_mapping_of(READ_ONCE(end->opt->carried[0].class));
 }
 
 /* Can the plain socket @to be given @msg as a bare payload? */
-bool npamp_plain_takes(const struct npamp_end *to, struct npamp_carriage carriage,
-		       const struct npamp_msg *msg)
+static bool takes(const struct npamp_end *to, struct npamp_carriage carriage,
+		  const struct npamp_msg *msg)
 {
 	if (msg->protocol != to->opt->carried[0].id)
 		return false;
-	if (carriage.class == NPAMP_CLASS_NLIP)
-		return msg->kind != NPAMP_REQUEST || !to->plain.opened;
-	return carriage.class == NPAMP_CLASS_OPAQUE &&
+	if (carriage.session)
+		return msg->kind != NPAMP_REQUEST || !state_of(to)->opened;
+	return carriage.class == NPAMP_CARRIAGE_OPAQUE &&
 	       (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_RESPONSE ||
 		msg->kind == NPAMP_ERROR);
 }
 
-void npamp_plain_note_session(struct npamp_end *end, u64 handle)
+static void session_opened(struct npamp_end *end, u64 handle)
 {
-	if (!npamp_end_is_plain(end))
-		return;
-	end->plain.opened = true;
-	end->plain.handle = handle;
+	state_of(end)->opened = true;
+	state_of(end)->handle = handle;
+}
+
+static u64 last_answered(const struct npamp_end *end)
+{
+	return READ_ONCE(state_of(end)->answered);
 }
 
 static bool owes_reply(const struct npamp_end *end)
 {
-	return READ_ONCE(end->plain.answered) < READ_ONCE(end->plain.read);
+	return last_answered(end) < READ_ONCE(state_of(end)->read);
 }
 
 /*
  * Replies must come in order, and only a plain peer is bound to send them so.
  * Sorting them here would hold the responder's memory for as long as we liked.
  */
-bool npamp_plain_must_wait(const struct npamp_end *end)
+static bool must_wait(const struct npamp_end *end)
 {
-	return npamp_end_is_plain(end) && class_of(end) == NPAMP_CLASS_OPAQUE &&
-	       !npamp_end_is_plain(end->peer) &&
+	return !npamp_end_is_plain(end->peer) && mapping_of(end)->carriage == NPAMP_CARRIAGE_OPAQUE &&
 	       /* Without the lock this is a hint, which the lock's release corrects. */
 	       data_race(end->ids.count) && !owes_reply(end);
 }
 
+const struct npamp_adapter npamp_plain_adapter = {
+	.takes = takes,
+	.session_opened = session_opened,
+	.must_wait = must_wait,
+	.last_answered = last_answered,
+};
+
 static void address_message(struct npamp_end *from, struct npamp_msg *msg)
 {
-	const struct npamp_plain *plain = &from->plain;
+	const struct npamp_plain *plain = state_of(from);
 
-	if (class_of(from) == NPAMP_CLASS_NLIP) {
+	if (mapping_of(from)->session_method) {
 		msg->kind = plain->opened ? NPAMP_EVENT : NPAMP_REQUEST;
 		msg->handle = plain->handle;
 		msg->cookie = plain->handle ? 0 : SESSION_COOKIE;
@@ -72,11 +87,12 @@ int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel)
 {
 	int reason;
 
+	npamp_assoc_assert_locked(from->assoc);
 	if (!from->opt->carried_count)
 		return NPAMP_R_NO_AGREEMENT;
-	if (class_of(from) != NPAMP_CLASS_NLIP && class_of(from) != NPAMP_CLASS_OPAQUE)
+	if (!mapping_of(from)->session_method && mapping_of(from)->carriage != NPAMP_CARRIAGE_OPAQUE)
 		return NPAMP_R_WRONG_KIND;
-	if (npamp_plain_must_wait(from) && !npamp_end_send_refusal(from))
+	if (must_wait(from) && !npamp_end_send_refusal(from))
 		return -EAGAIN;
 
 	address_message(from, &parcel->msg);
@@ -85,7 +101,7 @@ int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel)
 	if (reason == NPAMP_R_NO_EXCHANGE)
 		reason = NPAMP_R_CANCELLED;
 	if (parcel->msg.kind == NPAMP_RESPONSE && (!reason || reason == NPAMP_R_CANCELLED))
-		WRITE_ONCE(from->plain.answered, from->plain.answered + 1);
+		WRITE_ONCE(state_of(from)->answered, parcel->msg.handle);
 	return reason;
 }
 
@@ -97,7 +113,7 @@ void npamp_plain_open_silent(struct npamp_end *from)
 {
 	struct npamp_parcel parcel = {};
 
-	if (!npamp_end_is_plain(from) || class_of(from) != NPAMP_CLASS_NLIP || from->plain.opened)
+	if (!npamp_end_is_plain(from) || !mapping_of(from)->session_method || state_of(from)->opened)
 		return;
 	parcel.buf = npamp_buffer_alloc(&from->pool, NPAMP_SLOT_SIZE);
 	if (!parcel.buf)
@@ -110,7 +126,7 @@ void npamp_plain_open_silent(struct npamp_end *from)
 
 static bool ends_session(const struct npamp_end *end, const struct npamp_msg *msg)
 {
-	return end->plain.opened && msg->kind != NPAMP_REQUEST && msg->kind != NPAMP_EVENT;
+	return state_of(end)->opened && msg->kind != NPAMP_REQUEST && msg->kind != NPAMP_EVENT;
 }
 
 /* What recv() returns for @msg: the length of a payload, 0 or an errno. */
@@ -124,17 +140,19 @@ int npamp_plain_result(struct npamp_end *end, const struct npamp_msg *msg)
 /* What recv() returns once the session has finished. */
 int npamp_plain_ending(struct npamp_end *end)
 {
-	return end->plain.ending.reason ? npamp_refuse_with(end->sk, end->plain.ending) : 0;
+	struct npamp_refusal ending = state_of(end)->ending;
+
+	return ending.reason ? npamp_refuse_with(end->sk, ending) : 0;
 }
 
 void npamp_plain_consume(struct npamp_end *end, const struct npamp_msg *msg)
 {
-	struct npamp_plain *plain = &end->plain;
+	struct npamp_plain *plain = state_of(end);
 
 	if (ends_session(end, msg)) {
 		if (msg->kind == NPAMP_ERROR)
 			plain->ending = npamp_reason_of_error(msg);
-		WRITE_ONCE(plain->finished, true);
+		WRITE_ONCE(end->input_done, true);
 		end->news |= NPAMP_NEWS_STATE;
 	} else if (msg->kind == NPAMP_REQUEST && !plain->opened) {
 		WRITE_ONCE(plain->read, msg->handle);

@@ -3,25 +3,21 @@
 #ifndef _NPAMP_PLAIN_H
 #define _NPAMP_PLAIN_H
 
-#include "npamp_queue.h"
-#include "proto/npamp_carriage.h"
+#include "npamp_assoc.h"
 
 struct npamp_plain {
-	/* An NLIP session */
+	/* A session */
 	u64 handle;			/* 0 if this end opened it */
 	struct npamp_refusal ending;	/* all 0 for a clean one */
 	bool opened;
-	bool finished;			/* its ending was read; also read unlocked */
 
 	/* Opaque requests from the other end, by handle; also read unlocked */
 	u64 read;
 	u64 answered;
 };
 
-bool npamp_plain_takes(const struct npamp_end *to, struct npamp_carriage carriage,
-		       const struct npamp_msg *msg);
-void npamp_plain_note_session(struct npamp_end *end, u64 handle);
-bool npamp_plain_must_wait(const struct npamp_end *end);
+extern const struct npamp_adapter npamp_plain_adapter;
+
 int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel);
 void npamp_plain_open_silent(struct npamp_end *from);
 int npamp_plain_result(struct npamp_end *end, const struct npamp_msg *msg);

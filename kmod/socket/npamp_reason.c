@@ -139,3 +139,20 @@ int npamp_refuse(struct sock *sk, enum npamp_reason reason)
 {
 	return npamp_refuse_with(sk, npamp_reason_refusal(reason));
 }
+
+/* Refuse a bind(), a listen() or a connect(), and put that in the operator's history. */
+int npamp_refuse_attempt(struct npamp_sock *nsk, struct npamp_attempt *attempt,
+			 enum npamp_reason reason)
+{
+	attempt->socket = nsk->id;
+	npamp_history_add(npamp_net(&nsk->sk), attempt, reason);
+	return npamp_refuse(&nsk->sk, reason);
+}
+
+int npamp_refuse_address(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
+			 enum npamp_reason reason)
+{
+	struct npamp_attempt attempt = { .sender = { &nsk->caller, .service = addr } };
+
+	return npamp_refuse_attempt(nsk, &attempt, reason);
+}

@@ -6,12 +6,9 @@
 
 #include <linux/sizes.h>
 
-#include "npamp_assoc.h"
 #include "proto/npamp_record.h"
+#include "socket/npamp_calls.h"
 #include "socket/npamp_reason.h"
-#include "socket/npamp_recv.h"
-#include "socket/npamp_socket.h"
-#include "tcp/npamp_tcp_rx.h"
 
 /* Small records are gathered, because each copy to userspace has a fixed cost. */
 #define GATHER_RECORD	SZ_1K
@@ -62,7 +59,7 @@ int npamp_recv_pending(struct npamp_end *end)
 static inline void claim(struct npamp_read *rd, struct npamp_node *node)
 {
 	if (node->party)
-		node->party->seen = true;
+		node->party->reader = NPAMP_READER_READING;
 	rd->nodes++;
 }
 
@@ -222,7 +219,8 @@ static int read_locked(struct npamp_read *rd)
 {
 	struct npamp_end *end = rd->end;
 
-	if (end->plain.finished)
+	lockdep_assert_held(&end->read_lock);
+	if (end->input_done)
 		return npamp_plain_ending(end);
 	if (!end->queue.head)
 		return npamp_end_input_ended(end) ? end_of_input(end) : -EAGAIN;
@@ -274,8 +272,10 @@ int npamp_recvmsg(struct socket *sock, struct msghdr *hdr, size_t len, int flags
 		return -ENOTCONN;
 
 	do {
-		if (end->assoc->tcp)
-			ret = npamp_tcp_wait_readable(end->assoc->tcp, &timeo);
+		struct npamp_transport *transport = end->assoc->transport;
+
+		if (transport)
+			ret = transport->ops->wait_readable(transport, &timeo);
 		else
 			ret = npamp_sock_wait(sk_sleep(sk), npamp_end_is_readable(end), &timeo);
 		if (ret)

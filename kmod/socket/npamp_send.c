@@ -2,14 +2,11 @@
 
 #include <linux/sizes.h>
 
-#include "npamp_assoc.h"
 #include "npamp_bridge.h"
-#include "policy/npamp_history.h"
 #include "proto/npamp_limits.h"
 #include "proto/npamp_record.h"
+#include "socket/npamp_calls.h"
 #include "socket/npamp_reason.h"
-#include "socket/npamp_send.h"
-#include "socket/npamp_socket.h"
 
 /*
  * Small records are copied a window at a time, with one allocation, one lock
@@ -30,7 +27,7 @@ static noinline int refuse(struct npamp_end *end, const struct npamp_msg *msg, i
 
 	if (reason <= 0)
 		return reason;
-	npamp_history_message(end, msg, reason);
+	npamp_bridge_record_refusal(end, msg, reason);
 	refusal = npamp_reason_refusal(reason);
 	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY)
 		refusal.flags = NPAMP_F_RETRY_SAFE;

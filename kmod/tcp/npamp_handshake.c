@@ -7,12 +7,8 @@
 #include <linux/sched/mm.h>
 #include <net/tcp.h>
 
-#include "netlink/npamp_inspect.h"
-#include "netlink/npamp_netlink.h"
-#include "policy/npamp_agreement.h"
-#include "policy/npamp_history.h"
+#include "policy/npamp_genl.h"
 #include "proto/npamp_limits.h"
-#include "socket/npamp_connect.h"
 #include "socket/npamp_reason.h"
 #include "tcp/npamp_handshake.h"
 #include "tcp/npamp_inet.h"
@@ -109,13 +105,13 @@ static struct npamp_sender sender_of(struct npamp_handshake *hs)
 static void note_refusal(struct npamp_handshake *hs, enum npamp_reason reason)
 {
 	struct npamp_attempt attempt = {
-		.nsk = hs->owner,
+		.socket = hs->owner->id,
 		.sender = sender_of(hs),
 		.source = hs->setup.server ? &hs->setup.remote : NULL,
 		.decision = hs->denial,
 	};
 
-	npamp_history_connection(&attempt, reason);
+	npamp_history_add(hs->nn, &attempt, reason);
 }
 
 /* Rules and peer entries go by where the connection really leads. */
@@ -143,10 +139,9 @@ static void finish(struct npamp_handshake *hs, int err)
 		npamp_count_refusal(nn, err);
 	} else if (err && !hs->setup.server) {
 		WRITE_ONCE(sk->sk_err, -(err > 0 ? npamp_refuse(sk, err) : err));
-		/* Pairs with those who wait for the state, and then take the error. */
-		smp_wmb();
-		WRITE_ONCE(sk->sk_state, TCP_CLOSE);
-		sk->sk_state_change(sk);
+		mutex_lock(&hs->owner->lock);
+		npamp_sock_set_state(hs->owner, TCP_CLOSE);
+		mutex_unlock(&hs->owner->lock);
 	}
 
 	if (hs->setup.server && !has_room(nn, true))
@@ -190,7 +185,7 @@ int npamp_handshake_connect(struct npamp_sock *nsk, const struct sockaddr_npamp 
 	add_wait_queue(&sock->wq.wait, &hs->events);
 
 	WRITE_ONCE(nsk->sk.sk_err, 0);
-	WRITE_ONCE(nsk->sk.sk_state, TCP_SYN_SENT);
+	npamp_sock_set_state(nsk, TCP_SYN_SENT);
 	npamp_handshake_kick(nn);
 	return 0;
 }
@@ -462,7 +457,7 @@ static int establish(struct npamp_handshake *hs)
 	if (!nsk)
 		return -ENOMEM;
 	setup->memcg = owner->inet->memcg;
-	end = npamp_tcp_attach(hs->nn, &nsk->sk, setup);
+	end = npamp_tcp_attach(hs->nn, nsk, setup);
 	if (!end) {
 		if (setup->server)
 			sock_put(&nsk->sk);
@@ -470,13 +465,15 @@ static int establish(struct npamp_handshake *hs)
 	}
 
 	if (setup->server)
-		npamp_add_to_backlog(owner, nsk);
+		npamp_listener_bequeath(owner, nsk);
+	mutex_lock(&nsk->lock);
 	nsk->addr = hs->local;
+	mutex_unlock(&nsk->lock);
 	tcp_sock_set_user_timeout(setup->sock->sk, owner->inet->user_timeout);
-	npamp_agreement_refresh(nsk, end, true);
 	npamp_sock_establish(nsk, end);
-	npamp_inspect_tell(nsk, NPAMP_CMD_SOCKET_OPENED);
-	npamp_tcp_start(end->assoc->tcp);
+	npamp_tcp_start(npamp_tcp_of(end->assoc->transport));
+	if (setup->server)
+		npamp_listener_enqueue(owner, nsk);
 	return 0;
 }
 

@@ -236,13 +236,13 @@ int npamp_inet_admit(struct npamp_sock *nsk, const char *name)
 /* It is not the default, since it also kills a healthy peer that is slow to read. */
 int npamp_inet_set_user_timeout(struct npamp_sock *nsk, unsigned int ms)
 {
-	struct npamp_tcp *tcp = nsk->end ? nsk->end->assoc->tcp : NULL;
+	struct npamp_transport *transport = nsk->end ? nsk->end->assoc->transport : NULL;
 
 	if (!inet_of(nsk))
 		return -ENOMEM;
 	nsk->inet->user_timeout = ms;
-	if (tcp && tcp->sock)
-		tcp_sock_set_user_timeout(tcp->sock->sk, ms);
+	if (transport && npamp_tcp_of(transport)->sock)
+		tcp_sock_set_user_timeout(npamp_tcp_of(transport)->sock->sk, ms);
 	return 0;
 }
 

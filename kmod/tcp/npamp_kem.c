@@ -4,7 +4,7 @@
  * that dies in between loses nothing.
  */
 
-#include "netlink/npamp_netlink.h"
+#include "policy/npamp_genl.h"
 #include "tcp/npamp_handshake.h"
 #include "tcp/npamp_kem.h"
 
@@ -89,7 +89,7 @@ static int send_job(struct npamp_net *nn, struct genl_info *info, const struct n
 	if (!skb)
 		return -ENOMEM;
 	nn->kem_reply = skb;
-	header = genlmsg_put_reply(skb, info, &npamp_nl_family, 0, NPAMP_CMD_KEM_GET);
+	header = genlmsg_put_reply(skb, info, npamp_nl_family, 0, NPAMP_CMD_KEM_GET);
 	if (!header || nla_put_u64_64bit(skb, NPAMP_A_KEM_ID, rekem->job, NPAMP_A_KEM_PAD))
 		return -EMSGSIZE;
 	for (attr = inputs; *attr; attr++)
@@ -186,8 +186,9 @@ static bool is_named(const struct npamp_tcp *tcp, struct nlattr **attrs)
 	const struct nlattr *socket = attrs[NPAMP_A_REKEY_SOCKET];
 	const struct nlattr *peer = attrs[NPAMP_A_REKEY_PEER];
 
-	return !READ_ONCE(tcp->closing) && (!peer || !strcmp(nla_data(peer), tcp->peer.name)) &&
-	       (!socket || nla_get_u64(socket) == npamp_sk(tcp->end->peer->sk)->id);
+	return !READ_ONCE(tcp->closing) &&
+	       (!peer || !strcmp(nla_data(peer), tcp->transport.peer.name)) &&
+	       (!socket || nla_get_u64(socket) == tcp->end->socket_id);
 }
 
 static bool put_count(struct sk_buff *skb, const void *count)

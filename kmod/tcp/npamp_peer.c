@@ -4,8 +4,8 @@
 #include <linux/sort.h>
 #include <net/ipv6.h>
 
-#include "netlink/npamp_netlink.h"
 #include "policy/npamp_address.h"
+#include "policy/npamp_monitor.h"
 #include "tcp/npamp_peer.h"
 #include "tcp/npamp_tcp.h"
 

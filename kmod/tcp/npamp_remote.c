@@ -3,22 +3,23 @@
 #include "npamp_assoc.h"
 #include "npamp_bridge.h"
 #include "npamp_ending.h"
-#include "policy/npamp_history.h"
 #include "proto/npamp_wire.h"
 #include "socket/npamp_reason.h"
 #include "tcp/npamp_remote.h"
 
 /*
- * From our protocol id to the wire's, or back.  Ours for NLIP and the assigned
+ * From our protocol id to the wire's, or back.  Our id for a mapping and its assigned
  * one change places, so that an answer has the id that its request had.
  */
 static u16 translate(const struct npamp_assoc *assoc, u16 id)
 {
-	if (!assoc->nlip_id)
-		return id;
-	if (id == assoc->nlip_id)
-		return assoc->generation->nlip_id;
-	return id == assoc->generation->nlip_id ? assoc->nlip_id : id;
+	for (unsigned int class = 1; class < __NPAMP_CLASS_COUNT; class++) {
+		u16 own = assoc->transport->own_ids[class];
+
+		if (own && (id == own || id == npamp_mapping_of(class)->wire_id))
+			return id == own ? npamp_mapping_of(class)->wire_id : own;
+	}
+	return id;
 }
 
 /* The remote end's part in the exchange that has this id, in the given role. */
@@ -29,7 +30,7 @@ static struct npamp_party *find_role(struct npamp_end *from, const struct npamp_
 	struct npamp_exchange *ex = npamp_exchange_find(requester, npamp_msg_id(msg));
 
 	/* Nobody answers a request that has yet to be sent. */
-	if (!ex || (role == NPAMP_RESPONDER && !ex->party[role].seen))
+	if (!ex || (role == NPAMP_RESPONDER && !npamp_party_has_read(&ex->party[role])))
 		return NULL;
 	return &ex->party[role];
 }
@@ -80,7 +81,8 @@ static void linger(struct npamp_end *from, struct npamp_party *sender, struct np
 	bool malformed = msg->kind == NPAMP_RESPONSE &&
 			 npamp_carriage_follow(ex->carriage, false, msg);
 
-	if (ex->quarantined && (msg->kind == NPAMP_EVENT || msg->kind == NPAMP_END))
+	if (ex->timer_use == NPAMP_TIMER_QUARANTINE &&
+	    (msg->kind == NPAMP_EVENT || msg->kind == NPAMP_END))
 		abort_rival(from, msg);
 	if (msg->kind != NPAMP_END && msg->kind != NPAMP_ERROR &&
 	    (msg->kind != NPAMP_RESPONSE || (msg->flags & NPAMP_F_MORE)))
@@ -88,7 +90,7 @@ static void linger(struct npamp_end *from, struct npamp_party *sender, struct np
 
 	sender->lingering = false;
 	/* It may have been a head all the same. */
-	if (malformed && ex->carriage.class == NPAMP_CLASS_HTTP &&
+	if (malformed && ex->carriage.class == NPAMP_CARRIAGE_HTTP &&
 	    !(msg->envelope_flags & NPAMP_ENVELOPE_FINAL))
 		npamp_exchange_quarantine(from->assoc, ex);
 	npamp_exchange_settle(from->assoc, ex);
@@ -133,7 +135,7 @@ static int note_refusal(struct npamp_end *from, const struct npamp_msg *msg, int
 	if (reason < 0)
 		reason = NPAMP_R_NO_MEMORY;
 	npamp_count_refusal(from->assoc->nn, reason);
-	npamp_history_message(from, msg, reason);
+	npamp_bridge_record_refusal(from, msg, reason);
 	return reason;
 }
 
@@ -238,7 +240,8 @@ static int decode(struct npamp_end *from, u16 frame_type, struct npamp_span text
 	carried = npamp_options_find(from->peer->opt, msg->protocol);
 	if (!carried && msg->kind == NPAMP_REQUEST)
 		return NPAMP_R_PEER_PROTOCOL;
-	if (!npamp_wire_read_rest(msg, !carried || carried->class != NPAMP_CLASS_OPAQUE))
+	if (!npamp_wire_read_rest(msg, !carried || npamp_mapping_of(carried->class)->carriage !=
+						   NPAMP_CARRIAGE_OPAQUE))
 		return NPAMP_R_ENVELOPE;
 	/* A transport error is below the protocol, whatever method it repeats. */
 	if (msg->error)
@@ -258,6 +261,7 @@ bool npamp_remote_input(struct npamp_end *from, u16 frame_type, struct npamp_spa
 	int reason = decode(from, frame_type, text, msg);
 	bool answered;
 
+	npamp_assoc_assert_locked(from->assoc);
 	if (!msg->kind) {
 		npamp_count(from->assoc->nn, NPAMP_A_STATS_FRAMES_DROPPED, 1);
 		return false;
@@ -293,7 +297,7 @@ bool npamp_remote_output(struct npamp_end *to, struct npamp_msg *msg)
 		msg->event_id = party->stream.last;
 	if (msg->kind == NPAMP_END || msg->kind == NPAMP_CANCEL)
 		msg->envelope_flags = NPAMP_ENVELOPE_FINAL;
-	if (carriage.class != NPAMP_CLASS_HTTP)
+	if (carriage.class != NPAMP_CARRIAGE_HTTP)
 		return true;
 
 	if (msg->kind == NPAMP_RESPONSE && !(msg->flags & NPAMP_F_MORE))

@@ -4,10 +4,11 @@
 #include <linux/memcontrol.h>
 
 #include "npamp_ending.h"
+#include "policy/npamp_genl.h"
 #include "policy/npamp_history.h"
-#include "socket/npamp_connect.h"
 #include "tcp/npamp_inet.h"
 #include "tcp/npamp_peer.h"
+#include "tcp/npamp_remote.h"
 #include "tcp/npamp_tcp.h"
 #include "tcp/npamp_tcp_rx.h"
 #include "tcp/npamp_tcp_tx.h"
@@ -57,13 +58,13 @@ static int socket_event(struct wait_queue_entry *entry, unsigned int mode, int s
 static void note_failure(struct npamp_tcp *tcp, enum npamp_reason reason)
 {
 	struct npamp_attempt attempt = {
-		.nsk = npamp_sk(tcp->end->peer->sk),
-		.sender = npamp_end_sender(tcp->end),
-		.source = &tcp->remote,
+		.socket = tcp->end->socket_id,
+		.sender = tcp->end->sender,
+		.source = &tcp->transport.remote,
 	};
 
 	npamp_count_refusal(tcp->end->assoc->nn, reason);
-	npamp_history_connection(&attempt, reason);
+	npamp_history_add(tcp->end->nn, &attempt, reason);
 }
 
 static void drop_output(struct npamp_tcp *tcp)
@@ -98,7 +99,7 @@ void npamp_tcp_end_revoked(struct npamp_net *nn)
 	struct npamp_tcp *tcp;
 
 	list_for_each_entry(tcp, &nn->connections, list)
-		if (!npamp_peer_is_listed(nn, &tcp->peer))
+		if (!npamp_peer_is_listed(nn, &tcp->transport.peer))
 			npamp_tcp_end(tcp, NPAMP_R_KEY_REVOKED);
 }
 
@@ -181,6 +182,86 @@ static void run(struct work_struct *work)
 		queue_delayed_work(npamp_wq, &tcp->work, LINGER_POLL);
 }
 
+static void transport_changed(struct npamp_transport *transport)
+{
+	struct npamp_tcp *tcp = npamp_tcp_of(transport);
+
+	if (tcp->closing || !npamp_remote_is_finished(tcp->end))
+		return;
+	WRITE_ONCE(tcp->progress, jiffies);
+	/* Pairs with the worker, which then measures from that time. */
+	smp_store_release(&tcp->closing, true);
+	tcp->end->news |= NPAMP_NEWS_STATE;
+}
+
+static void transport_wake(struct npamp_end *end, u8 news, bool room)
+{
+	struct npamp_tcp *tcp = npamp_tcp_of(end->assoc->transport);
+
+	if (npamp_end_is_local(end)) {
+		/* npamp_assoc_unlock() has the barrier. */
+		if (news && waitqueue_active(&tcp->readers))
+			wake_up_interruptible(&tcp->readers);
+		return;
+	}
+	if (room)
+		npamp_tcp_input(tcp);
+	if (news)
+		npamp_tcp_kick(tcp);
+}
+
+static void transport_transmit(struct npamp_transport *transport)
+{
+	npamp_tcp_transmit(npamp_tcp_of(transport));
+}
+
+static int transport_wait_readable(struct npamp_transport *transport, long *timeo)
+{
+	return npamp_tcp_wait_readable(npamp_tcp_of(transport), timeo);
+}
+
+static bool put_keys(struct sk_buff *skb, struct npamp_cipher *cipher, int ratchet, int epoch)
+{
+	const struct npamp_key *key = npamp_cipher_key(cipher, NPAMP_CHANNEL_BRIDGE);
+
+	/* The counts are only shown, so a stale one does no harm. */
+	return !nla_put_u64_64bit(skb, ratchet, data_race(cipher->steps), NPAMP_A_SOCKET_PAD) &&
+	       /* Likewise. */
+	       !nla_put_u64_64bit(skb, epoch, data_race(key->epoch), NPAMP_A_SOCKET_PAD);
+}
+
+static bool transport_describe(struct npamp_transport *transport, struct sk_buff *skb)
+{
+	struct npamp_tcp *tcp = npamp_tcp_of(transport);
+
+	return put_keys(skb, &tcp->tx_cipher, NPAMP_A_SOCKET_SEND_RATCHET,
+			NPAMP_A_SOCKET_SEND_EPOCH) &&
+	       put_keys(skb, &tcp->rx_cipher, NPAMP_A_SOCKET_RECV_RATCHET,
+			NPAMP_A_SOCKET_RECV_EPOCH);
+}
+
+/* The worker itself may be the last to hold the association. */
+static void transport_free(struct npamp_transport *transport)
+{
+	struct npamp_tcp *tcp = npamp_tcp_of(transport);
+
+	if (npamp_tcp_is_worker(tcp))
+		cancel_delayed_work(&tcp->work);
+	else
+		cancel_delayed_work_sync(&tcp->work);
+	mem_cgroup_put(tcp->memcg);
+	kfree(tcp);
+}
+
+static const struct npamp_transport_ops transport_ops = {
+	.changed = transport_changed,
+	.wake = transport_wake,
+	.transmit = transport_transmit,
+	.wait_readable = transport_wait_readable,
+	.describe = transport_describe,
+	.free = transport_free,
+};
+
 static struct mem_cgroup *npamp_memcg_get(struct mem_cgroup *memcg)
 {
 #ifdef CONFIG_MEMCG
@@ -208,8 +289,7 @@ static struct npamp_tcp *allocate(struct npamp_assoc *assoc, const struct npamp_
 
 	tcp->sock = setup->sock;
 	tcp->memcg = npamp_memcg_get(setup->memcg);
-	tcp->peer = setup->peer;
-	tcp->remote = setup->remote;
+	tcp->transport = (struct npamp_transport){ &transport_ops, setup->peer, setup->remote };
 	init_waitqueue_func_entry(&tcp->events, socket_event);
 	init_waitqueue_head(&tcp->readers);
 	INIT_DELAYED_WORK(&tcp->work, run);
@@ -228,11 +308,11 @@ static struct npamp_tcp *allocate(struct npamp_assoc *assoc, const struct npamp_
 }
 
 /*
- * Under the namespace's lock: make an association between @sk and the peer,
+ * Under the namespace's lock: make an association between @nsk and the peer,
  * and return the local end.  On success it owns the file in @setup, and
  * the caller must go on to npamp_tcp_start().
  */
-struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct sock *sk,
+struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct npamp_sock *nsk,
 				   const struct npamp_tcp_setup *setup)
 {
 	struct npamp_assoc *assoc = npamp_assoc_alloc(nn);
@@ -245,9 +325,12 @@ struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct sock *sk,
 		npamp_assoc_free(assoc);
 		return NULL;
 	}
-	npamp_assoc_attach(assoc, setup->server, sk);
+	npamp_sock_attach(nsk, &assoc->end[setup->server]);
 	tcp->end = &assoc->end[!setup->server];
-	assoc->tcp = tcp;
+	tcp->end->socket_id = nsk->id;
+	tcp->end->sender.peer = tcp->transport.peer.name;
+	tcp->end->peer->sender.service = &tcp->transport.remote;
+	assoc->transport = &tcp->transport;
 	assoc->generation = setup->generation;
 	list_add_tail(&tcp->list, &nn->connections);
 	return tcp->end->peer;
@@ -269,15 +352,4 @@ void npamp_tcp_start(struct npamp_tcp *tcp)
 
 	add_wait_queue(&tcp->sock->wq.wait, &tcp->events);
 	npamp_tcp_input(tcp);
-}
-
-/* With the association, which the worker itself may be the last to hold. */
-void npamp_tcp_free(struct npamp_tcp *tcp)
-{
-	if (current_work() == &tcp->work.work)
-		cancel_delayed_work(&tcp->work);
-	else
-		cancel_delayed_work_sync(&tcp->work);
-	mem_cgroup_put(tcp->memcg);
-	kfree(tcp);
 }

@@ -5,7 +5,7 @@
 
 #include <linux/wait.h>
 
-#include "npamp_assoc.h"
+#include "socket/npamp_socket.h"
 #include "tcp/npamp_cipher.h"
 #include "tcp/npamp_control.h"
 #include "tcp/npamp_ratchet.h"
@@ -46,11 +46,10 @@ enum {
  * on that, after closing the connection and erasing the keys under both locks.
  */
 struct npamp_tcp {
+	struct npamp_transport transport;
 	struct npamp_end *end;
 	struct socket *sock;		/* its file is held; NULL when torn down */
 	struct mem_cgroup *memcg;	/* of the socket's owner */
-	struct npamp_peer_info peer;
-	struct sockaddr_npamp remote;
 	struct list_head list;		/* in the namespace, under its lock */
 
 	struct wait_queue_entry events;	/* on the TCP socket */
@@ -96,10 +95,14 @@ struct npamp_tcp_setup {
 
 extern struct workqueue_struct *npamp_wq;
 
-struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct sock *sk,
+static inline struct npamp_tcp *npamp_tcp_of(struct npamp_transport *transport)
+{
+	return container_of(transport, struct npamp_tcp, transport);
+}
+
+struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct npamp_sock *nsk,
 				   const struct npamp_tcp_setup *setup);
 void npamp_tcp_start(struct npamp_tcp *tcp);
-void npamp_tcp_free(struct npamp_tcp *tcp);
 void npamp_tcp_kick(struct npamp_tcp *tcp);
 void npamp_tcp_input(struct npamp_tcp *tcp);
 void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason);

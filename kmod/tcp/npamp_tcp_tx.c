@@ -153,7 +153,7 @@ static void add_messages(struct batch *batch, struct npamp_msg *msg)
 			memcpy(text, msg->payload, msg->payload_len);
 		/* From here on a retry is not safe. */
 		if (party)
-			party->seen = true;
+			party->reader = NPAMP_READER_READING;
 		npamp_queue_pop(to, 1);
 	} while (npamp_remote_output(to, msg));
 }

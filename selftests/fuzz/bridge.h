@@ -8,8 +8,6 @@
 #include "npamp_safety.h"
 #include "proto/npamp_wire.h"
 
-struct npamp_limits npamp_limits = NPAMP_DEFAULT_LIMITS;
-
 static inline void check_same_octets(const struct npamp_msg *a, const struct npamp_msg *b)
 {
 	check(npamp_span_equal(npamp_msg_id(a), npamp_msg_id(b)));
@@ -24,7 +22,19 @@ static inline void check_same_octets(const struct npamp_msg *a, const struct npa
 /* The low bits of @choice pick a class, and the top two the sender and generation. */
 static inline enum npamp_class class_of(unsigned int choice)
 {
-	return NPAMP_CLASS_OPAQUE + (choice & 7) % NPAMP_CLASS_LMOS;
+	return 1 + (choice & 7) % (__NPAMP_CLASS_COUNT - 1);
+}
+
+/* How a later message is carried: in a session, for a mapping that has them. */
+static inline struct npamp_carriage carriage_of(unsigned int choice)
+{
+	const struct npamp_mapping *mapping = npamp_mapping_of(class_of(choice));
+
+	return (struct npamp_carriage){
+		.mapping = class_of(choice),
+		.class = mapping->session_method ? NPAMP_CARRIAGE_STREAM : mapping->carriage,
+		.session = !!mapping->session_method,
+	};
 }
 
 static inline const struct npamp_generation *generation_of(unsigned int choice)
@@ -38,7 +48,7 @@ static inline bool passes_checks(unsigned int choice, struct npamp_msg *msg,
 {
 	struct npamp_work work;
 
-	*carriage = (struct npamp_carriage){ .class = class_of(choice) };
+	*carriage = carriage_of(choice);
 	if (msg->kind == NPAMP_CANCEL)
 		return npamp_carriage_is_stream(*carriage);
 	if (msg->kind == NPAMP_RESUME && !npamp_carriage_is_stream(*carriage))

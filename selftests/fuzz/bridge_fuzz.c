@@ -6,7 +6,7 @@ void fuzz(const unsigned char *data, size_t size)
 {
 	unsigned int choice = take_choice(&data, &size);
 	u16 frame_type = 0x0100 | take_choice(&data, &size);
-	bool stream = class_of(choice) >= NPAMP_CLASS_STREAM;
+	bool stream = npamp_carriage_is_stream(carriage_of(choice));
 	struct npamp_carriage carriage;
 	struct npamp_msg msg;
 

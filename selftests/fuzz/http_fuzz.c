@@ -14,8 +14,6 @@
 #undef npamp_http
 #undef npamp_span
 
-struct npamp_limits npamp_limits = NPAMP_DEFAULT_LIMITS;
-
 static bool same(struct module_span checked, struct npamp_span found)
 {
 	return npamp_span_equal(checked, (struct module_span){ (const u8 *)found.ptr, found.len });

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 #include "npamp_stream.h"
 
-static const struct npamp_carriage carriage = { .class = NPAMP_CLASS_STREAM };
+static const struct npamp_carriage carriage = { .class = NPAMP_CARRIAGE_STREAM };
 
 /* What the consumer has been given. */
 struct consumer {

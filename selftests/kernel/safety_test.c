@@ -45,7 +45,7 @@ static const struct row {
 	{ LMOS, "writeMultipleProperties", "a0", IDEMPOTENT, DESTRUCTIVE },
 	{ LMOS, "cancelAction", "a0", IDEMPOTENT, DESTRUCTIVE },
 	{ LMOS, "invokeAction", "a0", READ_ONLY, DESTRUCTIVE },
-	{ LMOS, "readproperty", "a0", READ_ONLY, DESTRUCTIVE },
+	{ LMOS, "readproperty", "a0", READ_ONLY, READ_ONLY },
 	{ LMOS, "readPropertyX", "a0", READ_ONLY, DESTRUCTIVE },
 	{ LMOS, "read", "a0", READ_ONLY, DESTRUCTIVE },
 	{ OPAQUE, "readProperty", "a0", READ_ONLY, DESTRUCTIVE },

@@ -244,7 +244,7 @@ static const struct npamp_generation *generation_of(const struct peer *peer)
 /* Also the other way round. */
 static u16 wire_id(const struct peer *peer, u16 id)
 {
-	u16 nlip = generation_of(peer)->nlip_id ?: NLIP;
+	u16 nlip = generation_of(peer)->number > 2 ? 6 : NLIP;
 
 	return id == NLIP ? nlip : id == nlip ? NLIP : id;
 }

@@ -3,13 +3,10 @@
 #include <linux/nospec.h>
 #include <linux/tcp.h>
 
-#include "npamp_assoc.h"
-#include "policy/npamp_agreement.h"
 #include "proto/npamp_text.h"
+#include "socket/npamp_calls.h"
+#include "socket/npamp_carried.h"
 #include "socket/npamp_reason.h"
-#include "socket/npamp_socket.h"
-#include "tcp/npamp_inet.h"
-#include "tcp/npamp_tcp.h"
 
 static const struct int_option {
 	size_t offset;
@@ -33,53 +30,18 @@ static u8 *int_option_field(struct npamp_sock *nsk, int name)
 	return int_options[name].most ? (u8 *)&nsk->opt + int_options[name].offset : NULL;
 }
 
-static struct npamp_carried *find_carried(struct npamp_options *opt, const char *name)
-{
-	for (unsigned int i = 0; i < opt->carried_count; i++)
-		if (!*name || !strncmp(opt->carried[i].name, name, NPAMP_NAME_SIZE))
-			return &opt->carried[i];
-	return NULL;
-}
-
-static int add_protocol(struct npamp_sock *nsk, const struct npamp_protocol *wanted)
-{
-	struct npamp_carried *carried = find_carried(&nsk->opt, wanted->name);
-	const struct npamp_agreement *agreement;
-	struct sock *sk = &nsk->sk;
-
-	agreement = npamp_agreement_find(npamp_net(sk), wanted->name);
-	if (!agreement)
-		return npamp_refuse(sk, NPAMP_R_NO_AGREEMENT);
-	if (agreement->class == NPAMP_CLASS_LMOS && !(wanted->flags & NPAMP_PROTOCOL_CHECKS_TYPE))
-		return npamp_refuse(sk, NPAMP_R_TYPE_UNCHECKED);
-	if (!carried && nsk->opt.carried_count == NPAMP_MAX_PROTOCOLS)
-		return npamp_refuse(sk, NPAMP_R_TOO_MANY);
-
-	if (!carried)
-		carried = &nsk->opt.carried[nsk->opt.carried_count++];
-	strscpy_pad(carried->name, agreement->name, sizeof(carried->name));
-	carried->flags = wanted->flags;
-	npamp_agreement_copy(carried, agreement, nsk->end);
-	return 0;
-}
-
 static int set_protocol(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
 {
 	struct npamp_protocol wanted;
-	int err;
 
 	if (len != sizeof(wanted))
 		return -EINVAL;
 	if (copy_from_sockptr(&wanted, value, len))
 		return -EFAULT;
-	if ((wanted.flags & ~NPAMP_PROTOCOL_CHECKS_TYPE) || wanted.reserved ||
-	    !npamp_text_is_name(wanted.name, sizeof(wanted.name)))
+	if ((wanted.flags & ~NPAMP_PROTOCOL_CHECKS_TYPE & (NPAMP_PROTOCOL_CHECKS(1) - 1)) ||
+	    wanted.reserved || !npamp_text_is_name(wanted.name, sizeof(wanted.name)))
 		return -EINVAL;
-
-	npamp_sock_lock(nsk);
-	err = add_protocol(nsk, &wanted);
-	npamp_sock_unlock(nsk);
-	return err;
+	return npamp_carried_add(nsk, &wanted);
 }
 
 static int set_admit(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
@@ -96,7 +58,7 @@ static int set_admit(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
 		return -EINVAL;
 
 	mutex_lock(&nn->lock);
-	err = npamp_inet_admit(nsk, name);
+	err = npamp_inet_ops->admit(nsk, name);
 	mutex_unlock(&nn->lock);
 	return err;
 }
@@ -118,7 +80,7 @@ static int set_user_timeout(struct npamp_sock *nsk, sockptr_t value, unsigned in
 	if (err)
 		return err;
 	mutex_lock(&nn->lock);
-	err = npamp_inet_set_user_timeout(nsk, ms);
+	err = npamp_inet_ops->set_user_timeout(nsk, ms);
 	mutex_unlock(&nn->lock);
 	return err;
 }
@@ -134,12 +96,12 @@ static int set_int(struct npamp_sock *nsk, int name, sockptr_t value, unsigned i
 	if (err)
 		return err;
 
-	npamp_sock_lock(nsk);
+	npamp_sock_lock_options(nsk);
 	if (name == NPAMP_RECORD_MODE && number != *field && nsk->end && nsk->end->assoc->used)
 		err = -EBUSY;
 	else
 		WRITE_ONCE(*field, number);
-	npamp_sock_unlock(nsk);
+	npamp_sock_unlock_options(nsk);
 	return err;
 }
 
@@ -162,8 +124,8 @@ static int get_protocol(struct npamp_sock *nsk, struct npamp_protocol *protocol)
 {
 	const struct npamp_carried *carried;
 
-	mutex_lock(&npamp_net(&nsk->sk)->lock);
-	carried = find_carried(&nsk->opt, protocol->name);
+	mutex_lock(&nsk->lock);
+	carried = npamp_carried_find(nsk, protocol->name);
 	if (carried) {
 		*protocol = (struct npamp_protocol){
 			.flags = carried->flags,
@@ -172,7 +134,7 @@ static int get_protocol(struct npamp_sock *nsk, struct npamp_protocol *protocol)
 		};
 		memcpy(protocol->name, carried->name, sizeof(protocol->name));
 	}
-	mutex_unlock(&npamp_net(&nsk->sk)->lock);
+	mutex_unlock(&nsk->lock);
 	return carried ? 0 : npamp_refuse(&nsk->sk, NPAMP_R_NO_AGREEMENT);
 }
 
@@ -207,9 +169,9 @@ int npamp_getsockopt(struct socket *sock, int level, int name, char __user *valu
 		return get_protocol(nsk, &protocol) ?:
 		       give(value, len, room, &protocol, sizeof(protocol));
 	case NPAMP_PEER:
-		if (!end || !end->assoc->tcp)
+		if (!end || !end->assoc->transport)
 			return end ? -ENODATA : -ENOTCONN;
-		return give(value, len, room, &end->assoc->tcp->peer,
+		return give(value, len, room, &end->assoc->transport->peer,
 			    sizeof(struct npamp_peer_info));
 	case NPAMP_REFUSAL:
 		if (room < (int)sizeof(refusal))

@@ -4,21 +4,18 @@
 #define _NPAMP_OPTIONS_H
 
 #include <linux/npamp.h>
-#include <linux/sockptr.h>
-
-struct socket;
 
 /* An agreement that a socket carries, copied so that messages need no other lock. */
 struct npamp_carried {
 	char name[NPAMP_NAME_SIZE];
 	u16 id;		/* 0 while the agreement is deleted */
 	u8 class;
-	u8 flags;
 	bool excluded;	/* it is not for the remote peer */
+	u32 flags;	/* the application's promises */
 };
 
 /*
- * Written under the namespace's lock and, once the socket is connected, under
+ * Written under the socket's lock and, once the socket is connected, under
  * the association's too.  Either is enough to read them.
  */
 struct npamp_options {
@@ -46,9 +43,5 @@ static inline const struct npamp_carried *npamp_options_find(const struct npamp_
 			return opt->carried[i].id ? &opt->carried[i] : NULL;
 	return NULL;
 }
-
-int npamp_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len);
-int npamp_getsockopt(struct socket *sock, int level, int name, char __user *value,
-		     int __user *len);
 
 #endif /* _NPAMP_OPTIONS_H */

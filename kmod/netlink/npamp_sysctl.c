@@ -4,10 +4,9 @@
 #include <linux/sysctl.h>
 #include <net/net_namespace.h>
 
+#include "netlink/npamp_netlink.h"
+#include "proto/npamp_compat.h"
 #include "proto/npamp_limits.h"
-#include "proto/npamp_msg.h"
-
-struct npamp_limits npamp_limits __read_mostly = NPAMP_DEFAULT_LIMITS;
 
 #define LIMIT(name, least, most) {			\
 	.procname = #name,				\
@@ -35,13 +34,13 @@ static struct ctl_table npamp_sysctls[] = {
 
 static struct ctl_table_header *npamp_sysctl_header;
 
-int __init npamp_limits_init(void)
+int __init npamp_sysctl_init(void)
 {
 	npamp_sysctl_header = register_net_sysctl(&init_net, "net/npamp", npamp_sysctls);
 	return npamp_sysctl_header ? 0 : -ENOMEM;
 }
 
-void npamp_limits_exit(void)
+void npamp_sysctl_exit(void)
 {
 	unregister_net_sysctl_table(npamp_sysctl_header);
 }

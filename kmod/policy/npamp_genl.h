@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Reading, building and sending the messages of the generic netlink family. */
+#ifndef _NPAMP_GENL_H
+#define _NPAMP_GENL_H
+
+#include <linux/npamp.h>
+#include <linux/npamp_netlink.h>
+#include <net/genetlink.h>
+
+#define NPAMP_NL_NAME(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
+#define NPAMP_NL_GENERATION \
+	NLA_POLICY_RANGE(NLA_U8, NPAMP_OLDEST_GENERATION, NPAMP_NEWEST_GENERATION)
+
+/* Give an extended ack about @attr, and evaluate to the negative errno. */
+#define NPAMP_NL_FAIL(extack, attr, text, err) ({	\
+	NL_SET_ERR_MSG_ATTR(extack, attr, text);	\
+	-(err);						\
+})
+
+/* Adds the attributes of @object to a message, or returns false for lack of room. */
+typedef bool npamp_nl_put_t(struct sk_buff *skb, const void *object);
+
+/* Where a dump has got to, in up to four numbers that start at 0. */
+static inline u64 *npamp_nl_cursor(struct netlink_callback *cb)
+{
+	static_assert(sizeof(cb->ctx) >= 4 * sizeof(u64));
+	return (u64 *)cb->ctx;
+}
+
+/* The module sets this before it registers the family. */
+extern const struct genl_family *npamp_nl_family;
+
+size_t npamp_nl_count(const struct nlattr *first, int len, int type);
+int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
+		      struct netlink_ext_ack *extack);
+bool npamp_nl_put_name(struct sk_buff *skb, int attr, const char *name);
+bool npamp_nl_put_uid(struct sk_buff *skb, int attr, kuid_t uid);
+bool npamp_nl_put_address(struct sk_buff *skb, int attr, const struct sockaddr_npamp *addr);
+void npamp_nl_erase(struct nlattr *secret);
+int npamp_nl_send(struct net *net, u32 portid, u32 seq, u8 cmd, npamp_nl_put_t *put,
+		  const void *object);
+bool npamp_nl_dump_one(struct sk_buff *skb, struct netlink_callback *cb, npamp_nl_put_t *put,
+		       const void *object);
+int npamp_nl_reply(struct genl_info *info, npamp_nl_put_t *put, const void *object);
+
+#endif /* _NPAMP_GENL_H */
