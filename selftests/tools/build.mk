@@ -3,7 +3,7 @@
 
 TOOLS_HELPERS := $(B)/selftests/tools/agent $(B)/selftests/tools/escape
 
-test-programs: $(TOOLS_HELPERS)
+test-programs asan-programs: $(TOOLS_HELPERS)
 $(B)/selftests/tools/agent: $(B)/obj/selftests/kernel/lib/record.o \
 			    $(B)/obj/selftests/kernel/lib/util.o
 $(TOOLS_HELPERS): $(B)/%: $(B)/obj/%.o

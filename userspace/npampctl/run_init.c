@@ -49,7 +49,7 @@ static pid_t spawn(char **argv, const posix_spawn_file_actions_t *actions)
 		int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 
 		say("cannot run %s in the sandbox: %m", *argv);
-		exit(status);
+		_exit(status);
 	}
 	posix_spawnattr_destroy(&attributes);
 	return pid;
