@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* A keep-alive POST through both gateways, beside two chained nginx proxies. */
+/*
+ * A keep-alive POST through both gateways, beside two chained nginx proxies.
+ * Between hosts, a new client for each POST, beside one that is kept alive.
+ */
 #include <netinet/in.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +12,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "../kernel/lib/daemon.h"
 #include "../kernel/lib/util.h"
 #include "bench.h"
 
@@ -102,6 +107,48 @@ static void post(void *state, long count)
 	}
 }
 
+static void connect_and_post(void *state, long count)
+{
+	struct ends *ends = state;
+
+	while (count--) {
+		int fd = connect_to(FRONT_PORT);
+
+		put_message(fd, REQUEST_HEAD, ends->body);
+		require(get_message(fd, "HTTP/1.1 200 ", ends->body));
+		close(fd);
+	}
+}
+
+/* A new client can come before the last has gone, and then egress has two connections. */
+static void serve_each(void *state, long count)
+{
+	static struct pollfd fds[16];
+	static unsigned int open_count = 1;
+	struct ends *ends = state;
+
+	fds[0] = (struct pollfd){ .fd = ends->listener, .events = POLLIN };
+	while (count) {
+		require(poll(fds, open_count, -1) > 0);
+		for (unsigned int i = 1; count && i < open_count; i++) {
+			if (!fds[i].revents)
+				continue;
+			if (get_message(fds[i].fd, "POST /nlip/ ", ends->body)) {
+				put_message(fds[i].fd, RESPONSE_HEAD, ends->body);
+				count--;
+			} else {
+				close(fds[i].fd);
+				fds[i--] = fds[--open_count];
+			}
+		}
+		if (fds[0].revents) {
+			require(open_count < sizeof(fds) / sizeof(*fds));
+			fds[open_count].fd = accept(ends->listener, NULL, NULL);
+			fds[open_count++].events = POLLIN;
+		}
+	}
+}
+
 static void serve(void *state, long count)
 {
 	struct ends *ends = state;
@@ -113,7 +160,7 @@ static void serve(void *state, long count)
 	}
 }
 
-static double time_posts(void)
+static double time_posts(bench_fn *client_side, bench_fn *server_side)
 {
 	struct sockaddr_in address = loopback(SERVER_PORT);
 	struct ends ends = {
@@ -125,7 +172,7 @@ static double time_posts(void)
 
 	require(!bind(ends.listener, (struct sockaddr *)&address, sizeof(address)));
 	require(!listen(ends.listener, 1));
-	return bench_time(post, serve, &ends, POSTS);
+	return bench_time(client_side, server_side, &ends, POSTS);
 }
 
 /* Its one line says that it is ready. */
@@ -149,7 +196,25 @@ static double through_gateways(const void *arg)
 	require(!system("ip link set lo up"));
 	start_gateway("egress", "@bench", "http://127.0.0.1:8010");
 	start_gateway("ingress", "127.0.0.1:8080", "@bench");
-	return time_posts();
+	return time_posts(post, serve);
+}
+
+static double between_hosts(bench_fn *client_side)
+{
+	require(daemon_start_own_peer(3));
+	start_gateway("egress", "npamp://127.0.0.1:7000", "http://127.0.0.1:8010");
+	start_gateway("ingress", "127.0.0.1:8080", "npamp://127.0.0.1:7000");
+	return time_posts(client_side, serve_each);
+}
+
+static double new_clients(const void *arg)
+{
+	return between_hosts(connect_and_post);
+}
+
+static double kept_client(const void *arg)
+{
+	return between_hosts(post);
 }
 
 static void start_nginx(int port, int next_port)
@@ -169,10 +234,11 @@ static double through_nginx(const void *arg)
 	require(!system("ip link set lo up"));
 	start_nginx(MIDDLE_PORT, SERVER_PORT);
 	start_nginx(FRONT_PORT, MIDDLE_PORT);
-	return time_posts();
+	return time_posts(post, serve);
 }
 
 const struct bench_case bench_cases[] = {
 	{ "gateway-post", through_gateways, through_nginx },
+	{ "gateway-connect", new_clients, kept_client },
 	{}
 };

@@ -3,16 +3,26 @@
 #include "fuzz.h"
 #include "npamp-gateway/fields.h"
 #include "npamp-gateway/mapping.h"
+#include "npamp-gateway/override.h"
 #include "npamp-gateway/url.h"
 
 static void check_target(const char *target)
 {
 	size_t len = strcspn(target, "?");
+	struct npamp_span path;
+	char *room;
 
+	find_override(&(struct npamp_http){ .target = npamp_str(target) }, npamp_str(target));
 	if (!url_allows(npamp_str(target)))
 		return;
 	check(!strncmp(target, "/nlip", 5) && (len == 5 || target[5] == '/'));
-	check(!memmem(target, len, "/../", 4) && !memchr(target, '\\', len));
+	room = must(malloc(len + 1));
+	path = url_decode(room, span_of(target, len));
+	for (size_t i = 0; i < path.len; i++)
+		room[i] = room[i] == '\\' ? '/' : room[i];
+	room[path.len] = '/';
+	check(!memmem(room, path.len + 1, "/../", 4) && !memchr(room, '\0', path.len));
+	free(room);
 }
 
 static void check_location(char *location)

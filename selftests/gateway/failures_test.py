@@ -33,9 +33,13 @@ class Failures(Rig):
 
     def test_a_bad_server_leaves_the_result_unknown(self):
         self.start()
+        causes = {
+            b"": "connection_terminated",
+            b"HTTP/1.1 200 OK\r\nContent-": "http_response_incomplete",
+            OK[:-1]: "http_response_incomplete",
+        }
         for answer in (
-            b"",
-            b"HTTP/1.1 200 OK\r\nContent-",
+            *causes,
             b"SSH-2.0\r\n\r\n",
             b"HTTP/1.1 999 What\r\nContent-Length: 0\r\n\r\n",
             b"HTTP/1.1 101 Switching\r\nUpgrade: x\r\nConnection: upgrade\r\n\r\n",
@@ -46,11 +50,9 @@ class Failures(Rig):
             client, server, _ = self.begin()
             server.send(answer)
             server.close()
-            self.assert_problem(client.message(), 502)
-        self.listener.close()
-        self.assert_problem(
-            self.connect(request()).message(), 502, "Connection refused"
-        )
+            response = client.message()
+            self.assert_problem(response, 502)
+            self.assert_cause(response, causes.get(answer, "http_protocol_error"))
 
     def test_the_servers_own_error_is_not_marked(self):
         self.start()

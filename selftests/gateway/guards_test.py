@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: MIT
 """The safe defaults, and the options that widen them."""
 
-import os
 import socket
 import ssl
 import subprocess
@@ -14,13 +13,6 @@ OTHER_UID = 4242
 
 
 class Ingress(Rig):
-    def connect_as(self, uid, data):
-        os.seteuid(uid)
-        try:
-            return self.connect(data)
-        finally:
-            os.seteuid(0)
-
     def test_only_its_own_uid(self):
         self.start()
         self.assert_problem(
@@ -108,9 +100,44 @@ class Egress(Rig):
             "/nlip/%252e%252e/admin",
             "/nlip/a\\..\\..",
             "/nlip#/../admin",
+            "/nlip/%25%32%65%25252e/admin",
+            "/nlip/..%20/admin",
+            "/nlip/%c0%ae%c0%ae/admin",
+            "/nlip/%u002e%u002e/admin",
+            "/nlip/a%00",
         ):
             self.assert_refused(get(target), 403, "--allow-path")
         self.assert_passes(get("/nlip/files/a..b%20c.txt?path=../%2e"))
+        for name in ("50%25%20off.pdf", "a%2Fb", "v1%2e2", "..data", "100%"):
+            arrived, _ = self.exchange(get(f"/nlip/upload/{name}"))
+            self.assertEqual(arrived.line, f"GET /nlip/upload/{name} HTTP/1.1")
+
+    def test_no_override_of_the_method_or_the_path(self):
+        self.start()
+        post, form = "POST /nlip HTTP/1.1", "application/x-www-form-urlencoded"
+        part = (
+            b'--b\r\nContent-Disposition: form-data; %s="_method"\r\n\r\nPUT\r\n--b--'
+        )
+        parts = "Content-Type: multipart/form-data; boundary=b"
+        for data in (
+            get("/nlip", "X-HTTP-Method-Override: DELETE"),
+            get("/nlip", "x_http_method: DELETE"),
+            get("/nlip", "X-Method-Override: DELETE"),
+            get("/nlip", "X-Original-URL: /admin"),
+            get("/nlip", "X.Rewrite.Url: /admin"),
+            get("/nlip?a=1&_method=DELETE"),
+            get("/nlip?%5fMETHOD=DELETE"),
+            get("/nlip?a;+.method=DELETE"),
+            request(b"a=1&_method=DELETE", post, f"Content-Type: {form}"),
+            request(b"_method=DELETE"),
+            request(part % b"name", post, parts),
+        ):
+            self.assert_refused(data, 403, "past a rule")
+        self.assert_passes(get("/nlip?pay_method=card&a=_method"))
+        self.assert_passes(request(part % b"filename", post, parts))
+        self.assert_passes(
+            request(b'"&_method=x"', post, "Content-Type: application/json")
+        )
 
     def test_more_paths_below_the_urls(self):
         self.start(
@@ -141,6 +168,7 @@ class Egress(Rig):
             arrived.headers[1:],
             [
                 ("content-length", str(len(HELLO))),
+                ("via", "1.1 npamp-gateway"),
                 ("npamp-caller", "uid=0"),
                 ("npamp-effect", "non_idempotent_write"),
             ],
@@ -185,7 +213,9 @@ class Egress(Rig):
             self.start_egress(*options, url=f"https://{authority}")
             client = self.connect(request())
             self.assertRaises(OSError, accept)
-            self.assert_problem(client.message(), 502, words)
+            response = client.message()
+            self.assert_problem(response, 503, words)
+            self.assert_cause(response, "tls_certificate_error")
             self.egress.stop()
 
         self.start_egress(
@@ -209,16 +239,6 @@ class Egress(Rig):
 
 
 class CommandLine(Rig):
-    def assert_fails(self, status, words, line):
-        done = subprocess.run(
-            ["npamp-gateway", *line.split()],
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        self.assertEqual(done.returncode, status, done.stderr)
-        self.assertIn(words, done.stderr)
-
     def test_mistakes_are_named(self):
         ingress = "ingress --proto nlip --to @a --listen"
         egress = "egress --proto nlip --listen @a --to"
@@ -232,6 +252,12 @@ class CommandLine(Rig):
             (2, "SCHEME://HOST", f"{ingress} 127.0.0.1:1 --allow-origin app.example"),
             (1, "in use", f"{ingress} {self.address}"),
             (1, "in use", f"{ingress} unix:{self.folder}/file"),
+            (
+                1,
+                "nowhere.invalid",
+                f"{ingress} 127.0.0.1:1 --to npamp://nowhere.invalid:1",
+            ),
+            (2, "16 or more", f"{ingress} 127.0.0.1:1 --memory 15"),
             (2, "http://", f"{egress} {self.upstream}"),
             (2, "no user name", f"{egress} http://me:secret@{self.upstream}"),
             (
@@ -242,6 +268,32 @@ class CommandLine(Rig):
         ):
             self.assert_fails(status, words, line)
         self.assertEqual((self.folder / "file").read_text(), "kept")
+
+    def test_a_line_that_systemd_would_skip_is_named(self):
+        path = self.folder / "gateway.conf"
+        first, second = "ARGS=egress --proto nlip", "  --max-effect read_only"
+        for words, text in (
+            (":2: systemd would ignore", f"{first}\n{second}\n"),
+            (":2: systemd would ignore", f"{first} \\ \n--max-effect=read_only"),
+            (":3: systemd would ignore", f"{first} \\\n\n{second}\n"),
+            (":2: systemd joins no lines", f"# a\r\n{first} \\\r\n{second}\r\n"),
+            (":1: this quote", f'ARGS="egress\n{second}\n'),
+            (":1: systemd cannot read", f"\ufeff{first}\n"),
+            (":1: systemd would ignore", f"export {first}\n"),
+            ("in capitals", first.lower()),
+            ("UTF-16", "\0".join(first)),
+        ):
+            path.write_bytes(text.encode())
+            self.assert_fails(2, words, f"--check-unit {path} --version")
+        for text in (
+            first,
+            f"\ufeff# It's a comment\r\n\r\n{first}\r\n",
+            f"; a\nSSL_CERT_FILE = /a\n{first} \\\n{second}\n",
+            f'ARGS="egress\r\n{second}"\r\n',
+            f"ARGS='egress\n{second}'\n",
+        ):
+            path.write_bytes(text.encode())
+            self.assert_fails(0, "", f"--check-unit {path} --version")
 
 
 agree()

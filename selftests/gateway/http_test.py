@@ -3,13 +3,16 @@
 """NLIP over HTTP: what crosses both gateways, and in what form."""
 
 import socket
+import time
 import zlib
+from email.utils import parsedate_to_datetime
 
 import tap
 from rig import (
     HELLO,
     MAX_MESSAGE,
     OK,
+    PATIENCE,
     SAMPLES,
     STREAM,
     Cut,
@@ -61,13 +64,14 @@ class Messages(Rig):
                 ("empty", ""),
                 ("x-mixed", "caf\xe9"),
                 ("content-length", "1"),
+                ("via", "1.1 npamp-gateway"),
                 ("npamp-caller", "uid=0"),
                 ("npamp-effect", "non_idempotent_write"),
             ],
         )
         self.assertEqual(response.line, "HTTP/1.1 422 No Good")
         self.assertEqual(
-            response.headers,
+            response.without("date"),
             [
                 ("set-cookie", "a=1; Expires=Thu, 01 Jan 2099"),
                 ("content-length", "1"),
@@ -88,6 +92,19 @@ class Messages(Rig):
                 b"HTTP/1.1 200 \r\nContent-Length: %d\r\n\r\n%s" % (len(body), body),
             )
             self.assertTrue(client.message().body == body)
+
+    def test_a_date_is_added_only_where_there_is_none(self):
+        added = parsedate_to_datetime(self.exchange()[1]["date"])
+        self.assertAlmostEqual(added.timestamp(), time.time(), delta=PATIENCE)
+        dated = OK.replace(b"\r\n", b"\r\nDate: then\r\n", 1)
+        self.assertEqual(self.exchange(answer=dated)[1]["date"], "then")
+        self.assertIn("GMT", self.assert_refused(get("/admin"), 403)["date"])
+
+    def test_a_whole_url_as_the_target(self):
+        arrived, _ = self.exchange(get(f"http://{self.address}/nlip?a", host="other"))
+        self.assertEqual(arrived.line, "GET /nlip?a HTTP/1.1")
+        self.assert_refused(get("http://site.example/nlip"), 403, "--allow-host")
+        self.assert_refused(get("http://localhost?a"), 403, "deliver to /;")
 
     def test_chunked_request(self):
         head = request(None, "POST /nlip HTTP/1.1", "Transfer-Encoding: Chunked")
@@ -157,7 +174,7 @@ class Messages(Rig):
     def test_responses_without_a_body(self):
         client, server, _ = self.begin(request(None, "HEAD /nlip HTTP/1.1"))
         server.send(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n")
-        self.assertEqual(client.head().headers, [("content-length", "9")])
+        self.assertEqual(client.head().without("date"), [("content-length", "9")])
         for status in (204, 304):
             client.send(get())
             self.assertEqual(server.message()["npamp-effect"], "read_only")
@@ -165,7 +182,7 @@ class Messages(Rig):
                 b"HTTP/1.1 103 Soon\r\nLink: a\r\n\r\nHTTP/1.1 %d \xe9\r\n\r\n" % status
             )
             response = client.head()
-            self.assertEqual((response.status, response.headers), (status, []))
+            self.assertEqual((response.status, response.without("date")), (status, []))
 
     def test_pipelined_requests_are_answered_in_order(self):
         client = self.connect(b"\r\n".join(request(b"%d" % i) for i in range(5)))
@@ -188,7 +205,7 @@ class Messages(Rig):
     def test_old_client_and_old_server(self):
         client, server, _ = self.begin(b"GET /nlip HTTP/1.0\r\n\r\n")
         server.send(b"HTTP/1.0 200 OK\r\n\r\none")
-        self.assertEqual(client.head().headers, [("connection", "close")])
+        self.assertEqual(client.head().without("date"), [("connection", "close")])
         self.assertEqual(client.read(3), b"one")
         server.send(b"two")
         server.close()
@@ -253,7 +270,7 @@ class Streams(Rig):
                 list(iter(client.chunk, b""))
 
     def test_nor_does_one_of_known_length_or_none(self):
-        client, server, _ = self.stream(head=OK[:-1])
+        client, server, _ = self.stream(head=OK.replace(b"2\r", b"9999999\r")[:-1])
         server.close()
         self.assertEqual(client.rest(), b"o")
         client, server, _ = self.stream(head=b"HTTP/1.1 200 OK\r\n\r\n")

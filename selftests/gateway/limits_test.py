@@ -23,7 +23,7 @@ class Refusals(Rig):
             (400, b"GET /nlip HTTP/1.1\r\n\r\n"),
             (400, get("/nlip", "Host: localhost")),
             (400, get(host="localhost/x")),
-            (400, get(f"http://{self.upstream}/nlip")),
+            (400, get("ftp://localhost/nlip")),
             (400, get("/nlip/\xe9")),
             (400, request(None, f"CONNECT {self.upstream} HTTP/1.1")),
             (400, POST + b"Content-Length: 1\r\nContent-Length: 2\r\n\r\nab"),
@@ -51,7 +51,7 @@ class Refusals(Rig):
                 413,
                 request(bytes(MAX_MESSAGE), "POST /nlip HTTP/1.1", "A: " + "b" * 2000),
             ),
-            (414, get("/nlip/" + "a" * 246)),
+            (414, get("/nlip/" + "a" * 16379)),
             (431, POST + b"A: b\r\n" * 256),
             (431, POST + b"A: " + b"b" * 65536),
             (431, CHUNKED + b"0\r\nA: " + b"b" * 65536),
@@ -63,7 +63,9 @@ class Refusals(Rig):
 
     def test_the_limits_themselves_pass(self):
         self.start()
-        self.assert_passes(get("/nlip/" + "a" * 245))
+        for size in (245, 2100, 16378):
+            target = "/nlip/" + "a" * size
+            self.assertEqual(self.exchange(get(target))[0].line.split()[1], target)
         self.assert_passes(get("/nlip", *["A: b"] * 255))
         self.assert_passes(get("/nlip", "A: " + "b" * 65000))
 

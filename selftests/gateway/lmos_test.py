@@ -1,76 +1,33 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: MIT
-"""LMOS over WebSocket, in the specification's dialect and in kotlin-wot's."""
+"""LMOS over WebSocket, in the specification's dialect, kotlin-wot's and the Web Thing Protocol."""
 
 import json
 
 import tap
-from rig import SAMPLES, agree, background, get, npampctl, wait_until
-from ws import WebSocketRig
-
-DESCRIPTION = {
-    "@context": "https://www.w3.org/2022/wot/td/v1.1",
-    "id": "lamp",
-    "title": "Lamp",
-    "actions": {"look": {"safe": True}, "toggle": {}},
-}
+from rig import SAMPLES, agree, background, request
+from things import DESCRIPTION, LmosRig, invoke, kotlin, spec, status, web_thing
 
 
-def spec(kind, ident, answers=None, **members):
-    ids = {"thingID": "lamp", "messageID": ident}
-    if answers:
-        ids["correlationID"] = answers
-    return json.dumps({"messageType": kind, **ids, **members})
+def method_of(message):
+    kind = message["messageType"]
+    return (message["operation"] if kind == "request" else kind).lower()
 
 
-def kotlin(kind, ident, answers=None, **members):
-    ids = {"thingId": "lamp", "messageId": ident, "correlationId": answers}
-    return json.dumps({"messageType": kind, **ids, **members})
+def rank_of(method):
+    if method == "invokeaction":
+        return 2
+    return int(any(word in method for word in ("write", "subscribe", "observe")))
 
 
-def invoke(ident, action="toggle", dialect=spec):
-    return dialect("invokeAction", ident, action=action)
-
-
-def status(answers, state, dialect=spec, **members):
-    return dialect(
-        "actionStatus", "s", answers, action="toggle", status=state, **members
-    )
-
-
-class Lmos(WebSocketRig):
-    protocol = "lmos"
-
-    def start(self, ingress=(), egress=(), described=("ingress", "egress")):
-        path = self.folder / "lamp.json"
-        path.write_text(json.dumps(DESCRIPTION))
-        td = {
-            role: ["--td", path] * (role in described) for role in ("ingress", "egress")
-        }
-        super().start(
-            [*ingress, *td["ingress"]],
-            [*egress, *td["egress"]],
-            f"ws://{self.upstream}/things?v=1",
-        )
-
-    def assert_no_exchange(self):
-        wait_until(lambda: json.loads(npampctl("exchanges --json")) == [])
-
-    def assert_error(self, client, answers, code, retry_safe):
-        error = json.loads(client.recv())
-        self.assertEqual(error["messageType"], "error")
-        self.assertEqual(
-            error.get("correlationID", error.get("correlationId")), answers
-        )
-        self.assertEqual((error["status"], error["retrySafe"]), (code, retry_safe))
-        self.assertRegex(error["type"], "^urn:npamp:error:")
-
+class Lmos(LmosRig):
     def test_the_handshake(self):
         self.start()
-        self.assert_refused(get(), 426)
+        self.assert_refused(request(), 426)
         for offer in (["other", "lmosprotocol"], None):
-            client = self.dial("/anything", subprotocols=offer)
-            server = self.answer(subprotocols=offer)
+            client = self.offer("/anything", subprotocols=offer)
+            server = self.answer(subprotocols=offer and offer[1:])
+            self.opened(client)
             self.assertEqual(client.state.subprotocol, offer and "lmosprotocol")
             self.assertEqual(server.request.path, "/things?v=1")
             self.assert_carried(client, server, invoke("1"))
@@ -130,6 +87,78 @@ class Lmos(WebSocketRig):
             with self.subTest(sample=sample.name):
                 self.assert_carried(*self.pair(), sample.read_text())
 
+    def test_each_sample_has_its_effect_under_the_default_ceilings(self):
+        """The least ceiling that lets a message pass is its effect."""
+        samples = [path.read_text() for path in sorted(SAMPLES.glob("lmos/*.json"))]
+        things = [
+            {
+                **DESCRIPTION,
+                "id": message.get("thingID", message.get("thingId")),
+                "actions": {message.get("action", message.get("name")): {}},
+            }
+            for message in map(json.loads, samples)
+            if method_of(message) == "invokeaction"
+        ]
+        (self.folder / "all.json").write_text(json.dumps(things))
+        td = ["--td", self.folder / "all.json"]
+        self.start_ingress()
+        for rank, ceiling in enumerate(("read_only", "idempotent_write", None)):
+            limit = ["--max-effect", ceiling] if ceiling else []
+            self.start_egress(*td, *limit, url=f"ws://{self.upstream}")
+            for sample in samples:
+                client, server = self.pair()
+                with self.subTest(sample=sample, ceiling=ceiling):
+                    if rank_of(method_of(json.loads(sample))) <= rank:
+                        self.assert_carried(client, server, sample)
+                    else:
+                        client.send(sample)
+                        self.assertIn("SafetyPolicy", client.recv())
+                client.wire.close()
+                server.wire.close()
+            self.egress.stop()
+
+    def test_the_web_thing_protocol(self):
+        self.start()
+        client, server = self.pair()
+        for kind, operation, ident, answers, name in (
+            ("request", "readproperty", "1", "a", "on"),
+            ("response", "readproperty", "r", "a", "on"),
+            ("request", "invokeaction", "2", None, "toggle"),
+            ("response", "invokeaction", "r", None, "toggle"),
+            ("request", "subscribeevent", "3", "b", "hot"),
+            ("response", "subscribeevent", "r", "b", "hot"),
+            ("notification", "subscribeevent", "n", "b", "hot"),
+            ("request", "unsubscribeevent", "4", "c", "hot"),
+            ("response", "unsubscribeevent", "r", "c", "hot"),
+        ):
+            ends = (client, server) if kind == "request" else (server, client)
+            message = web_thing(kind, operation, ident, answers, name=name)
+            self.assert_carried(*ends, message)
+        self.assert_no_exchange()
+        client.send(web_thing("request", "invokeaction", "5", "d", name="undescribed"))
+        refusal = json.loads(client.recv())
+        self.assertEqual(
+            [refusal[key] for key in ("messageType", "operation", "correlationID")],
+            ["response", "invokeaction", "d"],
+        )
+        self.assertEqual(refusal["error"]["status"], 403)
+        self.assert_carried(
+            client, server, web_thing("request", "observeproperty", "6", name="on")
+        )
+        client.wire.close()
+        self.assertEqual(json.loads(server.recv())["operation"], "unobserveproperty")
+
+    def test_an_answer_with_no_correlation_id_ends_its_request(self):
+        self.start()
+        client, server = self.pair()
+        self.assert_carried(
+            client, server, spec("writeProperty", "1", name="on", data=1)
+        )
+        self.assert_carried(
+            server, client, spec("propertyReadings", "r", data={"on": 1})
+        )
+        self.assert_no_exchange()
+
     def test_cbor(self):
         self.start()
         client, server = self.pair()
@@ -140,7 +169,7 @@ class Lmos(WebSocketRig):
         error = client.recv()
         self.assertIn(b"\x6bmessageType\x65error", error)
         self.assertIn(b"\x6dcorrelationID\x611", error)
-        self.assertEqual((error[0], error[-1]), (0xA9, 0xF4))
+        self.assertEqual((error[0], error[-1]), (0xAA, 0xF4))
 
     def test_labels_come_from_the_description(self):
         self.start(egress=["--max-effect", "read_only"])
@@ -243,7 +272,7 @@ class Lmos(WebSocketRig):
         background(client.flush)
         last = [server.recv() for _ in range(4096)][-1]
         self.assertEqual(json.loads(last)["name"], "4095")
-        self.assert_error(client, "4096", "502", False)
+        self.assert_error(client, "4096", "503", True)
         self.assert_carried(
             client,
             server,

@@ -2,56 +2,15 @@
 # SPDX-License-Identifier: MIT
 """One gateway, with a program that speaks AF_NPAMP itself at the other end."""
 
-import asyncio
 import json
 
 import npamp
 import tap
+from native import Caller, call, receive, remainder, run, start
 from npamp import Http, TransportError
-from rig import HELLO, OK, PATIENCE, STREAM, Cut, agree, background, chunk, request
-from ws import WebSocketRig
-
-loop = asyncio.new_event_loop()
-background(loop.run_forever)
-
-
-def start(coroutine):
-    return asyncio.run_coroutine_threadsafe(coroutine, loop)
-
-
-def run(coroutine):
-    return start(coroutine).result(PATIENCE)
-
-
-async def calling(function, *args, **options):
-    return function(*args, **options)
-
-
-def call(function, *args, **options):
-    return run(calling(function, *args, **options))
-
-
-async def receive(exchange):
-    return (await anext(exchange)).body
-
-
-async def remainder(exchange):
-    return [message.body async for message in exchange if message.body]
-
-
-class Caller(WebSocketRig):
-    def open_connection(self, *options):
-        self.start_egress(*options)
-        self.connection = run(npamp.connect(self.service, self.protocol))
-
-    def tearDown(self):
-        call(self.connection.abort)
-        super().tearDown()
-
-    def assert_fails(self, future, error):
-        with self.assertRaises(npamp.Error) as caught:
-            future.result(PATIENCE)
-        self.assertEqual(caught.exception.error, error)
+from rig import HELLO, OK, PATIENCE, STREAM, Cut, agree, chunk, get, request
+from things import DESCRIPTION, spec
+from ws import KEY, UPGRADE, VERSION, WebSocketRig
 
 
 class NlipCaller(Caller):
@@ -64,10 +23,10 @@ class NlipCaller(Caller):
 
     def test_carried_text_never_becomes_another_header(self):
         for value in ("a\r\nnpamp-caller: peer=bank", "a\nb: c", "a\r", "a\0"):
-            self.assert_fails(
+            self.assert_error(
                 self.post(headers=[("x", value)]), TransportError.ENVELOPE_MALFORMED
             )
-        self.assert_fails(
+        self.assert_error(
             self.post(method="CONNECT"), TransportError.METHOD_UNSUPPORTED
         )
         self.assert_server_untouched()
@@ -87,7 +46,7 @@ class NlipCaller(Caller):
         server = self.accept()
         arrived = server.message()
         self.assertEqual(
-            arrived.headers[:-2],
+            arrived.headers[:-3],
             [("host", self.upstream), ("content-length", str(len(HELLO)))],
         )
         server.send(OK)
@@ -95,7 +54,7 @@ class NlipCaller(Caller):
 
     def test_requests_run_side_by_side_up_to_a_limit(self):
         replies = [self.post(target=f"/nlip/{i}") for i in range(257)]
-        self.assert_fails(replies.pop(), TransportError.NOT_DELIVERED)
+        self.assert_error(replies.pop(), TransportError.NOT_DELIVERED)
         for server in reversed([self.accept() for _ in replies]):
             server.send(OK[:-2] + b"%02x" % int(server.message().line.split()[1][6:]))
         self.assertEqual(
@@ -156,7 +115,7 @@ class LmosCaller(Caller):
                 )
                 server.send(event)
                 self.assertEqual(run(receive(stream)).decode(), event)
-            self.assert_fails(
+            self.assert_error(
                 start(streams["a"].resume(0)), TransportError.NOT_RESUMABLE
             )
         call(streams["a"].cancel)
@@ -186,7 +145,8 @@ class Service(WebSocketRig):
             lambda exchange: exchange.respond("ok", http=http)
         ).message()
         self.assertEqual(
-            (response.headers, response.body), ([("content-length", "2")], b"ok")
+            (response.without("date"), response.body),
+            ([("content-length", "2")], b"ok"),
         )
 
     def test_a_stream_cannot_pass_its_length(self):
@@ -208,6 +168,50 @@ class Service(WebSocketRig):
             (response.status, response.body, response.trailers),
             (200, b"ok", [("sum", "1")]),
         )
+
+    def test_a_session_is_all_that_the_service_sees(self):
+        seen = []
+
+        async def handler(exchange):
+            seen.append(exchange.request.body)
+            await exchange.send((await anext(exchange)).body)
+            await exchange.send(b'"\xff"')
+            await exchange.end()
+
+        self.addCleanup(call, run(npamp.serve(self.service, "nlip", handler)).close)
+        self.start_ingress()
+        self.assert_refused(get("/nlip/other", *UPGRADE, VERSION, KEY), 403)
+        client = self.opened(self.offer())
+        self.assert_carried(client, client, HELLO.decode())
+        # No text frame may hold what is not UTF-8.
+        self.assertEqual((client.recv().code, seen), (1011, [b""]))
+
+
+class LmosService(WebSocketRig):
+    protocol = "lmos"
+
+    def test_it_sees_no_request_of_the_gateways(self):
+        seen = []
+
+        async def handler(exchange):
+            seen.append(exchange.request.body.decode())
+            await exchange.respond(spec("propertyReading", "r", "1", name="on"))
+
+        self.addCleanup(call, run(npamp.serve(self.service, "lmos", handler)).close)
+        self.start_ingress()
+        self.assert_refused(get("/lamp"), 426, "--td")
+        self.ingress.stop()
+        described = {**DESCRIPTION, "forms": [{"href": "wss://lamp.example/ws"}]}
+        (self.folder / "td").write_text(json.dumps(described))
+        self.start_ingress("--td", self.folder / "td")
+        fetched = json.loads(self.connect(get("/lamp")).message().body)
+        self.assertEqual(fetched["forms"], [{"href": "ws://localhost/ws"}])
+
+        client = self.opened(self.offer("/ws", subprotocols=["a", "lmosprotocol"]))
+        self.assertEqual(client.state.subprotocol, "lmosprotocol")
+        client.send(spec("readProperty", "1", name="on"))
+        self.assertIn("propertyReading", client.recv())
+        self.assertEqual(seen, [spec("readProperty", "1", name="on")])
 
 
 agree()

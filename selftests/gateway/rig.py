@@ -5,6 +5,7 @@ A test plays both the client and the server, step by step, on blocking sockets.
 """
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -19,7 +20,7 @@ import time
 import unittest
 from pathlib import Path
 
-PATIENCE = 120
+PATIENCE = int(os.environ.get("PATIENCE", "120"))
 MAX_MESSAGE = (16 << 20) - 1024
 SAMPLES = Path(os.environ.get("CORPUS", "../shared"), "samples")
 HELLO = b'{"format":"text","subformat":"english","content":"Hello"}'
@@ -37,6 +38,17 @@ def npampctl(words):
 def agree():
     npampctl("agreement add nlip --id 16")
     npampctl("agreement add lmos --id 17")
+    npampctl("agreement add model --class http --id 18")
+
+
+@functools.cache
+def become_own_peer():
+    """From now on, npamp://127.0.0.1 is another host, whose name is self."""
+    os.environ["NPAMP_CONFIG"] = tempfile.mkdtemp() + "/npamp"
+    npampctl(f"peer add self {npampctl('identity')} --address 127.0.0.1")
+    daemon = subprocess.Popen(["npampd"], stderr=subprocess.PIPE, text=True)
+    assert any("ready" in line for line in daemon.stderr)
+    background(daemon.stderr.read)
 
 
 def wait_until(condition):
@@ -89,6 +101,9 @@ class Head:
 
     def values(self, name):
         return [value for key, value in self.headers if key.lower() == name]
+
+    def without(self, *names):
+        return [field for field in self.headers if field[0].lower() not in names]
 
     def __getitem__(self, name):
         (value,) = self.values(name)
@@ -222,6 +237,7 @@ class Rig(unittest.TestCase):
     """Each test has its own gateways, and ends by draining them."""
 
     protocol = "nlip"
+    between_hosts = False
 
     def setUp(self):
         self.wires, self.gateways = [], []
@@ -233,6 +249,9 @@ class Rig(unittest.TestCase):
         self.port = next(ports)
         self.service = f"@service{self.port}"
         self.address = f"127.0.0.1:{self.port}"
+        if self.between_hosts:
+            become_own_peer()
+            self.service = f"npamp://127.0.0.1:{self.port + 10000}"
 
     def tearDown(self):
         self.listener.close()
@@ -275,6 +294,13 @@ class Rig(unittest.TestCase):
             wire.send(data)
         return wire
 
+    def connect_as(self, uid, data):
+        os.seteuid(uid)
+        try:
+            return self.connect(data)
+        finally:
+            os.seteuid(0)
+
     def accept(self):
         return self.keep(self.listener.accept()[0])
 
@@ -299,6 +325,23 @@ class Rig(unittest.TestCase):
     def assert_server_untouched(self):
         self.assertFalse(select.select([self.listener], [], [], 0)[0])
 
+    def assert_no_exchange(self):
+        wait_until(lambda: json.loads(npampctl("exchanges --json")) == [])
+
+    def assert_cause(self, response, cause):
+        self.assertIn(f"; error={cause};", response["proxy-status"])
+
+    def assert_fails(self, status, words, line):
+        done = subprocess.run(
+            ["npamp-gateway", *line.split()],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertIn(words, done.stderr)
+        return done.stderr
+
     def assert_problem(self, response, status, words=""):
         self.assertEqual(response.status, status, response.body)
         self.assertEqual(response["content-type"], "application/problem+json")
@@ -315,9 +358,11 @@ class Rig(unittest.TestCase):
         client = self.connect(data)
         ready = select.select([client.sock, self.listener], [], [], PATIENCE)[0]
         self.assertEqual(ready, [client.sock], data[:200])
-        self.assert_problem(client.message(), status, words)
+        response = client.message()
+        self.assert_problem(response, status, words)
         client.close()
         self.assert_server_untouched()
+        return response
 
     def curl(self, *words, prefix=()):
         command = [*prefix, "curl", "-sS", "--max-time", str(PATIENCE * 5), *words]

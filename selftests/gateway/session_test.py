@@ -8,11 +8,7 @@ import tap
 import websockets
 from rig import HELLO, MAX_MESSAGE, SAMPLES, agree, background, get, noise
 from websockets.frames import Close, Frame, Opcode
-from ws import WebSocketRig
-
-UPGRADE = "Connection: Upgrade", "Upgrade: websocket"
-VERSION = "Sec-WebSocket-Version: 13"
-KEY = "Sec-WebSocket-Key: " + "A" * 22 + "=="
+from ws import KEY, UPGRADE, VERSION, WebSocketRig
 
 
 def masked(opcode, data, fin=True):
@@ -134,24 +130,14 @@ class Sessions(WebSocketRig):
             get("/nlip/ws", *UPGRADE, VERSION, KEY, "Origin: http://a"), 403
         )
 
-    def test_a_server_that_refuses(self):
-        for answer, words in (
-            (
-                b"HTTP/1.1 307 Elsewhere\r\nLocation: /nlip\r\nContent-Length: 0\r\n\r\n",
-                "307",
-            ),
-            (
-                b"HTTP/1.1 101 \r\nUpgrade: websocket\r\nConnection: upgrade\r\n\r\n",
-                "malformed",
-            ),
-        ):
-            client, server = self.dial(), self.accept()
-            server.head()
-            server.send(answer)
-            close = client.recv()
-            self.assertEqual(close.code, 1011)
-            self.assertIn(words, close.reason)
-            self.assert_server_untouched()
+    def test_a_server_that_answers_badly(self):
+        client, server, _ = self.begin(get("/nlip/ws", *UPGRADE, VERSION, KEY))
+        server.send(
+            b"HTTP/1.1 101 \r\nUpgrade: websocket\r\nConnection: upgrade\r\n\r\n"
+        )
+        response = client.message()
+        self.assert_problem(response, 502, "malformed")
+        self.assert_cause(response, "http_upgrade_failed")
 
     def test_a_refusal_by_the_carriage_is_an_http_response(self):
         self.egress.stop()

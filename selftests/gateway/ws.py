@@ -9,6 +9,10 @@ from websockets.frames import Close, Opcode
 from websockets.server import ServerConnection
 from websockets.uri import parse_uri
 
+UPGRADE = "Connection: Upgrade", "Upgrade: websocket"
+VERSION = "Sec-WebSocket-Version: 13"
+KEY = "Sec-WebSocket-Key: " + "A" * 22 + "=="
+
 
 class WebSocket:
     def __init__(self, wire, state):
@@ -48,30 +52,40 @@ class WebSocket:
 
 
 class WebSocketRig(Rig):
-    def dial(self, path="/nlip/ws/text", **options):
+    def offer(self, path="/nlip/ws/text", headers=(), wire=None, **options):
+        """Sends a client's handshake."""
         state = ClientConnection(
             parse_uri(f"ws://localhost{path}"), max_size=None, **options
         )
-        state.send_request(state.connect())
-        client = WebSocket(self.connect(), state)
+        handshake = state.connect()
+        for name, value in headers:
+            handshake.headers[name] = value
+        state.send_request(handshake)
+        client = WebSocket(wire or self.connect(), state)
         client.flush()
+        return client
+
+    def opened(self, client):
         client.response = client.event()
         self.assertIsNone(client.response.exception)
         return client
 
-    def answer(self, wire=None, **options):
+    def answer(self, wire=None, headers=(), **options):
         server = WebSocket(
             wire or self.accept(), ServerConnection(max_size=None, **options)
         )
         server.request = server.event()
         response = server.state.accept(server.request)
         self.assertEqual(response.status_code, 101)
+        for name, value in headers:
+            response.headers[name] = value
         server.state.send_response(response)
         server.flush()
         return server
 
     def pair(self, *path):
-        return self.dial(*path), self.answer()
+        client, server = self.offer(*path), self.answer()
+        return self.opened(client), server
 
     def assert_carried(self, sender, receiver, message):
         sender.send(message)

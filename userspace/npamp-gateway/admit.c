@@ -123,6 +123,14 @@ static bool find_unix_owner(int fd, __u32 *uid)
 	return true;
 }
 
+bool admit_uid(__u32 uid)
+{
+	for (size_t i = 0; i < uid_count; i++)
+		if (uids[i] == uid)
+			return true;
+	return any_uid;
+}
+
 const char *admit_connection(int fd)
 {
 	union socket_address peer;
@@ -143,10 +151,7 @@ const char *admit_connection(int fd)
 						find_tcp_owner(fd, &peer, &uid);
 	if (!known)
 		return "the client's user is unknown: it has left, or the kernel lacks tcp_diag";
-	for (size_t i = 0; i < uid_count; i++)
-		if (uids[i] == uid)
-			return NULL;
-	return "this user is not admitted; see the gateway's --allow-uid";
+	return admit_uid(uid) ? NULL : "this user is not admitted; see the gateway's --allow-uid";
 }
 
 static bool is_own_address(int fd, struct npamp_span host)
@@ -201,4 +206,13 @@ const char *admit_request(int fd, const struct npamp_http *http, struct npamp_sp
 	}
 	/* A browser names no origin when a page only embeds or links to a URL. */
 	return foreign_site && !has_origin ? "a request from another site needs an Origin" : NULL;
+}
+
+struct npamp_span admitted_origin(const struct npamp_http *http)
+{
+	struct npamp_span origin = header_value(http, "origin");
+
+	if (!is_visible(origin) || !(any_origin || admits_origin(origin, http->authority)))
+		origin.len = 0;
+	return origin;
 }

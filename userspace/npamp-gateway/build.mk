@@ -16,10 +16,11 @@ $(B)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 	@mkdir -p $(@D)
 	$(CC) $(LLHTTP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(GATEWAY_OBJS): ALL_CFLAGS += -Iuserspace $(LIBNPAMP_CFLAGS) $(LLHTTP_CFLAGS)
+$(GATEWAY_OBJS): ALL_CFLAGS += -Iuserspace $(LIBNPAMP_CFLAGS) $(LLHTTP_CFLAGS) $(YYJSON_CFLAGS)
+$(GATEWAY_OBJS): $(YYJSON)
 
 # https needs no ML-KEM, so this is the system's OpenSSL, with its updates.
 $(B)/bin/npamp-gateway: $(GATEWAY_OBJS) $(LLHTTP_OBJS) $(COMMON_LIB) $(LIBNPAMP)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LIBNPAMP_LIBS) $(LLHTTP_LIBS) \
-		-levent_core -lwslay -lssl -lcrypto -lyajl -lcbor
+		-levent_core -lwslay -lssl -lcrypto $(YYJSON_LIBS)

@@ -3,21 +3,26 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "admit.h"
 #include "egress.h"
 #include "mapping.h"
 #include "url.h"
 
 /* Connections to the server for one association. */
 #define MAX_JOBS	256
+/* Octets of notifications that wait for the server, before their sender waits too. */
+#define MAX_NOTIFYING	MAX_MESSAGE
+/* How long a caller that is not admitted has to ask, and so to be told why. */
+#define BARRED_MS	10000
 
-static bool listens_locally;
+static struct service_addresses service;
 
 struct job *caller_add_job(struct caller *caller, const struct npamp_message *msg)
 {
 	struct job *job;
 
-	if (msg && caller->job_count >= MAX_JOBS) {
-		refuse_request(&caller->assoc, msg->exchange, NPAMP_E_NOT_DELIVERED,
+	if (msg && msg->kind == NPAMP_REQUEST && caller->job_count >= MAX_JOBS) {
+		refuse_message(&caller->assoc, msg, NPAMP_R_BUSY, NPAMP_E_NOT_DELIVERED,
 			       "egress takes %d requests at once on an association", MAX_JOBS);
 		return NULL;
 	}
@@ -27,7 +32,7 @@ struct job *caller_add_job(struct caller *caller, const struct npamp_message *ms
 	return job;
 }
 
-static void remove_job(struct caller *caller, struct job *job)
+void caller_remove_job(struct caller *caller, struct job *job)
 {
 	TAILQ_REMOVE(&caller->jobs, job, entry);
 	caller->job_count--;
@@ -46,46 +51,69 @@ static struct job *find_job(struct caller *caller, const struct npamp_message *m
 		if (job->idle && fetch_is_idle(job))
 			return job;
 		if (job->idle)
-			remove_job(caller, job);
+			caller_remove_job(caller, job);
 	}
 	return caller_add_job(caller, msg);
 }
 
+/* To stop reading would keep every later call and cancel waiting behind this request. */
+static bool claim_memory(struct caller *caller, struct job *job, const struct npamp_message *msg)
+{
+	if (msg->kind == NPAMP_NOTIFY || msg->body.len <= SMALL_MESSAGE ||
+	    quota_take(&memory_quota, &job->memory, msg->body.len, NULL))
+		return true;
+	refuse_message(&caller->assoc, msg, NPAMP_R_BUSY, NPAMP_E_NOT_DELIVERED,
+		       "egress holds all that its --memory allows for the server");
+	caller_remove_job(caller, job);
+	return false;
+}
+
 void caller_fetch(struct caller *caller, const struct npamp_message *msg)
 {
-	struct job *job;
+	struct job *job = msg->data;
 
-	if ((msg->kind != NPAMP_REQUEST && msg->kind != NPAMP_NOTIFY) ||
-	    !fetch_admits(&caller->assoc, msg))
-		return;
-	job = find_job(caller, msg);
-	if (job)
-		fetch_begin(job, msg);
+	if (job && job->relay && !job->answer) {
+		job->relay->ops->take(job->relay, msg);
+	} else if (job) {
+		/* Only an ending can follow an HTTP request. */
+		caller_remove_job(caller, job);
+	} else if ((msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY) &&
+		   fetch_admits(&caller->assoc, msg)) {
+		job = find_job(caller, msg);
+		if (job && claim_memory(caller, job, msg))
+			fetch_begin(job, msg, NULL);
+	}
 }
 
 static void take_message(struct caller *caller, const struct npamp_message *msg)
 {
-	struct job *job = caller->websocket ?: msg->data;
-
-	if (job && job->relay)
-		job->relay->ops->take(job->relay, msg);
-	else if (job)	/* Only an ending can follow an HTTP request. */
-		remove_job(caller, job);
-	else
+	caller->has_spoken |= msg->kind != NPAMP_DRAINED;
+	if (!caller->barred)
 		settings.mapping->take(caller, msg);
+	else if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY)
+		refuse_message(&caller->assoc, msg, NPAMP_R_CALLER, NPAMP_E_SAFETY_POLICY,
+			       "egress does not admit %s; see its --allow-uid", caller->name);
 }
 
-/* After a hang-up, only what the socket holds can come, and it ends with the cancels. */
+/*
+ * A notification and a WebSocket's message cannot be refused, so their sender is
+ * held back.  After a hang-up, only what the socket holds can come to a WebSocket,
+ * and it ends with the cancels.
+ */
 static bool has_room(const struct caller *caller)
 {
+	size_t notifications = 0, octets = 0;
 	const struct job *job;
 
-	if (caller->assoc.hung_up)
-		return true;
-	TAILQ_FOREACH(job, &caller->jobs, entry)
-		if (job->relay ? !relay_has_room(job->relay) : link_congested(&job->upstream.link))
+	TAILQ_FOREACH(job, &caller->jobs, entry) {
+		if (job->relay && !relay_has_room(job->relay) && !caller->assoc.hung_up)
 			return false;
-	return true;
+		if (job->notifies) {
+			notifications++;
+			octets += buffer_len(&job->upstream.link.out);
+		}
+	}
+	return notifications < MAX_JOBS && octets < MAX_NOTIFYING;
 }
 
 static void run_jobs(struct caller *caller)
@@ -97,7 +125,7 @@ static void run_jobs(struct caller *caller)
 	for (job = TAILQ_FIRST(&caller->jobs); job; job = next) {
 		next = TAILQ_NEXT(job, entry);
 		if (abandoned || !(job->relay ? dial_run(job) : fetch_run(job)))
-			remove_job(caller, job);
+			caller_remove_job(caller, job);
 	}
 	/* The first can fill the association, so they take turns at being first. */
 	if (caller->job_count > 1) {
@@ -135,6 +163,11 @@ static void caller_run(struct task *task)
 		take_message(caller, msg);
 	if (assoc->ended && !caller->orphaned_at)
 		caller->orphaned_at = loop_now;
+	if (caller->barred)
+		caller->closing = task_due(task, caller->accepted_at + BARRED_MS);
+	else if (!caller->has_spoken && !caller->draining && !assoc->ended &&
+		 settings.mapping->silent)
+		settings.mapping->silent(caller);
 	run_jobs(caller);
 	watch_flush(assoc, has_room(caller));
 
@@ -145,16 +178,30 @@ static void caller_run(struct task *task)
 	}
 }
 
+static void caller_begin(struct npamp_conn *conn, const char *name, bool barred)
+{
+	struct caller *caller = must(calloc(1, sizeof(*caller)));
+
+	span_put(caller->name, npamp_str(name));
+	caller->barred = barred;
+	caller->accepted_at = loop_now;
+	TAILQ_INIT(&caller->jobs);
+	task_begin(&caller->task, caller_run);
+	task_watch(&caller->task, &caller->assoc, conn);
+}
+
 /* Both come from the kernel.  A peer's name holds only letters, digits and "._-:/". */
-static bool identify(char name[CALLER_NAME_SIZE], int fd)
+static bool identify(int fd, char name[CALLER_NAME_SIZE], bool *barred)
 {
 	struct npamp_peer_info peer;
 	struct ucred user;
 
-	if (listens_locally) {
+	if (service.local) {
 		if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){ sizeof(user) }))
 			return false;
 		snprintf(name, CALLER_NAME_SIZE, "uid=%u", user.uid);
+		*barred = (settings.lends || settings.uids.count) && user.uid &&
+			  !admit_uid(user.uid);
 	} else {
 		if (getsockopt(fd, SOL_NPAMP, NPAMP_PEER, &peer, &(socklen_t){ sizeof(peer) }))
 			return false;
@@ -163,34 +210,26 @@ static bool identify(char name[CALLER_NAME_SIZE], int fd)
 	return true;
 }
 
-static void caller_begin(struct npamp_conn *conn, const char *name)
-{
-	struct caller *caller = must(calloc(1, sizeof(*caller)));
-
-	span_put(caller->name, npamp_str(name));
-	TAILQ_INIT(&caller->jobs);
-	task_begin(&caller->task, caller_run);
-	task_watch(&caller->task, &caller->assoc, conn);
-	if (settings.mapping->greet)
-		settings.mapping->greet(caller);
-}
-
 static int accept_caller(int listener)
 {
 	struct npamp_failure why;
 	struct npamp_conn *conn = npamp_accept(listener, &settings.options, &why);
 	char name[CALLER_NAME_SIZE];
+	bool barred = false;
 
 	if (!conn) {
 		errno = why.sys_errno;
 		return -1;
 	}
-	if (identify(name, npamp_fd(conn))) {
-		(settings.mapping->serve ?: caller_begin)(conn, name);
-	} else {
+	if (!identify(npamp_fd(conn), name, &barred)) {
 		service_complain("cannot identify a caller: %m");
 		npamp_close(conn);
+		return 0;
 	}
+	if (settings.mapping->serve && !barred)
+		settings.mapping->serve(conn, name);
+	else
+		caller_begin(conn, name, barred);
 	return 0;
 }
 
@@ -207,25 +246,51 @@ static void admit_peers(int listener)
 		close(fd);
 }
 
-void egress_start(void)
+static void check_options(void)
+{
+	if (service.local && settings.peers.count)
+		usage_error("--allow-peer is for an npamp:// address");
+	if (!service.local && settings.uids.count)
+		usage_error("--allow-uid is for an @name; --allow-peer admits other hosts");
+	if (!service.local && settings.lends && !settings.peers.count)
+		usage_error("this egress lends callers its own authority; %s",
+			    "name each host that may call with --allow-peer");
+	if (settings.timeout_ns && settings.mapping->root && !settings.mapping->serve)
+		usage_error("egress sends no requests on this protocol; --timeout is for ingress");
+}
+
+/* An address that this host lacks, such as ::1 with no IPv6, is passed over. */
+static void listen_on_each(void)
 {
 	struct npamp_failure why;
-	int fd;
+	bool listening = false;
 
-	listens_locally = parse_address(settings.listen).snp_type == NPAMP_ADDR_SERVICE;
-	if (listens_locally && settings.peers.count)
-		usage_error("--allow-peer is for an npamp:// address");
-	if (settings.timeout_ns && settings.mapping->take == caller_fetch)
-		usage_error("egress sends no requests on this protocol; --timeout is for ingress");
+	for (unsigned int i = 0; i < service.count; i++) {
+		int fd = npamp_listen(service.at[i], &settings.options, &why);
+
+		if (fd == -EADDRNOTAVAIL || fd == -EAFNOSUPPORT)
+			continue;
+		if (fd < 0)
+			die("%s", why.text);
+		if (settings.peers.count)
+			admit_peers(fd);
+		loop_listen(fd, accept_caller);
+		listening = true;
+	}
+	if (!listening)
+		die("%s", why.text);
+}
+
+void egress_start(void)
+{
+	resolve_service(&service, settings.listen);
+	check_options();
+	admit_setup(span_of(NULL, 0));
 	if (settings.to) {
 		url_parse(settings.to);
 		upstream_setup();
 	}
-
-	fd = npamp_listen(settings.listen, &settings.options, &why);
-	if (fd < 0)
-		die("%s", why.text);
-	if (settings.peers.count)
-		admit_peers(fd);
-	loop_listen(fd, accept_caller);
+	if (settings.mapping->load)
+		settings.mapping->load();
+	listen_on_each();
 }

@@ -7,14 +7,19 @@
 
 #define CALLER_NAME_SIZE	(sizeof("peer=") + NPAMP_NAME_SIZE)
 
+TAILQ_HEAD(job_list, job);
+
 struct caller {
 	struct task task;
 	struct watch assoc;
-	TAILQ_HEAD(, job) jobs;
+	struct job_list jobs;
 	size_t job_count;
-	struct job *websocket;	/* takes every message, if it stands for the association */
+	struct job *websocket;	/* the job that stands for the whole association, if any */
+	bool barred;		/* egress does not lend its authority to this caller */
+	bool has_spoken;
 	bool closing;		/* the association ends with its last job */
 	bool draining;
+	__u64 accepted_at;
 	__u64 orphaned_at;	/* when the association ended, or 0 */
 	char name[CALLER_NAME_SIZE];
 };
@@ -24,7 +29,8 @@ void egress_start(void);
 
 /* A new job for @msg, which may be NULL.  At the limit, it refuses @msg and gives NULL. */
 struct job *caller_add_job(struct caller *caller, const struct npamp_message *msg);
-/* Delivers @msg to the server, if it is an HTTP request. */
+void caller_remove_job(struct caller *caller, struct job *job);
+/* Gives @msg to the job whose exchange it is on, or to a new one if it is an HTTP request. */
 void caller_fetch(struct caller *caller, const struct npamp_message *msg);
 
 #endif

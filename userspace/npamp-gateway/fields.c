@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
+#include <openssl/asn1.h>
+#include <time.h>
 
 #include "fields.h"
 
@@ -36,6 +38,49 @@ bool skip_prefix(struct npamp_span *text, struct npamp_span prefix)
 	if (!span_same_letters(span_clip(*text, prefix.len), prefix))
 		return false;
 	*text = span_of(text->ptr + prefix.len, text->len - prefix.len);
+	return true;
+}
+
+struct npamp_span take_until(struct npamp_span *text, const char *ends)
+{
+	struct npamp_span taken = span_of(text->ptr, 0);
+
+	while (taken.len < text->len &&
+	       !(text->ptr[taken.len] && strchr(ends, text->ptr[taken.len])))
+		taken.len++;
+	if (taken.len)
+		*text = span_of(text->ptr + taken.len, text->len - taken.len);
+	return taken;
+}
+
+size_t utf8_prefix(struct npamp_span text)
+{
+	const unsigned char *octets = (const unsigned char *)text.ptr;
+	size_t at = 0;
+
+	while (at < text.len) {
+		unsigned long value = 0;
+		int len = octets[at] < 0x80 ? 1 : UTF8_getc(octets + at, text.len - at, &value);
+
+		if (len <= 0 || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+			break;
+		at += len;
+	}
+	return at;
+}
+
+static char fold(char c)
+{
+	return isalnum((unsigned char)c) ? to_lower(c) : '_';
+}
+
+bool names_look_alike(struct npamp_span a, struct npamp_span b)
+{
+	if (a.len != b.len)
+		return false;
+	for (size_t i = 0; i < a.len; i++)
+		if (fold(a.ptr[i]) != fold(b.ptr[i]))
+			return false;
 	return true;
 }
 
@@ -92,7 +137,7 @@ bool fields_are_text(const struct npamp_http *http)
 }
 
 /* RFC 9110, section 7.6.1.  Host travels as the authority, and Expect is met here. */
-static bool is_hop_by_hop(struct npamp_span name)
+bool is_hop_by_hop(struct npamp_span name)
 {
 	static const struct npamp_span names[] = {
 		LITERAL("connection"), LITERAL("keep-alive"), LITERAL("proxy-connection"),
@@ -152,6 +197,17 @@ struct npamp_field *keep_end_to_end(struct npamp_http *http)
 	return fields;
 }
 
+void drop_headers(struct npamp_http *http, struct npamp_field *fields,
+		  bool (*unwanted)(struct npamp_span name))
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < http->header_count; i++)
+		if (!unwanted(fields[i].name))
+			fields[kept++] = fields[i];
+	http->header_count = kept;
+}
+
 void put_number(struct link *link, __u64 number, unsigned int base)
 {
 	char digits[20], *end = digits + sizeof(digits), *at = end;
@@ -179,6 +235,29 @@ void put_length(struct link *link, __u64 length)
 	put_literal(link, "content-length: ");
 	put_number(link, length, 10);
 	put_literal(link, "\r\n");
+}
+
+/* RFC 9110, section 6.6.1.  The gateway never leaves the C locale. */
+void put_date(struct link *link)
+{
+	static char line[64];
+	static time_t made;
+	time_t now = time(NULL);
+
+	if (now != made)
+		strftime(line, sizeof(line), "date: %a, %d %b %Y %H:%M:%S GMT\r\n", gmtime(&now));
+	made = now;
+	link_add(link, npamp_str(line));
+}
+
+void put_request_line(struct link *link, struct npamp_span method, const char *prefix,
+		      struct npamp_span target)
+{
+	link_add(link, method);
+	put_literal(link, " ");
+	link_add(link, npamp_str(prefix));
+	link_add(link, target);
+	put_literal(link, " HTTP/1.1\r\n");
 }
 
 void put_status(struct link *link, unsigned int status, struct npamp_span reason)

@@ -13,6 +13,12 @@ bool is_field_text(struct npamp_span text);
 bool is_visible(struct npamp_span text);
 /* If *@text begins with @prefix, in any letter case, skips it. */
 bool skip_prefix(struct npamp_span *text, struct npamp_span prefix);
+/* Takes from *@text all that comes before one of @ends. */
+struct npamp_span take_until(struct npamp_span *text, const char *ends);
+/* How many octets at its start are whole UTF-8 characters. */
+size_t utf8_prefix(struct npamp_span text);
+/* CGI and its heirs make "-", "_" and other marks in a name the same, like letter case. */
+bool names_look_alike(struct npamp_span a, struct npamp_span b);
 
 size_t count_headers(const struct npamp_http *http, const char *name);
 /* The value of the first of that name; empty if there is none. */
@@ -23,11 +29,15 @@ bool header_lists(const struct npamp_http *http, const char *name, struct npamp_
 /* Whether every header and trailer passes is_field_text(). */
 bool fields_are_text(const struct npamp_http *http);
 
+bool is_hop_by_hop(struct npamp_span name);
 /*
  * Leaves out of @http the fields that concern one hop only, by copying the
  * others.  The copies, which it returns, last until its next call.
  */
 struct npamp_field *keep_end_to_end(struct npamp_http *http);
+/* Takes headers out of those copies, which are @fields. */
+void drop_headers(struct npamp_http *http, struct npamp_field *fields,
+		  bool (*unwanted)(struct npamp_span name));
 
 static inline bool status_has_body(unsigned int status)
 {
@@ -44,6 +54,9 @@ void put_length(struct link *link, __u64 length);
 
 /* Carried fields never frame a body: @length takes the place of their Content-Length. */
 void put_fields(struct link *link, const struct npamp_field *fields, size_t count, __s64 length);
+void put_date(struct link *link);
+void put_request_line(struct link *link, struct npamp_span method, const char *prefix,
+		      struct npamp_span target);
 /* A @reason that is not fit for a head is left out. */
 void put_status(struct link *link, unsigned int status, struct npamp_span reason);
 

@@ -35,16 +35,18 @@ struct settings {
 	const struct mapping *mapping;
 	bool ingress;
 	const char *listen, *to;
+	struct list uids, descriptions;
 	__u64 drain_ms;
 	__u64 timeout_ns;	/* of the requests that the gateway sends, or 0 */
 
 	/* Ingress */
-	struct list uids, hosts, origins;
+	struct list hosts, origins;
 	bool allow_remote;
 	__u64 read_ms;
 
 	/* Egress */
 	struct list paths, peers;
+	bool lends;		/* callers act with a credential or an account of its own */
 	const char *ca_file;
 	__u64 keep_alive_ms;
 };

@@ -79,3 +79,20 @@ bool names_this_host(struct npamp_span host)
 
 	return span_is_caseless(host, "localhost") || (parse_ip(host, &ip) && is_loopback(&ip));
 }
+
+void resolve_service(struct service_addresses *service, const char *text)
+{
+	struct sockaddr_npamp found[MAX_SERVICE_ADDRESSES];
+	struct npamp_failure why;
+	int count = npamp_address_list(found, ARRAY_SIZE(found), text, &why);
+
+	if (count == -EINVAL)
+		usage_error("%s", why.text);
+	/* The network may be late, so this is a failure after which the unit starts again. */
+	if (count < 0)
+		die("%s", why.text);
+	service->count = count;
+	service->local = found->snp_type == NPAMP_ADDR_SERVICE;
+	while (count--)
+		npamp_address_format(&found[count], service->at[count]);
+}

@@ -24,4 +24,16 @@ bool is_loopback(const struct in6_addr *ip);
 /* "localhost", or a loopback address. */
 bool names_this_host(struct npamp_span host);
 
+#define MAX_SERVICE_ADDRESSES	16
+
+/* With no host name in them, so that using one never waits for a look-up. */
+struct service_addresses {
+	char at[MAX_SERVICE_ADDRESSES][NPAMP_ADDRESS_SIZE];
+	unsigned int count;
+	bool local;
+};
+
+/* Finds each address of "@name" or "npamp://host:port", or dies. */
+void resolve_service(struct service_addresses *service, const char *text);
+
 #endif

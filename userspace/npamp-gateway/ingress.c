@@ -1,45 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Ingress: a task for each client, with an association of its own. */
+/* Ingress: a task for each client, which reads its requests and writes the answers. */
 #include <sys/socket.h>
 
 #include "admit.h"
+#include "client.h"
 #include "fields.h"
-#include "ingress.h"
 #include "listen.h"
 #include "mapping.h"
-#include "relay.h"
-#include "request.h"
-#include "response.h"
 
 #define IDLE_MS		(15 * 60 * 1000)
-
-enum state {
-	READING,	/* a request, or nothing yet */
-	ANSWERING,	/* the request has gone; it stays in the input until it is answered */
-	OPENING,	/* a WebSocket, once the association is made */
-	RELAYING,
-	FINISHING,	/* what remains is written, and input is discarded */
-	OVER,
-};
-
-struct client {
-	struct task task;
-	struct link link;
-	struct http_reader reader;
-	struct response response;
-	struct watch assoc;
-	struct relay *relay;
-	struct client **holder;	/* see client_hold() */
-	struct task *producer;
-	enum state state;
-	__s64 exchange;
-	__u64 deadline;		/* of READING or FINISHING; 0 until it is needed */
-	bool checked;		/* the head of the request */
-	bool reused;		/* the association is older than the request */
-};
-
-/* With no host name in it, so that connecting never waits for a look-up. */
-static char service[NPAMP_ADDRESS_SIZE];
 
 void client_hold(struct client *client, struct client **holder, struct task *task)
 {
@@ -53,7 +22,7 @@ bool client_congested(const struct client *client)
 	return link_congested(&client->link);
 }
 
-static void enter(struct client *client, enum state state)
+void client_enter(struct client *client, enum client_state state)
 {
 	if (client->holder) {
 		*client->holder = NULL;
@@ -63,103 +32,68 @@ static void enter(struct client *client, enum state state)
 	}
 	client->state = state;
 	client->deadline = 0;
+	client->queued = false;
+}
+
+struct npamp_http client_request(struct client *client)
+{
+	return request_view(&client->reader);
+}
+
+void client_drop_request(struct client *client)
+{
+	http_reader_next(&client->reader);
+	quota_return(&memory_quota, &client->memory, 0);
 }
 
 static void next_request(struct client *client)
 {
-	enter(client, client->response.closing ? FINISHING : READING);
+	client_enter(client, client->response.closing ? FINISHING : READING);
 	client->response = (struct response){};
 	client->exchange = 0;
+	client->on_reply = NULL;
 	client->checked = false;
 }
 
 void client_refuse(struct client *client, struct problem problem)
 {
 	struct response *response = &client->response;
+	struct npamp_http http = {};
 
 	if (response->framing == FRAMING_UNKNOWN) {
+		if (client->reader.has_head)
+			http = client_request(client);
+		if (!problem.error && problem.status != 426)
+			request_report(&http, problem.status);
+		problem.origin = admitted_origin(&http);
 		service_complain("%u: %s", problem.status, problem.detail);
 		response->closing |= response->old || client->state != ANSWERING || loop_draining;
 		problem_put(&client->link, &problem, response->head, response->closing);
-		http_reader_next(&client->reader);
+		client_drop_request(client);
 		next_request(client);
 		return;
 	}
 	service_complain("a response was cut: %s", problem.detail);
 	if (response->framing == FRAMING_CLOSE)
 		link_abort(&client->link);
-	enter(client, response->framing == FRAMING_CLOSE ? OVER : FINISHING);
+	client_enter(client, response->framing == FRAMING_CLOSE ? OVER : FINISHING);
 }
 
-/* Makes the association if need be, and sends @msg unless that is NULL. */
-static bool carry(struct client *client, const struct npamp_message *msg)
+/* It runs again for a request that has waited for an association. */
+static void dispatch(struct client *client, struct npamp_http *http)
 {
-	struct watch *assoc = &client->assoc;
-	struct npamp_conn *conn = assoc->conn;
-	struct npamp_failure why;
+	struct http_reader *reader = &client->reader;
+	bool websocket = request_is_websocket(reader, http);
 
-	client->reused = conn;
-	if (!conn) {
-		conn = npamp_connect(service, &settings.options, &why);
-		if (conn)
-			task_watch(&client->task, assoc, conn);
-	}
-	if (conn && msg)
-		client->exchange = npamp_send(conn, msg, &why);
-	if (conn && client->exchange >= 0)
-		return true;
-	why.retry_safe = true;
-	client_refuse(client, problem_of(&why));
-	return false;
-}
-
-void client_carry(struct client *client, struct npamp_http *http, struct npamp_span body)
-{
-	carry(client, &(struct npamp_message){
-		.kind = NPAMP_REQUEST, .http = http, .body = body, .timeout_ns = settings.timeout_ns
-	});
-}
-
-static void send_request(struct client *client, struct npamp_http *http)
-{
-	client->response.closing = !client->reader.keep_alive;
+	quota_return(&memory_quota, &client->memory, reader->body.len);
+	client->response.closing = !reader->keep_alive;
 	http->trailer_count = 0;
 	keep_end_to_end(http);
-	enter(client, ANSWERING);
-	settings.mapping->request(client, http, http_body(&client->reader));
-}
-
-static void open_websocket(struct client *client, const struct npamp_http *http)
-{
-	struct problem problem = {};
-
-	enter(client, OPENING);
-	watch_close(&client->assoc);
-	if (!carry(client, NULL))
-		return;
-	client->relay = settings.mapping->relay(&client->link, &client->assoc, true);
-	if (client->relay->ops->open)
-		problem = client->relay->ops->open(client->relay, http->target);
-	client->exchange = client->relay->exchange;
-	if (problem.status)
-		client_refuse(client, problem);
-}
-
-/* A refusal that is known at once is an HTTP response.  A later one is a close frame. */
-static void accept_websocket(struct client *client)
-{
-	struct watch *assoc = &client->assoc;
-	struct npamp_http http;
-
-	if (assoc->failure) {
-		client_refuse(client, problem_of(assoc->failure));
-	} else if (watch_is_settled(assoc)) {
-		http = http_view(&client->reader);
-		request_accept_websocket(&client->link, &http);
-		http_reader_next(&client->reader);
-		websocket_start(&client->relay->ws);
-		enter(client, RELAYING);
-	}
+	client_enter(client, websocket ? ASKING : ANSWERING);
+	if (websocket)
+		upgrade_begin(client, http);
+	else
+		settings.mapping->request(client, http, http_body(reader));
 }
 
 static void take_head(struct client *client)
@@ -175,10 +109,8 @@ static void take_head(struct client *client)
 
 	if (problem.status)
 		client_refuse(client, problem);
-	else if (reader->done && request_is_websocket(reader, &http))
-		open_websocket(client, &http);
 	else if (reader->done)
-		send_request(client, &http);
+		dispatch(client, &http);
 	else if (!client->checked && !reader->old &&
 		 header_lists(&http, "expect", npamp_str("100-continue")))
 		put_literal(&client->link, "HTTP/1.1 100 Continue\r\n\r\n");
@@ -192,7 +124,8 @@ static void await_request(struct client *client)
 	client->deadline = client->deadline ?: loop_now + IDLE_MS;
 	if (!link->eof && !loop_draining && !task_due(&client->task, client->deadline))
 		return;
-	enter(client, buffer_len(&link->out) || link_unacknowledged(link) ? FINISHING : OVER);
+	client_enter(client,
+		     buffer_len(&link->out) || link_unacknowledged(link) ? FINISHING : OVER);
 }
 
 static void await_rest(struct client *client)
@@ -204,12 +137,29 @@ static void await_rest(struct client *client)
 		client_refuse(client, refusal(408, "the request came too slowly"));
 }
 
+/* A body whose length is not announced may come to the most that is allowed. */
+static bool has_memory(struct client *client)
+{
+	const struct http_reader *reader = &client->reader;
+	bool chunked = reader->parser.flags & F_CHUNKED;
+
+	if (!client->checked || (chunked ? reader->body.len : reader->announced) <= SMALL_MESSAGE ||
+	    quota_take(&memory_quota, &client->memory, chunked ? MAX_MESSAGE : reader->announced,
+		       &client->task))
+		return true;
+	/* The wait is not the client's fault. */
+	client->deadline = 0;
+	if (link_is_gone(&client->link))
+		client_enter(client, OVER);
+	return false;
+}
+
 static void read_request(struct client *client)
 {
 	struct http_reader *reader = &client->reader;
 	bool had_begun = reader->begun, has_news = !had_begun;
 
-	if (link_congested(&client->link))
+	if (link_congested(&client->link) || !has_memory(client))
 		return;
 	http_read(reader);
 	if (!reader->done && link_fill(&client->link)) {
@@ -235,27 +185,6 @@ static void read_request(struct client *client)
 		await_request(client);
 }
 
-/* The service closed the association while it was idle, and never saw the request. */
-static bool is_stale(const struct client *client, const struct npamp_failure *why)
-{
-	return client->reused && why->retry_safe &&
-	       (why->reason == NPAMP_R_PEER_CLOSED || why->reason == NPAMP_R_PEER_DRAINING ||
-		why->reason == NPAMP_R_LINK);
-}
-
-static void take_failure(struct client *client, const struct npamp_failure *why)
-{
-	struct npamp_http http;
-
-	if (client->response.framing != FRAMING_UNKNOWN || !is_stale(client, why)) {
-		client_refuse(client, problem_of(why));
-		return;
-	}
-	watch_close(&client->assoc);
-	http = request_view(&client->reader);
-	send_request(client, &http);
-}
-
 void client_answer(struct client *client, const struct npamp_message *msg)
 {
 	bool begins = client->response.framing == FRAMING_UNKNOWN;
@@ -264,38 +193,30 @@ void client_answer(struct client *client, const struct npamp_message *msg)
 	client->response.closing |= begins && loop_draining;
 	why = response_put(&client->response, &client->link, msg);
 	if (why) {
+		/* The rest of the response may still come, so the association is spent. */
+		client->personal = true;
+		client->response.closing = true;
 		client_refuse(client, (struct problem){
-			.status = 502, .error = NPAMP_E_ENVELOPE_MALFORMED, .detail = why
+			.status = 502,
+			.error = NPAMP_E_ENVELOPE_MALFORMED,
+			.detail = why,
+			.cause = cause_name(CAUSE_MALFORMED),
 		});
-		watch_close(&client->assoc);
 		return;
 	}
 	if (begins)
-		http_reader_next(&client->reader);
+		client_drop_request(client);
 	if (client->holder)
 		task_wake(&client->task);
 	if (msg->kind != NPAMP_EVENT && !msg->more)
 		next_request(client);
 }
 
-static void take_message(struct client *client, const struct npamp_message *msg)
-{
-	bool is_ours = msg->exchange && msg->exchange == client->exchange;
-
-	if (msg->kind == NPAMP_REQUEST && (!client->relay || client->relay->exchange))
-		refuse_request(&client->assoc, msg->exchange, NPAMP_E_METHOD_UNSUPPORTED,
-			       "an HTTP client takes no requests");
-	else if (is_ours && msg->kind == NPAMP_FAILED &&
-		 (client->state == ANSWERING || client->state == OPENING))
-		take_failure(client, msg->failure);
-	else if (client->relay)
-		client->relay->ops->take(client->relay, msg);
-	else if (is_ours && client->state == ANSWERING)
-		client_answer(client, msg);
-}
-
+/* The answer to a handshake can be behind messages that wait for it. */
 static bool has_room(const struct client *client)
 {
+	if (client->state == ASKING)
+		return buffer_len(&client->relay->ws.early) < MAX_MESSAGE;
 	return client->relay ? relay_has_room(client->relay) : !link_congested(&client->link);
 }
 
@@ -303,66 +224,84 @@ static bool has_room(const struct client *client)
 static void watch_client(struct client *client)
 {
 	if (link_is_gone(&client->link))
-		enter(client, OVER);
+		client_enter(client, OVER);
 	else if (client->link.ready & POLLRDHUP)
 		response_probe(&client->response, &client->link);
 }
 
-/* Closing the association cancels its work, but a WebSocket's last messages go first. */
+/* Closing an association cancels what is open on it.  Any other may serve another client. */
+static void end_lease(struct client *client)
+{
+	bool clean = !client->exchange && !client->relay && !client->personal;
+
+	relay_free(client->relay);
+	client->relay = NULL;
+	lease_end(&client->lease, clean);
+}
+
+/* A WebSocket's last messages go before its association. */
 static void finish(struct client *client)
 {
 	bool done = link_finish(&client->link, true);
 
 	client->deadline = client->deadline ?: loop_now + ORPHAN_MS;
-	if (!client->relay || !client->relay->ws.started || watch_is_flushed(&client->assoc) ||
-	    task_due(&client->task, client->deadline)) {
-		relay_free(client->relay);
-		client->relay = NULL;
-		watch_close(&client->assoc);
-	}
-	if (done && !client->assoc.conn)
-		enter(client, OVER);
+	if (!client->relay || !client->relay->ws.started ||
+	    watch_is_flushed(&client->lease.assoc) || task_due(&client->task, client->deadline))
+		end_lease(client);
+	if (done && !client->lease.assoc.conn)
+		client_enter(client, OVER);
 }
 
 static void client_free(struct client *client)
 {
+	end_lease(client);
+	quota_return(&memory_quota, &client->memory, 0);
 	task_end(&client->task);
-	relay_free(client->relay);
-	watch_close(&client->assoc);
+	buffer_release(&client->accepted);
 	http_reader_release(&client->reader);
 	link_release(&client->link);
 	free(client);
 }
 
+static void flush_link(struct client *client)
+{
+	bool was_congested = client_congested(client);
+
+	link_flush(&client->link);
+	if (client->holder && was_congested && !client_congested(client))
+		task_wake(client->producer);
+}
+
 static void client_run(struct task *task)
 {
 	struct client *client = (struct client *)task;
-	struct watch *assoc = &client->assoc;
+	struct watch *assoc = &client->lease.assoc;
 	const struct npamp_message *msg;
-	bool congested;
+	struct npamp_http http;
 
 	while ((msg = watch_next(assoc, has_room(client))))
-		take_message(client, msg);
-	if (client->state == READING && assoc->ended)
-		watch_close(assoc);
+		client_take(client, msg);
+	if (client->state == READING && (assoc->ended || (pool_is_short() && !client->personal)))
+		end_lease(client);
 
+	if (client->queued) {
+		http = client_request(client);
+		dispatch(client, &http);
+	}
 	if (client->state == READING)
 		read_request(client);
 	if (client->state == OPENING)
-		accept_websocket(client);
+		upgrade_finish(client);
 	if (client->state == RELAYING)
 		relay_run(client->relay);
 	if (client->state == RELAYING && client->relay->ws.closed)
-		enter(client, FINISHING);
+		client_enter(client, FINISHING);
 
-	congested = client_congested(client);
-	link_flush(&client->link);
-	if (client->holder && congested && !client_congested(client))
-		task_wake(client->producer);
-	if (client->state == ANSWERING || client->state == OPENING)
+	flush_link(client);
+	if (client->state >= ANSWERING && client->state <= OPENING)
 		watch_client(client);
 	if (client->state != OVER)
-		watch_flush(assoc, has_room(client));
+		lease_flush(&client->lease, has_room(client));
 	if (client->state == FINISHING)
 		finish(client);
 	if (client->state == OVER)
@@ -392,9 +331,9 @@ static int accept_client(int listener)
 
 void ingress_start(void)
 {
-	struct sockaddr_npamp address = parse_address(settings.to);
-
-	npamp_address_format(&address, service);
 	admit_setup(listen_host());
-	loop_listen(listen_open(), accept_client);
+	if (settings.mapping->load)
+		settings.mapping->load();
+	pool_setup();
+	listen_open(accept_client);
 }

@@ -13,6 +13,16 @@ void ingress_start(void);
 /* Sends the request to the service as an exchange, and passes on the answer. */
 void client_carry(struct client *client, struct npamp_http *http, struct npamp_span body);
 
+/* @reply is NULL if the service is no gateway.  @outcome is the value of TUNNEL_FIELD. */
+typedef void client_reply_fn(struct client *client, const struct npamp_message *reply,
+			     struct npamp_span outcome);
+
+/* Puts the request to egress, as tunnel.h says.  Any other failure is answered. */
+void client_ask(struct client *client, struct npamp_http *http, enum npamp_effect label,
+		client_reply_fn *on_reply);
+/* The head of the request that has not been answered yet. */
+struct npamp_http client_request(struct client *client);
+
 /*
  * A mapping that answers by itself, from any task, uses the rest.  @task is woken
  * when the client has room again, or has gone.  *@holder is the mapping's pointer

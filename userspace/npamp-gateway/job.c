@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
 
+#include "credential.h"
 #include "fields.h"
 #include "job.h"
 #include "url.h"
@@ -22,6 +23,8 @@ void job_free(struct job *job)
 	relay_free(job->relay);
 	http_reader_release(&job->reader);
 	link_release(&job->upstream.link);
+	quota_return(&memory_quota, &job->memory, 0);
+	free(job->authority);
 	free(job);
 }
 
@@ -32,11 +35,14 @@ void job_attach(struct job *job, __s64 exchange)
 		npamp_set_data(job->assoc->conn, exchange, job);
 }
 
-void job_detach(struct job *job)
+__s64 job_detach(struct job *job)
 {
-	if (job->exchange)
-		npamp_set_data(job->assoc->conn, job->exchange, NULL);
+	__s64 exchange = job->exchange;
+
+	if (exchange)
+		npamp_set_data(job->assoc->conn, exchange, NULL);
 	job->exchange = 0;
+	return exchange;
 }
 
 /* The caller's authority is never used: it could pick another virtual host. */
@@ -44,26 +50,32 @@ void job_put_start(struct job *job, struct npamp_span method, struct npamp_span 
 {
 	struct link *link = &job->upstream.link;
 
-	link_add(link, method);
-	put_literal(link, " ");
-	link_add(link, npamp_str(server_url.path));
-	link_add(link, target);
-	put_literal(link, " HTTP/1.1\r\n");
+	put_request_line(link, method, server_url.path, target);
 	put_field(link, npamp_str("host"), npamp_str(server_url.authority));
+}
+
+/* Any mark after "npamp" counts, for the reason of names_look_alike(). */
+static bool is_vouched_for(struct npamp_span name)
+{
+	return credential_replaces(name) || (skip_prefix(&name, npamp_str("npamp")) && name.len &&
+					     !isalnum((unsigned char)*name.ptr));
+}
+
+void job_put_fields(struct job *job, const struct npamp_http *http, __s64 length)
+{
+	struct npamp_http kept = *http;
+
+	drop_headers(&kept, keep_end_to_end(&kept), is_vouched_for);
+	put_fields(&job->upstream.link, kept.headers, kept.header_count, length);
 }
 
 void job_put_identity(struct job *job, enum npamp_effect effect)
 {
 	struct link *link = &job->upstream.link;
 
+	credential_put(link);
+	put_literal(link, "via: 1.1 npamp-gateway\r\n");
 	put_field(link, npamp_str("npamp-caller"), npamp_str(job->caller));
 	put_field(link, npamp_str("npamp-effect"), npamp_str(npamp_effect_name(effect)));
 	put_literal(link, "\r\n");
-}
-
-/* CGI and its heirs make "-", "_" and other marks in a name the same. */
-bool is_identity_field(struct npamp_span name)
-{
-	return skip_prefix(&name, npamp_str("npamp")) && name.len &&
-	       !isalnum((unsigned char)*name.ptr);
 }

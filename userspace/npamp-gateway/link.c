@@ -62,7 +62,8 @@ static void on_event(evutil_socket_t fd, short what, void *arg)
 
 	if (unread)
 		poll(&pfd, 1, 0);
-	link->ready |= pfd.revents | (what & EV_READ ? POLLIN : 0) | (what & EV_WRITE ? POLLOUT : 0);
+	link->ready |= pfd.revents | (what & EV_READ ? POLLIN : 0) |
+		       (what & EV_WRITE ? POLLOUT : 0);
 	link_wait(link, unread ? EV_ET : 0);
 	task_wake(link->task);
 }

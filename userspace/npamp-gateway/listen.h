@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The socket on which ingress listens. */
+/* The sockets on which ingress listens. */
 #ifndef GATEWAY_LISTEN_H
 #define GATEWAY_LISTEN_H
 
@@ -7,6 +7,6 @@
 
 /* The host in --listen, which is empty for a Unix socket.  Both die on failure. */
 struct npamp_span listen_host(void);
-int listen_open(void);
+void listen_open(int (*accept)(int fd));
 
 #endif

@@ -23,13 +23,19 @@ bool loop_draining;
 
 static LIST_HEAD(, task) tasks;
 
-static void on_turn(evutil_socket_t fd, short what, void *arg)
+static void read_clock(void)
 {
-	struct task *task = arg;
 	struct timeval now;
 
 	event_gettime_monotonic(loop_base, &now);
 	loop_now = now.tv_sec * 1000ULL + now.tv_usec / 1000;
+}
+
+static void on_turn(evutil_socket_t fd, short what, void *arg)
+{
+	struct task *task = arg;
+
+	read_clock();
 	if (what & EV_TIMEOUT)
 		task->timer_at = 0;
 	task->run(task);
@@ -109,6 +115,7 @@ void loop_init(void)
 	if (!loop_base || event_add(must(evsignal_new(loop_base, SIGINT, on_signal, NULL)), NULL) ||
 	    event_add(must(evsignal_new(loop_base, SIGTERM, on_signal, NULL)), NULL))
 		die("cannot make the event loop: %m");
+	read_clock();
 }
 
 int loop_run(void)

@@ -4,9 +4,11 @@
 #include <malloc.h>
 #include <stdarg.h>
 
+#include "credential.h"
 #include "egress.h"
 #include "ingress.h"
 #include "mapping.h"
+#include "unit_file.h"
 
 #define EXIT_USAGE	2
 #define DRAIN_MS	30000
@@ -31,12 +33,14 @@ static const char help[] =
 	"@name or npamp://host:port.  Ingress can also listen on unix:PATH.  NAME is an\n"
 	"agreement of class http, nlip or lmos.\n"
 	"\n"
-	"  --td FILE             label and check LMOS actions by this description\n"
+	"  --td FILE|URL         label and check LMOS actions by this description\n"
+	"  --allow-uid USER      also admit this user, or \"any\"\n"
 	"  --max-effect EFFECT   the most that is accepted (non_idempotent_write)\n"
 	"  --timeout S           the deadline of each request (none)\n"
 	"  --drain-timeout S     how long SIGTERM waits for open work (30)\n"
+	"  --memory MIB          the most that large messages take at once (128)\n"
+	"  --check-unit FILE     refuse to start if systemd has skipped a line of FILE\n"
 	"Ingress:\n"
-	"  --allow-uid USER      also admit this user, or \"any\"\n"
 	"  --allow-host NAME     also admit this Host, or \"any\"\n"
 	"  --allow-origin URL    also admit this Origin, or \"any\"\n"
 	"  --allow-remote        listen beyond loopback, and admit other hosts\n"
@@ -44,6 +48,8 @@ static const char help[] =
 	"Egress:\n"
 	"  --allow-path PATH     also deliver to this path and those below it\n"
 	"  --allow-peer NAME     admit only the peers so named\n"
+	"  --header-file FILE    add these secret \"Name: value\" lines to each request\n"
+	"  --header-credential NAME   the same, from a credential of the systemd unit\n"
 	"  --ca-file FILE        trust these certificates, not the system's\n"
 	"  --keep-alive S        how long an idle connection to the server is kept (1)\n"
 	"\n"
@@ -52,8 +58,8 @@ static const char help[] =
 	"  npamp-gateway ingress --proto nlip --listen 127.0.0.1:8080 --to @agent &\n"
 	"  curl -L --json @message.json http://127.0.0.1:8080/nlip\n";
 
-#define INGRESS_OPTIONS	"UHORI"
-#define EGRESS_OPTIONS	"PECK"
+#define INGRESS_OPTIONS	"HORI"
+#define EGRESS_OPTIONS	"PECKFG"
 
 static const struct option options[] = {
 	{ "proto", required_argument, NULL, 'p' },
@@ -72,6 +78,10 @@ static const struct option options[] = {
 	{ "ca-file", required_argument, NULL, 'C' },
 	{ "read-timeout", required_argument, NULL, 'I' },
 	{ "keep-alive", required_argument, NULL, 'K' },
+	{ "header-file", required_argument, NULL, 'F' },
+	{ "header-credential", required_argument, NULL, 'G' },
+	{ "memory", required_argument, NULL, 'M' },
+	{ "check-unit", required_argument, NULL, 'u' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'V' },
 	{}
@@ -102,8 +112,6 @@ static __u64 parse_ms(const char *what)
 
 static void take_option(int option, char **argv)
 {
-	static struct npamp_things *things;
-
 	switch (option) {
 	case 'p':
 		settings.options.protocol = optarg;
@@ -115,8 +123,7 @@ static void take_option(int option, char **argv)
 		settings.to = optarg;
 		break;
 	case 'd':
-		load_description(&things, optarg);
-		settings.options.things = things;
+		list_add(&settings.descriptions, optarg);
 		break;
 	case 'm':
 		settings.options.max_effect = parse_effect("--max-effect", optarg,
@@ -156,6 +163,20 @@ static void take_option(int option, char **argv)
 		break;
 	case 'C':
 		settings.ca_file = optarg;
+		break;
+	case 'F':
+		credential_load_file(optarg);
+		break;
+	case 'G':
+		credential_load(optarg);
+		break;
+	case 'M':
+		memory_quota.left = parse_number("--memory", optarg, SIZE_MAX >> 20) << 20;
+		if (memory_quota.left < NPAMP_MAX_FRAME)
+			usage_error("--memory takes 16 or more, so that the largest message fits");
+		break;
+	case 'u':
+		unit_file_check(optarg);
 		break;
 	case 'h':
 		fputs(help, stdout);
@@ -208,10 +229,9 @@ static void choose_mapping(void)
 	if (!settings.mapping)
 		usage_error("the gateway does not carry \"%s\", which is of class %s", name,
 			    npamp_class_name(class));
-	if (class != NPAMP_CLASS_LMOS && settings.options.things)
+	if (class != NPAMP_CLASS_LMOS && settings.descriptions.count)
 		usage_error("--td is for LMOS");
-	if (!settings.mapping->root && settings.paths.count)
-		usage_error("--allow-path is not for %s", name);
+	settings.options.gateway = !settings.ingress && settings.mapping->relay;
 	if (settings.mapping->setup)
 		settings.mapping->setup();
 }

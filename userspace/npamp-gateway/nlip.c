@@ -8,11 +8,10 @@
 #include "fields.h"
 #include "ingress.h"
 #include "mapping.h"
+#include "tunnel.h"
 
 #define CBOR_PATH	"/nlip/ws"
 #define JSON_PATH	"/nlip/ws/text"
-#define CLOSE_METHOD	"close "
-#define CODE_DIGITS	4
 /* How long an answered session must be silent to count as finished. */
 #define QUIET_MS	1000
 
@@ -70,11 +69,11 @@ static void on_closed(struct websocket *ws, unsigned int code, struct npamp_span
 {
 	struct session *session = session_of(ws);
 	struct npamp_conn *conn = session->relay.assoc->conn;
-	char method[UINT8_MAX], *to = method + sprintf(method, CLOSE_METHOD "%u ", code);
+	char method[WEBSOCKET_CLOSE_SIZE];
 	struct npamp_message end = {
 		.kind = is_ingress(session) || is_orderly(code) ? NPAMP_END : NPAMP_ERROR,
 		.exchange = session->relay.exchange,
-		.method = span_of(method, span_put(to, reason) - method),
+		.method = websocket_describe_close(method, code, reason),
 	};
 
 	npamp_send(conn, &end, NULL);
@@ -86,35 +85,14 @@ static void on_closed(struct websocket *ws, unsigned int code, struct npamp_span
 /* A requester's error would overtake its events.  Closing the association does not. */
 static void on_broken(struct websocket *ws, const char *why)
 {
-	struct session *session = session_of(ws);
+	struct relay *relay = &session_of(ws)->relay;
 
-	if (!is_ingress(session))
-		refuse_request(session->relay.assoc, session->relay.exchange, NPAMP_E_NOT_DELIVERED,
-			       "%s", why);
-}
-
-/* RFC 6455, section 7.4, and its registry. */
-static bool may_be_sent(unsigned int code)
-{
-	return (code >= 1000 && code <= 1014 && code != 1004 && code != 1006) ||
-	       (code >= 3000 && code <= 4999);
-}
-
-/* Closes as @method says, if it is a close.  The kernel has found it UTF-8. */
-static bool close_as_told(struct session *session, struct npamp_span method)
-{
-	char digits[CODE_DIGITS + 2] = {};
-	unsigned int code;
-
-	if (!skip_prefix(&method, npamp_str(CLOSE_METHOD)))
-		return false;
-	span_put(digits, span_clip(method, CODE_DIGITS + 1));
-	code = strtoul(digits, NULL, 10);
-	skip_prefix(&method, npamp_str(digits));
-	if (!may_be_sent(code) || digits[CODE_DIGITS] > ' ' || method.len > WEBSOCKET_REASON_MAX)
-		return false;
-	websocket_close(&session->relay.ws, code, method);
-	return true;
+	if (ws->server)
+		return;
+	if (ws->started)
+		refuse_request(relay->assoc, relay->exchange, NPAMP_E_NOT_DELIVERED, "%s", why);
+	else
+		refuse_unstarted(relay->assoc, relay->exchange, "%s", why);
 }
 
 static void close_and_tell(struct session *session, unsigned int code, const char *reason)
@@ -125,7 +103,7 @@ static void close_and_tell(struct session *session, unsigned int code, const cha
 
 static void take_end(struct session *session, const struct npamp_message *msg)
 {
-	if (close_as_told(session, msg->method)) {
+	if (websocket_close_as_told(&session->relay.ws, msg->method)) {
 		/* Nothing comes after a close, so our stream ends too. */
 		npamp_send(session->relay.assoc->conn, &(struct npamp_message){
 			.kind = NPAMP_END, .exchange = session->relay.exchange
@@ -141,7 +119,7 @@ static void session_take(struct relay *relay, const struct npamp_message *msg)
 {
 	struct session *session = session_of(relay);
 
-	if (relay->ws.closed || msg->exchange != session->relay.exchange)
+	if (relay->ws.closed || !msg->exchange || msg->exchange != relay->exchange)
 		return;
 	if (msg->kind == NPAMP_EVENT || msg->body.len) {
 		count_message(session, !is_ingress(session));
@@ -154,7 +132,7 @@ static void session_take(struct relay *relay, const struct npamp_message *msg)
 		relay_fail(relay, msg->failure);
 	else if (msg->kind == NPAMP_RESPONSE)
 		websocket_close(&relay->ws, WSLAY_CODE_NORMAL_CLOSURE, npamp_str(""));
-	else if (msg->kind == NPAMP_ERROR && !close_as_told(session, msg->method))
+	else if (msg->kind == NPAMP_ERROR && !websocket_close_as_told(&relay->ws, msg->method))
 		websocket_close(&relay->ws, WSLAY_CODE_INTERNAL_SERVER_ERROR,
 				npamp_str("the service ended the session with an error"));
 	else if (msg->last)
@@ -175,15 +153,16 @@ static void session_check(struct relay *relay)
 		close_and_tell(session, WSLAY_CODE_GOING_AWAY, "the gateway is stopping");
 }
 
+/* Either end may speak first, so the request that opens a session is empty. */
 static struct problem session_open(struct relay *relay, struct npamp_span target)
 {
 	struct npamp_message opener = { .kind = NPAMP_REQUEST, .session = true };
-	const char *query = memchr(target.ptr, '?', target.len);
-	struct npamp_span path = query ? span_of(target.ptr, query - target.ptr) : target;
+	struct npamp_span path = take_until(&target, "?");
 	static struct npamp_failure why;
 
 	path.len -= path.ptr[path.len - 1] == '/';
-	if (!npamp_span_is(path, CBOR_PATH) && !npamp_span_is(path, JSON_PATH))
+	if (!relay->to_gateway && !npamp_span_is(path, CBOR_PATH) &&
+	    !npamp_span_is(path, JSON_PATH))
 		return refusal(403, "sessions are at " CBOR_PATH " and " JSON_PATH);
 	opener.content = npamp_span_is(path, CBOR_PATH) ? NPAMP_CONTENT_CBOR : NPAMP_CONTENT_JSON;
 	relay->exchange = npamp_send(relay->assoc->conn, &opener, &why);
@@ -205,21 +184,39 @@ static struct relay *session_new(struct link *link, struct watch *assoc, bool in
 	return &session->relay;
 }
 
+/* Ingress has had the WebSocket opened already.  For a native caller, it is opened now. */
+static struct job *job_for_session(struct caller *caller, const struct npamp_message *opener)
+{
+	const char *path = opener->content == NPAMP_CONTENT_CBOR ? CBOR_PATH : JSON_PATH;
+	struct job *job;
+
+	TAILQ_FOREACH(job, &caller->jobs, entry)
+		if (dial_awaits_opener(job))
+			return job;
+	job = caller_add_job(caller, opener);
+	if (job)
+		dial_begin(job, npamp_str(path), NULL);
+	return job;
+}
+
 static void nlip_take(struct caller *caller, const struct npamp_message *msg)
 {
 	struct job *job;
 
-	if (msg->kind != NPAMP_REQUEST || !msg->session) {
+	if (msg->kind == NPAMP_REQUEST && msg->session) {
+		job = job_for_session(caller, msg);
+		if (!job)
+			return;
+		job_attach(job, msg->exchange);
+		job->relay->exchange = msg->exchange;
+		session_take(job->relay, msg);
+	} else if (is_tunnelled(msg) && npamp_span_is(msg->http->method, "POST")) {
+		job = fetch_admits(&caller->assoc, msg) ? caller_add_job(caller, msg) : NULL;
+		if (job)
+			dial_begin(job, msg->http->target, msg);
+	} else {
 		caller_fetch(caller, msg);
-		return;
 	}
-	job = caller_add_job(caller, msg);
-	if (!job)
-		return;
-	dial_begin(job, msg->content == NPAMP_CONTENT_CBOR ? CBOR_PATH : JSON_PATH);
-	job_attach(job, msg->exchange);
-	job->relay->exchange = msg->exchange;
-	session_take(job->relay, msg);
 }
 
 const struct mapping nlip_mapping = {

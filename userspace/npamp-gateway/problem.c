@@ -1,12 +1,24 @@
 // SPDX-License-Identifier: MIT
-#include <cbor.h>
 #include <stdarg.h>
-#include <yajl/yajl_gen.h>
+#include <yyjson.h>
 
 #include "fields.h"
 #include "problem.h"
 
-#define CBOR_HEAD_MAX	9
+static const char *const causes[] = {
+	[CAUSE_REFUSED] = "connection_refused",
+	[CAUSE_UNREACHABLE] = "destination_ip_unroutable",
+	[CAUSE_TIMEOUT] = "connection_timeout",
+	[CAUSE_CERTIFICATE] = "tls_certificate_error",
+	[CAUSE_TLS] = "tls_protocol_error",
+	[CAUSE_CLOSED] = "connection_terminated",
+	[CAUSE_SLOW] = "http_response_timeout",
+	[CAUSE_MALFORMED] = "http_protocol_error",
+	[CAUSE_CUT] = "http_response_incomplete",
+	[CAUSE_TOO_LARGE] = "http_response_body_size",
+	[CAUSE_UPGRADE] = "http_upgrade_failed",
+	[CAUSE_WITHHELD] = "proxy_internal_response",
+};
 
 /* The errors are those of Proxy-Status, RFC 9209. */
 static const struct kind {
@@ -14,14 +26,16 @@ static const struct kind {
 	const char *title, *error, *headers;
 	unsigned int close_code;
 } kinds[] = {
-	{ 502, "Bad Gateway", "http_response_incomplete", "", 1011 },
+	{ 502, "Bad Gateway", "connection_terminated", "", 1011 },
 	{ 400, "Bad Request", "http_request_error", "", 1007 },
 	{ 403, "Forbidden", "http_request_denied", "", 1008 },
+	{ 404, "Not Found", "http_request_error", "", 1008 },
 	{ 408, "Request Timeout", "http_request_error", "", 1008 },
 	{ 413, "Content Too Large", "http_request_error", "", 1009 },
 	{ 414, "URI Too Long", "http_request_error", "", 1009 },
 	{ 426, "Upgrade Required", "http_request_error",
 	  "upgrade: websocket\r\nsec-websocket-version: 13\r\n", 1002 },
+	{ 429, "Too Many Requests", "http_request_denied", "", 1013 },
 	{ 431, "Request Header Fields Too Large", "http_request_error", "", 1009 },
 	{ 501, "Not Implemented", "http_request_denied", "", 1003 },
 	{ 503, "Service Unavailable", "destination_unavailable", "", 1013 },
@@ -29,11 +43,21 @@ static const struct kind {
 	{ 505, "HTTP Version Not Supported", "http_request_error", "", 1002 },
 };
 
-/* The members that are texts, as keys and values in turn. */
-struct members {
-	const char *at[6];
-	char type[64];
-};
+const char *cause_name(enum cause cause)
+{
+	return causes[cause];
+}
+
+static const char *find_cause(const struct npamp_failure *why)
+{
+	const char *mark = strrchr(why->text, '(');
+
+	for (size_t i = 0; mark && i < ARRAY_SIZE(causes); i++)
+		if (!strncmp(mark + 1, causes[i], strlen(causes[i])))
+			return causes[i];
+	return !why->retry_safe && why->error == NPAMP_E_ENVELOPE_MALFORMED ?
+	       causes[CAUSE_MALFORMED] : NULL;
+}
 
 static const struct kind *kind_of(const struct problem *problem)
 {
@@ -47,6 +71,8 @@ static unsigned int status_of(const struct npamp_failure *why)
 {
 	if (why->reason == NPAMP_R_TOO_LARGE)
 		return 413;
+	if (why->reason == NPAMP_R_RATE)
+		return 429;
 	if (why->error == NPAMP_E_SAFETY_POLICY || why->sys_errno == EACCES)
 		return 403;
 	if (!why->retry_safe)
@@ -64,7 +90,9 @@ struct problem problem_of(const struct npamp_failure *why)
 		.status = status_of(why),
 		.error = why->error ?: NPAMP_E_NOT_DELIVERED,
 		.retry_safe = why->retry_safe,
+		.retry_after_ms = why->retry_after_ms,
 		.detail = why->text,
+		.cause = find_cause(why),
 	};
 }
 
@@ -78,115 +106,119 @@ static const char *name_of(const struct problem *problem)
 	return problem->error ? npamp_error_name(problem->error) : "Refused";
 }
 
-static void list_members(struct members *members, const struct problem *problem)
+const char *problem_type(const struct problem *problem, char type[PROBLEM_TYPE_SIZE])
 {
-	*members = (struct members){ .at = {
-		"type", members->type, "title", kind_of(problem)->title, "detail", problem->detail
-	} };
-	snprintf(members->type, sizeof(members->type), "urn:npamp:error:%s", name_of(problem));
+	snprintf(type, PROBLEM_TYPE_SIZE, "urn:npamp:error:%s", name_of(problem));
+	return type;
 }
 
-static void json_text(yajl_gen json, const char *text)
+const char *problem_title(const struct problem *problem)
 {
-	yajl_gen_string(json, (const unsigned char *)text, strlen(text));
+	return kind_of(problem)->title;
 }
 
-/* Appends an object, and leaves out its first @skip octets. */
-static void add_json(struct buffer *to, const struct problem *problem, bool with_status,
-		     size_t skip)
+/* For free(). */
+static struct npamp_span as_json(const struct problem *problem)
 {
-	yajl_gen json = must(yajl_gen_alloc(NULL));
-	const unsigned char *text;
-	struct members members;
-	size_t len;
+	yyjson_mut_doc *doc = must(yyjson_mut_doc_new(NULL));
+	yyjson_mut_val *root = must(yyjson_mut_obj(doc));
+	char type[PROBLEM_TYPE_SIZE];
+	struct npamp_span json;
 
-	list_members(&members, problem);
-	yajl_gen_map_open(json);
-	for (size_t i = 0; i < ARRAY_SIZE(members.at); i++)
-		json_text(json, members.at[i]);
-	if (with_status) {
-		json_text(json, "status");
-		yajl_gen_integer(json, problem->status);
-	}
-	json_text(json, "retrySafe");
-	yajl_gen_bool(json, problem->retry_safe);
-	yajl_gen_map_close(json);
-	yajl_gen_get_buf(json, &text, &len);
-	buffer_add(to, span_of(text + skip, len - skip));
-	yajl_gen_free(json);
+	yyjson_mut_obj_add_str(doc, root, "type", problem_type(problem, type));
+	yyjson_mut_obj_add_str(doc, root, "title", problem_title(problem));
+	yyjson_mut_obj_add_strn(doc, root, "detail", problem->detail,
+				utf8_prefix(npamp_str(problem->detail)));
+	yyjson_mut_obj_add_uint(doc, root, "status", problem->status);
+	yyjson_mut_obj_add_bool(doc, root, "retrySafe", problem->retry_safe);
+	json.ptr = must(yyjson_mut_val_write(root, YYJSON_WRITE_NEWLINE_AT_END, &json.len));
+	yyjson_mut_doc_free(doc);
+	return json;
+}
+
+static void put_cors(struct link *link, struct npamp_span origin)
+{
+	put_field(link, npamp_str("access-control-allow-origin"), origin);
+	put_literal(link, "access-control-allow-credentials: true\r\n"
+			  "access-control-expose-headers: proxy-status, retry-after\r\n"
+			  "vary: origin\r\n");
 }
 
 void problem_put(struct link *link, const struct problem *problem, bool head, bool closing)
 {
 	const struct kind *kind = kind_of(problem);
-	struct buffer body = {};
-
-	add_json(&body, problem, true, 0);
-	buffer_add(&body, npamp_str("\n"));
+	struct npamp_span body = as_json(problem);
 
 	put_status(link, kind->status, npamp_str(kind->title));
+	put_date(link);
 	put_literal(link, "content-type: application/problem+json\r\n"
 			  "cache-control: no-store\r\n"
 			  "proxy-status: npamp-gateway; error=");
-	link_add(link, npamp_str(kind->error));
+	link_add(link, npamp_str(problem->cause ?: kind->error));
 	put_literal(link, "; details=\"");
 	link_add(link, npamp_str(name_of(problem)));
 	put_literal(link, "\"\r\n");
 	link_add(link, npamp_str(kind->headers));
-	put_length(link, buffer_len(&body));
+	if (problem->status == 429) {
+		put_literal(link, "retry-after: ");
+		put_number(link, (problem->retry_after_ms + 999ULL) / 1000 ?: 1, 10);
+		put_literal(link, "\r\n");
+	}
+	if (problem->origin.len)
+		put_cors(link, problem->origin);
+	put_length(link, body.len);
 	if (closing)
 		put_literal(link, "connection: close\r\n");
 	put_literal(link, "\r\n");
 	if (!head)
-		link_add(link, buffer_span(&body));
-	buffer_release(&body);
+		link_add(link, body);
+	free((void *)body.ptr);
 }
 
-static void add_cbor_text(struct buffer *to, const char *text)
+__printf(3, 0) static void send_failure(struct watch *assoc, struct npamp_message msg,
+					const char *format, va_list args)
 {
-	unsigned char head[CBOR_HEAD_MAX];
+	char text[UINT8_MAX + 1];
 
-	buffer_add(to, span_of(head, cbor_encode_string_start(strlen(text), head, sizeof(head))));
-	buffer_add(to, npamp_str(text));
-}
-
-/* @map has so few pairs that its first octet counts them. */
-static void extend_cbor(struct buffer *map, const struct problem *problem)
-{
-	struct members members;
-	unsigned char flag;
-
-	list_members(&members, problem);
-	for (size_t i = 0; i < ARRAY_SIZE(members.at); i++)
-		add_cbor_text(map, members.at[i]);
-	add_cbor_text(map, "retrySafe");
-	buffer_add(map, span_of(&flag, cbor_encode_bool(problem->retry_safe, &flag, 1)));
-	map->data[0] += ARRAY_SIZE(members.at) / 2 + 1;
-}
-
-void problem_extend(struct buffer *message, enum npamp_content content,
-		    const struct problem *problem)
-{
-	if (content == NPAMP_CONTENT_CBOR) {
-		extend_cbor(message, problem);
-	} else {
-		message->data[message->end - 1] = ',';
-		add_json(message, problem, false, strlen("{"));
-	}
+	vsnprintf(text, sizeof(text), format, args);
+	msg.kind = NPAMP_FAILED;
+	msg.body = npamp_str(text);
+	service_complain("%s: %s", npamp_error_name(msg.error), text);
+	if (msg.exchange)
+		npamp_send(assoc->conn, &msg, NULL);
 }
 
 void refuse_request(struct watch *assoc, __s64 exchange, enum npamp_error error,
 		    const char *format, ...)
 {
-	struct npamp_message msg = { .kind = NPAMP_FAILED, .exchange = exchange, .error = error };
-	char text[UINT8_MAX + 1];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	send_failure(assoc, (struct npamp_message){ .exchange = exchange, .error = error }, format,
+		     args);
 	va_end(args);
-	msg.body = npamp_str(text);
-	service_complain("%s: %s", npamp_error_name(error), text);
-	if (exchange)
-		npamp_send(assoc->conn, &msg, NULL);
+}
+
+void refuse_unstarted(struct watch *assoc, __s64 exchange, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	send_failure(assoc, (struct npamp_message){
+		.exchange = exchange, .error = NPAMP_E_NOT_DELIVERED, .retry_safe = true
+	}, format, args);
+	va_end(args);
+}
+
+void refuse_message(struct watch *assoc, const struct npamp_message *msg,
+		    enum npamp_reason reason, enum npamp_error error, const char *format, ...)
+{
+	va_list args;
+
+	npamp_report(assoc->conn, msg, reason, 0);
+	va_start(args, format);
+	send_failure(assoc, (struct npamp_message){
+		.exchange = msg->exchange, .error = error, .retry_safe = true
+	}, format, args);
+	va_end(args);
 }

@@ -30,11 +30,12 @@ void relay_fail(struct relay *relay, const struct npamp_failure *why)
 void relay_run(struct relay *relay)
 {
 	struct watch *assoc = relay->assoc;
+	bool is_held = relay->full && !(relay->ws.link->ready & POLLRDHUP);
 
 	if (assoc->ended && assoc->failure)
 		relay_fail(relay, assoc->failure);
 	/* What a client sent before it vanished is no reason to keep its work. */
-	if (!assoc->ended && (!npamp_congested(assoc->conn) ||
+	if (!assoc->ended && ((!npamp_congested(assoc->conn) && !is_held) ||
 			      (relay->ws.server && relay->ws.link->ready & POLLHUP)))
 		websocket_read(&relay->ws);
 	if (!relay->ws.closed)

@@ -28,6 +28,8 @@ struct relay {
 	const struct relay_ops *ops;
 	struct watch *assoc;
 	__s64 exchange;		/* 0 if it stands for the association */
+	bool to_gateway;	/* the association's other end is a gateway too */
+	bool full;		/* it wants no more from the WebSocket for now */
 };
 
 /* A relay may be given messages before websocket_start(). */

@@ -13,7 +13,7 @@ struct problem request_check_head(struct http_reader *reader, const struct npamp
 struct problem request_check_size(const struct http_reader *reader);
 
 bool request_is_websocket(const struct http_reader *reader, const struct npamp_http *http);
-/* The response that opens the WebSocket. */
-void request_accept_websocket(struct link *link, const struct npamp_http *http);
+/* Adds a refusal of ingress's own to the kernel's history.  @http may be empty. */
+void request_report(const struct npamp_http *http, unsigned int status);
 
 #endif

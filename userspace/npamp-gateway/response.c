@@ -42,6 +42,8 @@ static void put_head(struct response *response, struct link *link, const struct 
 
 	put_status(link, status, http->reason);
 	put_fields(link, http->headers, http->header_count, length);
+	if (!find_header(http, "date"))
+		put_date(link);
 	if (response->framing == FRAMING_CHUNKS)
 		put_literal(link, "transfer-encoding: chunked\r\n");
 	if (response->closing)

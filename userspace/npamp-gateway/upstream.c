@@ -138,13 +138,22 @@ static int continue_tls(struct link *link)
 	return link_handshake(link);
 }
 
-static const char *explain(const struct link *link, int err)
+static void note_failure(struct upstream *upstream, int err)
 {
-	long verdict = link->tls ? SSL_get_verify_result(link->tls) : X509_V_OK;
+	SSL *tls = upstream->link.tls;
+	long verdict = tls ? SSL_get_verify_result(tls) : X509_V_OK;
 
-	if (verdict != X509_V_OK)
-		return X509_verify_cert_error_string(verdict);
-	return link->tls && err != -ETIMEDOUT ? "the TLS handshake failed" : strerror(-err);
+	if (verdict != X509_V_OK) {
+		upstream->failure = X509_verify_cert_error_string(verdict);
+		upstream->cause = CAUSE_CERTIFICATE;
+	} else if (tls && err != -ETIMEDOUT) {
+		upstream->failure = "the TLS handshake failed";
+		upstream->cause = CAUSE_TLS;
+	} else {
+		upstream->failure = strerror(-err);
+		upstream->cause = err == -ECONNREFUSED ? CAUSE_REFUSED :
+				  err == -ETIMEDOUT ? CAUSE_TIMEOUT : CAUSE_UNREACHABLE;
+	}
 }
 
 static int advance(struct upstream *upstream)
@@ -170,7 +179,7 @@ bool upstream_connect(struct upstream *upstream)
 			break;
 		upstream->ready = !err;
 		if (err && !next_address(upstream))
-			upstream->failure = explain(&upstream->link, err);
+			note_failure(upstream, err);
 		if (err)
 			link_close(&upstream->link);
 	}

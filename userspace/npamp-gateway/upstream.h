@@ -4,7 +4,7 @@
 #define GATEWAY_UPSTREAM_H
 
 #include "host.h"
-#include "link.h"
+#include "problem.h"
 
 struct upstream {
 	struct link link;
@@ -12,6 +12,7 @@ struct upstream {
 	__u64 deadline;		/* for the one that is being tried */
 	bool ready;
 	const char *failure;	/* it names no address, so callers may see it */
+	enum cause cause;	/* of that failure */
 };
 
 /* Prepares for server_url, or dies. */

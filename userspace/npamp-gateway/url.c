@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
+
 #include "fields.h"
 #include "mapping.h"
 #include "upstream.h"
@@ -11,21 +13,14 @@ static char *copy(struct npamp_span text)
 	return must(strndup(text.ptr, text.len));
 }
 
-/* Takes from *@text all that comes before one of @ends. */
-static struct npamp_span take_until(struct npamp_span *text, const char *ends)
+static bool skip_tls_scheme(struct npamp_span *text)
 {
-	struct npamp_span taken = span_of(text->ptr, 0);
-
-	while (taken.len < text->len && !strchr(ends, text->ptr[taken.len]))
-		taken.len++;
-	*text = span_of(text->ptr + taken.len, text->len - taken.len);
-	return taken;
+	return skip_prefix(text, npamp_str("https://")) || skip_prefix(text, npamp_str("wss://"));
 }
 
-static bool skip_scheme(struct npamp_span *text, bool *tls)
+bool url_skip_scheme(struct npamp_span *text)
 {
-	*tls = skip_prefix(text, npamp_str("https://")) || skip_prefix(text, npamp_str("wss://"));
-	return *tls || skip_prefix(text, npamp_str("http://")) ||
+	return skip_tls_scheme(text) || skip_prefix(text, npamp_str("http://")) ||
 	       skip_prefix(text, npamp_str("ws://"));
 }
 
@@ -43,7 +38,8 @@ void url_parse(const char *text)
 	struct npamp_span rest = npamp_str(text), authority, host, port;
 	const char *root = settings.mapping->root;
 
-	if (!skip_scheme(&rest, &server_url.tls))
+	server_url.tls = skip_tls_scheme(&rest);
+	if (!server_url.tls && !url_skip_scheme(&rest))
 		usage_error("--to takes a URL that begins with http://, https://, ws:// or wss://");
 	authority = take_until(&rest, "/");
 	if (!split_authority(authority, &host, &port))
@@ -55,16 +51,14 @@ void url_parse(const char *text)
 	server_url.authority = copy(authority);
 	server_url.host = copy(host);
 	server_url.port = copy(port.len ? port : npamp_str(server_url.tls ? "443" : "80"));
-	if (!root)
-		server_url.path = copy(rest.len ? rest : npamp_str("/"));
-	else
-		server_url.path = copy(without_end(without_end(rest, "/"), root));
+	server_url.path = root ? copy(without_end(without_end(rest, "/"), root)) : "";
+	server_url.target = copy(rest.len ? rest : npamp_str("/"));
 }
 
 /* Takes @folder off the start of *@target, unless that would cut a segment. */
-static bool skip_folder(struct npamp_span *target, const char *folder)
+static bool skip_folder(struct npamp_span *target, struct npamp_span folder)
 {
-	struct npamp_span start = without_end(npamp_str(folder), "/");
+	struct npamp_span start = without_end(folder, "/");
 
 	if (!span_equal(span_clip(*target, start.len), start) ||
 	    (target->len > start.len && !strchr("/?#", target->ptr[start.len])))
@@ -73,32 +67,78 @@ static bool skip_folder(struct npamp_span *target, const char *folder)
 	return true;
 }
 
-/* Servers differ on "..;", backslashes and how often they decode, so none passes. */
-static bool may_climb(struct npamp_span path)
+struct npamp_span url_decode(char *room, struct npamp_span text)
 {
-	static const char *const signs[] = { "/..", "\\", "#", "%2e", "%2f", "%5c", "%25", "%00" };
+	size_t len = 0;
 
-	for (; path.len; path = span_of(path.ptr + 1, path.len - 1))
-		for (size_t i = 0; strchr("/\\#%", *path.ptr) && i < ARRAY_SIZE(signs); i++)
-			if (span_is_caseless(span_clip(path, strlen(signs[i])), signs[i]))
-				return true;
+	for (size_t i = 0; i < text.len; i++) {
+		room[len++] = text.ptr[i];
+		while (len >= 3 && room[len - 3] == '%' && isxdigit((unsigned char)room[len - 2]) &&
+		       isxdigit((unsigned char)room[len - 1])) {
+			len -= 2;
+			room[len - 1] = strtoul((char[]){ room[len], room[len + 1], 0 }, NULL, 16);
+		}
+	}
+	return span_of(room, len);
+}
+
+/* Servers drop what follows a ";", and blanks and dots at a segment's end. */
+static bool may_be_parent(struct npamp_span segment)
+{
+	segment = take_until(&segment, ";?#");
+	if (!skip_prefix(&segment, npamp_str("..")))
+		return false;
+	while (segment.len && (*segment.ptr == '.' || (unsigned char)*segment.ptr <= ' '))
+		segment = span_of(segment.ptr + 1, segment.len - 1);
+	return !segment.len;
+}
+
+/* A NUL can end the path early, and an overlong or "%u" form can hide a dot. */
+static bool hides_characters(struct npamp_span path)
+{
+	for (size_t i = 0; i < path.len; i++) {
+		struct npamp_span rest = span_of(path.ptr + i, path.len - i);
+		unsigned char c = *rest.ptr;
+
+		if (!c || c == 0xc0 || c == 0xc1 ||
+		    (c == '%' && skip_prefix(&rest, npamp_str("%u00"))) ||
+		    (c == 0xe0 && skip_prefix(&rest, npamp_str("\xe0\x80"))))
+			return true;
+	}
 	return false;
+}
+
+bool url_may_climb(struct npamp_span target)
+{
+	struct npamp_span path = take_until(&target, "?");
+	char *room = must(malloc(path.len + 1));
+	bool climbs = memchr(path.ptr, '#', path.len);
+
+	path = url_decode(room, path);
+	climbs |= hides_characters(path);
+	while (path.len && !climbs) {
+		path = span_of(path.ptr + 1, path.len - 1);
+		climbs = may_be_parent(take_until(&path, "/\\"));
+	}
+	free(room);
+	return climbs;
 }
 
 bool url_allows(struct npamp_span target)
 {
-	struct npamp_span path = take_until(&target, "?");
 	const char *root = settings.mapping->root;
+	struct npamp_span path = target, base = npamp_str(root ?: server_url.target);
 	/* Where the root is the whole server, --allow-path narrows it. */
-	bool listed = (*root || !settings.paths.count) && skip_folder(&path, root);
+	bool listed = (base.len > 1 || !settings.paths.count) &&
+		      skip_folder(&path, take_until(&base, "?"));
 
 	for (size_t i = 0; !listed && i < settings.paths.count; i++)
-		listed = skip_folder(&path, settings.paths.at[i]);
-	return listed && !may_climb(path);
+		listed = skip_folder(&path, npamp_str(settings.paths.at[i]));
+	return listed && !url_may_climb(target);
 }
 
 /* A server may know itself by another name than ours for it. */
-static bool is_server(struct npamp_span authority)
+bool url_names_server(struct npamp_span authority)
 {
 	const char *at = memrchr(authority.ptr, '@', authority.len);
 	struct npamp_span host, port;
@@ -106,7 +146,7 @@ static bool is_server(struct npamp_span authority)
 
 	if (at)
 		authority = span_of(at + 1, authority.ptr + authority.len - at - 1);
-	if (!split_authority(authority, &host, &port) ||
+	if (!server_url.host || !split_authority(authority, &host, &port) ||
 	    (port.len && !npamp_span_is(port, server_url.port)))
 		return false;
 	return span_is_caseless(host, server_url.host) || names_this_host(host) ||
@@ -116,13 +156,12 @@ static bool is_server(struct npamp_span authority)
 struct npamp_span url_hide(struct npamp_span reference)
 {
 	struct npamp_span rest = reference, before = {};
-	bool tls;
 
-	if (skip_scheme(&rest, &tls) || skip_prefix(&rest, npamp_str("//"))) {
-		if (!is_server(take_until(&rest, "/?#")))
+	if (url_skip_scheme(&rest) || skip_prefix(&rest, npamp_str("//"))) {
+		if (!url_names_server(take_until(&rest, "/?#")))
 			return reference;
 	}
-	skip_folder(&rest, server_url.path);
+	skip_folder(&rest, npamp_str(server_url.path));
 	if (rest.len == reference.len)
 		return reference;
 

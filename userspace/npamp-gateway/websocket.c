@@ -3,10 +3,13 @@
 #include <openssl/sha.h>
 #include <sys/random.h>
 
+#include "fields.h"
 #include "websocket.h"
 
 #define MAX_UNREAD_ANSWERS	64
 #define EARLY_SIZE		(64 << 10)
+#define CLOSE_WORD		"close "
+#define CODE_DIGITS		4
 #define GUID			"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 /* A frame's mask takes four octets, so they are fetched in bulk. */
@@ -88,6 +91,9 @@ static void on_frame(wslay_event_context_ptr context,
 	struct websocket *ws = data;
 
 	ws->opcode = frame->opcode;
+	if (!wslay_is_ctrl_frame(ws->opcode))
+		ws->expected = frame->fin ? buffer_len(&ws->message) + frame->payload_length :
+					    MAX_MESSAGE;
 	if (!wslay_is_ctrl_frame(ws->opcode) &&
 	    frame->payload_length > MAX_MESSAGE - buffer_len(&ws->message))
 		fail(ws, WSLAY_CODE_MESSAGE_TOO_BIG,
@@ -122,6 +128,9 @@ static void on_message(wslay_event_context_ptr context,
 		ws->ops->message(ws, got->opcode == WSLAY_TEXT_FRAME ? NPAMP_CONTENT_JSON :
 				 NPAMP_CONTENT_CBOR, buffer_span(&ws->message));
 		buffer_release(&ws->message);
+		ws->passed_on = true;
+		if (ws->memory.held)
+			task_wake(ws->link->task);
 	}
 }
 
@@ -165,6 +174,7 @@ void websocket_start(struct websocket *ws)
 void websocket_release(struct websocket *ws)
 {
 	wslay_event_context_free(ws->context);
+	quota_return(&memory_quota, &ws->memory, 0);
 	buffer_release(&ws->message);
 	buffer_release(&ws->early);
 }
@@ -174,11 +184,22 @@ bool websocket_congested(const struct websocket *ws)
 	return ws->started ? link_congested(ws->link) : buffer_len(&ws->early) > EARLY_SIZE;
 }
 
+/* The owner reads again only once the association has taken the last message. */
+static bool has_memory(struct websocket *ws)
+{
+	if (ws->passed_on)
+		quota_return(&memory_quota, &ws->memory, 0);
+	ws->passed_on = false;
+	return buffer_len(&ws->message) <= SMALL_MESSAGE ||
+	       quota_take(&memory_quota, &ws->memory, ws->expected, ws->link->task);
+}
+
 void websocket_read(struct websocket *ws)
 {
 	if (!websocket_congested(ws))
 		ws->unread_answers = 0;
-	if (!ws->started || ws->closed || ws->unread_answers > MAX_UNREAD_ANSWERS)
+	if (!ws->started || ws->closed || ws->unread_answers > MAX_UNREAD_ANSWERS ||
+	    !has_memory(ws))
 		return;
 	link_fill(ws->link);
 	if (buffer_len(&ws->link->in) && wslay_event_recv(ws->context) && !ws->closed) {
@@ -205,6 +226,10 @@ void websocket_send(struct websocket *ws, enum npamp_content content, struct npa
 
 	if (ws->closed)
 		return;
+	if (message.opcode == WSLAY_TEXT_FRAME && utf8_prefix(body) != body.len) {
+		fail(ws, WSLAY_CODE_INTERNAL_SERVER_ERROR, "a JSON message is not UTF-8");
+		return;
+	}
 	if (wslay_event_queue_msg(ws->context, &message) == WSLAY_ERR_NOMEM)
 		must(NULL);
 	wslay_event_send(ws->context);
@@ -221,8 +246,39 @@ void websocket_close(struct websocket *ws, unsigned int code, struct npamp_span 
 	if (ws->closed)
 		return;
 	ws->closed = true;
-	reason = span_clip(reason, WEBSOCKET_REASON_MAX);
+	reason.len = utf8_prefix(span_clip(reason, WEBSOCKET_REASON_MAX));
 	wslay_event_queue_close(ws->context, code == WSLAY_CODE_NO_STATUS_RCVD ? 0 : code,
 				(const uint8_t *)reason.ptr, reason.len);
 	wslay_event_send(ws->context);
+}
+
+struct npamp_span websocket_describe_close(char room[WEBSOCKET_CLOSE_SIZE], unsigned int code,
+					   struct npamp_span reason)
+{
+	char *to = room + sprintf(room, CLOSE_WORD "%hu ", (unsigned short)code);
+
+	return span_of(room, span_put(to, span_clip(reason, WEBSOCKET_REASON_MAX)) - room);
+}
+
+/* RFC 6455, section 7.4, and its registry. */
+static bool may_be_sent(unsigned int code)
+{
+	return (code >= 1000 && code <= 1014 && code != 1004 && code != 1006) ||
+	       (code >= 3000 && code <= 4999);
+}
+
+bool websocket_close_as_told(struct websocket *ws, struct npamp_span text)
+{
+	char digits[CODE_DIGITS + 2] = {};
+	unsigned int code;
+
+	if (!skip_prefix(&text, npamp_str(CLOSE_WORD)))
+		return false;
+	span_put(digits, span_clip(text, CODE_DIGITS + 1));
+	code = strtoul(digits, NULL, 10);
+	skip_prefix(&text, npamp_str(digits));
+	if (!may_be_sent(code) || digits[CODE_DIGITS] > ' ' || text.len > WEBSOCKET_REASON_MAX)
+		return false;
+	websocket_close(ws, code, text);
+	return true;
 }

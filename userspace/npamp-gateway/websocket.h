@@ -6,6 +6,7 @@
 #include <wslay/wslay.h>
 
 #include "link.h"
+#include "quota.h"
 
 #define WEBSOCKET_KEY_LEN	24
 #define WEBSOCKET_ACCEPT_LEN	28
@@ -28,6 +29,9 @@ struct websocket {
 	struct link *link;
 	wslay_event_context_ptr context;
 	struct buffer message;	/* the fragments so far */
+	struct claim memory;	/* for those, until the message has been passed on */
+	size_t expected;	/* the most that the message can come to */
+	bool passed_on;		/* a message has been, since the last read */
 	struct buffer early;	/* output that waits for the handshake */
 	unsigned int unread_answers;
 	__u8 opcode;		/* of the frame that is arriving */
@@ -46,8 +50,14 @@ void websocket_read(struct websocket *ws);
 void websocket_send(struct websocket *ws, enum npamp_content content, struct npamp_span body);
 /* The same for an answer of the gateway's own.  Too many unread stop the reading. */
 void websocket_answer(struct websocket *ws, enum npamp_content content, struct npamp_span body);
-/* @reason is UTF-8, and ASCII if it is longer than a frame holds. */
+/* It sends as much of @reason as is UTF-8 and fits. */
 void websocket_close(struct websocket *ws, unsigned int code, struct npamp_span reason);
+/* Between gateways, a close frame is the text "close CODE REASON". */
+#define WEBSOCKET_CLOSE_SIZE	(sizeof("close 65535 ") + WEBSOCKET_REASON_MAX)
+struct npamp_span websocket_describe_close(char room[WEBSOCKET_CLOSE_SIZE], unsigned int code,
+					   struct npamp_span reason);
+/* Closes as @text says.  Returns false if it is no such text. */
+bool websocket_close_as_told(struct websocket *ws, struct npamp_span text);
 bool websocket_congested(const struct websocket *ws);
 
 /* Each result ends with a NUL. */
