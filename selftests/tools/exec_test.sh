@@ -112,7 +112,7 @@ test_cancel_from_another_host_stops_the_command()
 
 test_command_that_ignores_a_cancel_is_killed()
 {
-	serve raw --exec "trap '' TERM; echo \$\$ >$tmp/pid; exec sleep 600"
+	serve raw --exec "sh -c 'trap \"\" TERM; echo \$\$ >$tmp/pid; exec sleep 600'; true"
 	npampctl call @raw --proto raw </dev/null &
 	wait_until test -s "$tmp/pid"
 	kill $!
@@ -196,6 +196,8 @@ test_lmos_values_are_wrapped()
 	contains "$(lmos readProperty '"name":"on"' | call lmos)" \
 		'"name":"on","value":"1,\"a\":\n2"}'
 	assert_eq 2 "$(lmos subscribeEvent | call lmos | grep -c '"messageType":"event"')"
+	echo '["\ud83d", 1e999]' >"$tmp/script"
+	contains "$(lmos readProperty | call lmos)" ':["\ud83d", 1e999]}'
 	echo '12" pizza' >"$tmp/script"
 	contains "$(lmos readProperty | call lmos)" '"12\" pizza"}'
 }

@@ -168,6 +168,16 @@ class Memory(unittest.TestCase):
             await slow.all_stopped()
 
     @asynchronous
+    async def test_cancel_reaches_handlers_that_hold_the_input_back(self):
+        slow = Slow()
+        async with connected("raw", slow) as connection:
+            opened = [connection.open(bytes(12 * MIB)) for _ in range(4)]
+            await until(lambda: slow.started == len(opened))
+            for exchange in opened:
+                exchange.cancel()
+            await slow.all_stopped()
+
+    @asynchronous
     async def test_sessions_past_the_limit_are_turned_away(self):
         async with connected("nlip", echo) as connection:
             sessions = [connection.open(bytes(MIB), session=True) for _ in range(70)]

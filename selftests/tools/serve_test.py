@@ -113,6 +113,16 @@ class Serve(unittest.TestCase):
             self.assertIn("other", self.logged())
 
     @asynchronous
+    async def test_cancel_stops_commands_that_hold_the_input_back(self):
+        with self.serving("raw", "--exec", "echo $$ >>log; read x <gate"):
+            (connection,) = await self.connections(1)
+            opened = [connection.open(bytes(12 << 20)) for _ in range(3)]
+            await until(lambda: len(self.logged()) == len(opened))
+            for exchange in opened:
+                exchange.cancel()
+            await until(lambda: not any(Path("/proc", pid).exists() for pid in self.logged()))
+
+    @asynchronous
     async def test_idle_clients_are_left_to_epoll(self):
         """So a call does no work for them.  The benchmark call-idle measures it."""
 

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "common/peek.h"
 #include "common/service.h"
 #include "serve.h"
 
@@ -70,7 +71,7 @@ static void client_run(void *arg)
 	struct watch *watch = &client->watch;
 	const struct npamp_message *msg;
 
-	while ((msg = watch_next(watch, client_has_room(client)))) {
+	while ((msg = watch_next(watch, client_has_room(client) || cancel_is_next(watch->conn)))) {
 		if (msg->kind == NPAMP_FAILED)
 			service_complain("%s", msg->failure->text);
 		(service.command ? jobs_handle : echo_handle)(client, msg);
@@ -229,6 +230,7 @@ static int serve_run(int argc, char **argv)
 	/* A command may close its input without reading it. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
+	getrlimit(RLIMIT_NOFILE, &service.command_files);
 	allow_descriptors();
 	max_clients = MAX(sysconf(_SC_OPEN_MAX) - SPARE_FDS, 1);
 	service.base = must(event_base_new());

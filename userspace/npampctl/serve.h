@@ -4,6 +4,7 @@
 #define NPAMPCTL_SERVE_H
 
 #include <sys/queue.h>
+#include <sys/resource.h>
 
 #include "common/watch.h"
 #include "endpoint.h"
@@ -13,6 +14,7 @@ struct service {
 	struct npamp_options options;
 	const struct npamp_mapping *mapping;
 	const char *command;	/* NULL with --echo */
+	struct rlimit command_files;
 	size_t max_jobs;
 	bool stream, cgi, resumable;
 };
@@ -48,6 +50,7 @@ struct client {
  * @to_stdin: the event of a pipe, or NULL once that is closed
  * @from_stdout: likewise
  * @exit: the event of a pidfd.  The exit counts only once the output has ended.
+ * @grace: the timer of a command that has been told to end, or NULL
  * @input: what has yet to be written to the command
  * @output: what the command has printed, and has yet to be sent
  * @session: each message is a line
@@ -61,7 +64,7 @@ struct job {
 	__s64 exchange;
 	struct buffer environment;
 	pid_t pid;
-	struct event *to_stdin, *from_stdout, *exit;
+	struct event *to_stdin, *from_stdout, *exit, *grace;
 	struct buffer input, output;
 	bool session, input_ends;
 	struct answer *answer;

@@ -8,10 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/service.h"
 #include "serve.h"
 
 /* From SIGTERM to SIGKILL */
-static const struct timeval grace = { .tv_sec = 5 };
+#define GRACE_MS	5000
 
 static struct event *event_of(struct job *job, int fd, short what, event_callback_fn run)
 {
@@ -101,6 +102,8 @@ static void job_free(struct job *job)
 	queue_remove(job);
 	close_input(job);
 	event_close(&job->exit);
+	if (job->grace)
+		event_free(job->grace);
 	free(job->answer);
 	free(job->environment.data);
 	free(job->output.data);
@@ -113,10 +116,6 @@ static void reap(evutil_socket_t fd, short what, void *arg)
 	char text[64];
 	int status;
 
-	if (what & EV_TIMEOUT) {
-		kill(-job->pid, SIGKILL);
-		return;
-	}
 	waitpid(job->pid, &status, 0);
 	if (WIFSIGNALED(status))
 		snprintf(text, sizeof(text), "the command was killed by signal %d",
@@ -149,8 +148,20 @@ static void close_output(struct job *job)
 	event_add(job->exit, NULL);
 }
 
+/* The group's leader has not been reaped, so the number is still that of this group. */
+static void kill_group(evutil_socket_t fd, short what, void *arg)
+{
+	struct job *job = arg;
+
+	kill(-job->pid, SIGKILL);
+	close_output(job);
+}
+
+/* The output is read to its end, since that tells when the command's children have gone. */
 void job_stop(struct job *job)
 {
+	if (job->grace)
+		return;
 	if (!job->pid) {
 		job_free(job);
 		return;
@@ -158,8 +169,10 @@ void job_stop(struct job *job)
 	kill(-job->pid, SIGTERM);
 	job_detach(job);
 	close_input(job);
-	close_output(job);
-	event_add(job->exit, &grace);
+	if (job->from_stdout)
+		event_add(job->from_stdout, NULL);
+	job->grace = must(evtimer_new(service.base, kill_group, job));
+	timer_start(job->grace, GRACE_MS);
 }
 
 static void read_output(evutil_socket_t fd, short what, void *arg)
@@ -265,7 +278,10 @@ static int spawn(struct job *job, int input, int output)
 	posix_spawnattr_setsigdefault(&attr, &signals);
 
 	set_environment(job);
+	/* A program that uses select() would break with our own limit. */
+	setrlimit(RLIMIT_NOFILE, &service.command_files);
 	err = posix_spawn(&job->pid, "/bin/sh", &files, &attr, argv, environ);
+	allow_descriptors();
 	posix_spawnattr_destroy(&attr);
 	posix_spawn_file_actions_destroy(&files);
 	return err;

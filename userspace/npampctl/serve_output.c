@@ -143,9 +143,16 @@ static bool send_body(struct job *job, bool more)
 
 static bool is_json(struct npamp_span text)
 {
-	yyjson_doc *doc = yyjson_read(text.ptr, text.len, YYJSON_READ_NUMBER_AS_RAW);
+	char *copy = memcpy(must(calloc(1, text.len + 1)), text.ptr, text.len);
+	yyjson_doc *doc;
 
+	/* Half a surrogate pair is valid JSON, but yyjson refuses it. */
+	for (char *at = copy; (at = strstr(at, "\\u")); at += 2)
+		if (at[2] == 'd' || at[2] == 'D')
+			at[2] = '0';
+	doc = yyjson_read(copy, text.len, YYJSON_READ_NUMBER_AS_RAW);
 	yyjson_doc_free(doc);
+	free(copy);
 	return doc;
 }
 

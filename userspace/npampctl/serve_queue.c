@@ -72,7 +72,7 @@ static void evict_stalled(void)
 	__u64 now = now_ms();
 
 	TAILQ_FOREACH(job, &running, link) {
-		if (job->exchange && !job->client)
+		if (job->grace)
 			return;
 		if (!stalled && job_is_awaited(job) && job->client->congested_at &&
 		    now - job->client->congested_at >= STALLED_MS)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Link: one connection of the library.  A subclass in Python puts it on the event loop. */
 #include "native.h"
+#include "../../common/peek.h"
 
 /* One batch of received messages ends at either, so that a pause takes hold soon. */
 #define BATCH_MESSAGES	256
@@ -283,6 +284,11 @@ static PyObject *link_congested(struct link *self, PyObject *unused)
 	return PyBool_FromLong(self->conn && npamp_congested(self->conn));
 }
 
+static PyObject *link_cancel_is_next(struct link *self, PyObject *unused)
+{
+	return PyBool_FromLong(self->conn && cancel_is_next(self->conn));
+}
+
 static PyObject *link_may_send(struct link *self, PyObject *args)
 {
 	long long name;
@@ -389,6 +395,7 @@ static PyMethodDef link_methods[] = {
 	METHOD(flush, METH_NOARGS),
 	METHOD(pause, METH_O),
 	METHOD(congested, METH_NOARGS),
+	METHOD(cancel_is_next, METH_NOARGS),
 	METHOD(may_send, METH_VARARGS),
 	METHOD(caller, METH_NOARGS),
 	METHOD(discover, METH_NOARGS),

@@ -296,15 +296,22 @@ class Connection:
         if paused != self._paused and driver.fd >= 0:
             self._paused = paused
             driver.pause(paused)
-            driver.watch_hang_up(paused and bool(driver.tasks))
+            driver.watch_paused(paused and bool(driver.tasks))
 
-    def _hang_up(self) -> None:
-        """The handlers of a client that has gone are cancelled once its input is read.
+    def _look_past_pause(self, hung_up: bool) -> None:
+        """Handlers that nobody awaits must be cancelled, or the pause might never end.
 
-        That is bounded by its send buffer.  Notifications are in no such hurry.
+        What a client that has gone left unread is bounded by its send buffer.
         """
-        self._hung_up = bool(self._exchanges)
-        self._regulate()
+        driver = self._driver
+        if hung_up and self._exchanges:
+            self._hung_up = True
+            self._regulate()
+        elif self._work <= WORK_LIMIT and driver.cancel_is_next():
+            self._paused = False
+            driver.pause(False)
+            driver.turn()
+            self._regulate()
 
     def _dispatch(self, received: list[tuple[int, int, int, Any]]) -> None:
         for kind, name, flags, item in received:
@@ -336,7 +343,8 @@ class Connection:
                 self._turn_away(name, TransportError.METHOD_UNSUPPORTED)
             return
         if self._work > WORK_SIZE:
-            if name and driver.readers and self._work + size > WORK_LIMIT:
+            cannot_pause = driver.readers or self._overworked
+            if name and cannot_pause and self._work + size > WORK_LIMIT:
                 text = "too many handlers are running"
                 self._turn_away(name, TransportError.NOT_DELIVERED, text)
                 return

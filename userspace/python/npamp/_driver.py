@@ -14,7 +14,7 @@ from . import _native
 if TYPE_CHECKING:
     from ._connection import Connection
 
-HANG_UP_TICK = 0.25
+PAUSED_TICK = 0.25
 
 
 class Driver(_native.Link):
@@ -43,7 +43,7 @@ class Driver(_native.Link):
     def close(self) -> None:
         if self.fd >= 0:
             self._register(0, -1)
-            self.watch_hang_up(False)
+            self.watch_paused(False)
         self.fd = -1
         super().close()
         self.room.set()
@@ -60,19 +60,18 @@ class Driver(_native.Link):
                 if self.fd >= 0 and (change := self.watch()):
                     self._register(*change)
 
-    def watch_hang_up(self, watches: bool) -> None:
-        """The loop cannot wait for a hang-up alone, so a paused connection looks for it."""
+    def watch_paused(self, watches: bool) -> None:
+        """The loop cannot wait for a cancel or a hang-up alone, so a timer looks for them."""
         if self._tick:
             self._tick.cancel()
-        self._tick = self.loop.call_later(HANG_UP_TICK, self._look) if watches else None
+        self._tick = self.loop.call_later(PAUSED_TICK, self._look) if watches else None
 
     def _look(self) -> None:
+        self.watch_paused(True)
         poller = select.poll()
         poller.register(self.fd, 0)
-        if not poller.poll(0):
-            self.watch_hang_up(True)
-        elif owner := self._owner():
-            owner._hang_up()
+        if owner := self._owner():
+            owner._look_past_pause(hung_up=bool(poller.poll(0)))
 
     def _register(self, events: int, wait_ms: int) -> None:
         loop, changed = self.loop, events ^ self._events

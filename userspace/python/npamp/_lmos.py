@@ -138,7 +138,7 @@ class Thing:
         try:
             await self._answer(exchange, request.method.lower(), request.target)
         except Exception as error:
-            if exchange._stopped:
+            if not exchange.connection._driver.may_send(exchange._name):
                 raise
             await exchange.answer_error(explain(error, request.target or request.method))
 
