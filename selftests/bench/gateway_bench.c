@@ -86,11 +86,11 @@ static bool get_message(int fd, const char *start, const char *body)
 	size_t len = 0;
 
 	while (!head_end || message + len < head_end + 4 + BODY_SIZE) {
-		ssize_t got = read(fd, message + len, sizeof(message) - len);
+		ssize_t more = read(fd, message + len, sizeof(message) - len);
 
-		if (got <= 0)
+		if (more <= 0)
 			return false;
-		len += got;
+		len += more;
 		head_end = memmem(message, len, "\r\n\r\n", 4);
 	}
 	require(!memcmp(message, start, strlen(start)) && !memcmp(head_end + 4, body, BODY_SIZE));
