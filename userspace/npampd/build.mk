@@ -22,4 +22,4 @@ $(HANDSHAKE_LIB): $(HANDSHAKE_OBJS) $(CODEC_OBJS)
 # Lazy binding would save registers, and so keys, on the stack.
 $(B)/bin/npampd: $(NPAMPD_OBJS) $(HANDSHAKE_LIB) $(CONFIG_LIB) $(COMMON_LIB)
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -Wl,-z,now,-z,relro -o $@ $^ $(NL_LIBS) $(HANDSHAKE_LIBS)
+	$(CC) $(LDFLAGS) -Wl,-z,now,-z,relro -o $@ $^ $(NL_LIBS) $(HANDSHAKE_LIBS) -levent_core

@@ -29,6 +29,12 @@ struct call {
 	void *into;
 };
 
+/* Unlike event_active(), a timer lets the connections in progress have their turn first. */
+void kernel_expect_work(struct kernel *kernel)
+{
+	evtimer_add(kernel->work, &(struct timeval){});
+}
+
 /* An event may come between any request and its reply. */
 static int on_message(struct nlmsghdr *message, void *arg)
 {
@@ -36,7 +42,7 @@ static int on_message(struct nlmsghdr *message, void *arg)
 
 	if (genlmsg_hdr(message)->cmd != NPAMP_CMD_HANDSHAKE_READY)
 		return call->take ? call->take(message, call->into) : -EPROTO;
-	call->kernel->ready = true;
+	kernel_expect_work(call->kernel);
 	return 0;
 }
 
@@ -86,11 +92,10 @@ int kernel_attach(struct kernel *kernel)
 }
 
 /* Between requests the only messages are events, which have no content. */
-void kernel_read_events(struct kernel *kernel)
+void kernel_read_events(int fd, short what, void *kernel)
 {
-	while (recv(nl_socket_get_fd(kernel->nl.sock), NULL, 0, MSG_DONTWAIT) >= 0 ||
-	       errno == ENOBUFS)
-		kernel->ready = true;
+	while (recv(fd, NULL, 0, MSG_DONTWAIT) >= 0 || errno == ENOBUFS)
+		kernel_expect_work(kernel);
 }
 
 static int take_offer(struct nlmsghdr *reply, void *into)

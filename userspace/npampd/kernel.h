@@ -4,6 +4,7 @@
 #define NPAMPD_KERNEL_H
 
 #include <stdbool.h>
+#include <event2/event.h>
 
 #include "common/netlink.h"
 #include "crypto.h"
@@ -11,7 +12,7 @@
 
 struct kernel {
 	struct netlink nl;	/* nl.error has the latest failure in words */
-	bool ready;		/* there may be a connection or a job */
+	struct event *work;	/* a timer, set when there may be a connection or a job */
 };
 
 struct offer {
@@ -34,8 +35,9 @@ struct kem_values {
 };
 
 int kernel_attach(struct kernel *kernel);
-/* Call it when the socket is readable. */
-void kernel_read_events(struct kernel *kernel);
+void kernel_expect_work(struct kernel *kernel);
+/* The callback for its netlink socket. */
+void kernel_read_events(int fd, short what, void *kernel);
 
 int kernel_accept(struct kernel *kernel, struct offer *offer);
 int kernel_verify(struct kernel *kernel, __u64 id, const __u8 *key, int generation);

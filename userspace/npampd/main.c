@@ -3,9 +3,6 @@
 #include <errno.h>
 #include <getopt.h>
 #include <signal.h>
-#include <sys/epoll.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 #include "config/folder.h"
 #include "daemon.h"
@@ -14,7 +11,6 @@
 #define EXIT_USAGE	2
 /* New connections and those in progress take turns, so many at a time. */
 #define BATCH		16
-#define RETRY_MS	50
 
 static const char usage[] =
 	"Usage: npampd [--config DIR]\n"
@@ -50,38 +46,6 @@ static const char *parse_arguments(int argc, char **argv)
 	exit(option == 'v' || option == 'h' ? EXIT_SUCCESS : EXIT_USAGE);
 }
 
-static int open_signals(void)
-{
-	sigset_t set;
-
-	signal(SIGPIPE, SIG_IGN);
-	sigemptyset(&set);
-	sigaddset(&set, SIGHUP);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	return signalfd(-1, &set, SFD_CLOEXEC);
-}
-
-/* Returns whether to go on. */
-static bool take_signal(struct daemon *daemon, int signals)
-{
-	struct signalfd_siginfo info;
-
-	if (read(signals, &info, sizeof(info)) < 0 || info.ssi_signo != SIGHUP)
-		return false;
-	settings_reload(daemon);
-	return true;
-}
-
-static void watch(struct daemon *daemon, int fd, void *source)
-{
-	struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
-
-	if (epoll_ctl(daemon->epoll, EPOLL_CTL_ADD, fd, &event))
-		die("cannot wait for events: %m");
-}
-
 static int accept_one(struct daemon *daemon)
 {
 	struct offer offer;
@@ -90,76 +54,57 @@ static int accept_one(struct daemon *daemon)
 	if (err)
 		return err;
 	/* A connection made after a rotation must get the new identity. */
-	settings_poll(daemon);
+	settings_poll(daemon->inotify, EV_READ, daemon);
 	connection_start(daemon, &offer);
 	return 0;
 }
 
-/* Returns false after a failure that may pass, such as too many open files. */
-static bool take_some(struct daemon *daemon, int (*take)(struct daemon *daemon))
+static int take_some(struct daemon *daemon, int (*take)(struct daemon *daemon))
 {
 	int err = 0;
 
 	for (int i = 0; i < BATCH && !err; i++)
 		err = take(daemon);
-	if (err == -EAGAIN)
-		return true;
-	if (err)
+	if (err && err != -EAGAIN)
 		service_complain("cannot take work from the kernel: %s", daemon->kernel.nl.error);
-	daemon->kernel.ready = true;
-	return !err;
+	return err;
 }
 
-static bool take_work(struct daemon *daemon)
+static void take_work(int fd, short what, void *arg)
 {
-	bool accepted;
+	struct daemon *daemon = arg;
+	int accepted = take_some(daemon, accept_one), served = take_some(daemon, rekem_serve);
 
-	if (!daemon->kernel.ready)
-		return true;
-	daemon->kernel.ready = false;
-	accepted = take_some(daemon, accept_one);
-	return take_some(daemon, rekem_serve) && accepted;
+	/* A failure, such as too many open files, may pass. */
+	if (!accepted || !served)
+		kernel_expect_work(&daemon->kernel);
+	else if (accepted != -EAGAIN || served != -EAGAIN)
+		evtimer_add(daemon->kernel.work, RETRY_DELAY);
 }
 
-static int next_timeout(const struct daemon *daemon, bool stuck)
+static void stop(int signal, short what, void *base)
 {
-	if (daemon->kernel.ready && !stuck)
-		return 0;
-	return stuck || daemon->peers_stale ? RETRY_MS : -1;
+	event_base_loopbreak(base);
 }
 
-static void run(struct daemon *daemon, int *signals)
+static void watch(struct daemon *daemon, int source, short what, event_callback_fn fn, void *arg)
 {
-	struct epoll_event events[BATCH];
-	bool running = true;
-
-	while (running) {
-		bool stuck = !take_work(daemon);
-		int count = epoll_wait(daemon->epoll, events, BATCH, next_timeout(daemon, stuck));
-
-		if (count < 0 && errno != EINTR)
-			die("cannot wait for events: %m");
-		if (daemon->peers_stale)
-			settings_poll(daemon);
-		for (int i = 0; i < count; i++) {
-			void *source = events[i].data.ptr;
-
-			if (source == signals)
-				running = take_signal(daemon, *signals);
-			else if (source == &daemon->kernel)
-				kernel_read_events(&daemon->kernel);
-			else if (source == &daemon->inotify)
-				settings_poll(daemon);
-			else
-				connection_step(daemon, source);
-		}
-	}
+	if (event_add(must(event_new(daemon->base, source, what | EV_PERSIST, fn, arg)), NULL))
+		die("cannot wait for events: %m");
 }
 
 int main(int argc, char **argv)
 {
-	struct daemon daemon = { .folder = parse_arguments(argc, argv) };
-	int signals = open_signals(), err;
+	static struct daemon daemon;
+	int err;
+
+	daemon.folder = parse_arguments(argc, argv);
+	daemon.base = must(event_base_new());
+	daemon.kernel.work = must(evtimer_new(daemon.base, take_work, &daemon));
+	signal(SIGPIPE, SIG_IGN);
+	watch(&daemon, SIGHUP, EV_SIGNAL, settings_reload, &daemon);
+	watch(&daemon, SIGINT, EV_SIGNAL, stop, daemon.base);
+	watch(&daemon, SIGTERM, EV_SIGNAL, stop, daemon.base);
 
 	if (folder_create(daemon.folder) || folder_claim(daemon.folder))
 		return EXIT_FAILURE;
@@ -168,7 +113,7 @@ int main(int argc, char **argv)
 	if (!daemon.tls)
 		die("OpenSSL lacks an algorithm of TLS 1.3 or of the Standard profile");
 
-	/* First, so that a second daemon cannot replace the peer list. */
+	/* This comes first, so that a second daemon cannot replace the peer list. */
 	err = kernel_attach(&daemon.kernel);
 	if (err == -EBUSY)
 		die("another npampd runs in this network namespace");
@@ -176,16 +121,12 @@ int main(int argc, char **argv)
 		die("%s", daemon.kernel.nl.error);
 	settings_load(&daemon);
 
-	daemon.epoll = epoll_create1(EPOLL_CLOEXEC);
-	watch(&daemon, signals, &signals);
-	watch(&daemon, nl_socket_get_fd(daemon.kernel.nl.sock), &daemon.kernel);
-	watch(&daemon, daemon.inotify, &daemon.inotify);
+	watch(&daemon, nl_socket_get_fd(daemon.kernel.nl.sock), EV_READ, kernel_read_events,
+	      &daemon.kernel);
+	watch(&daemon, daemon.inotify, EV_READ, settings_poll, &daemon);
 	service_ready();
-	run(&daemon, &signals);
-
-	connections_drop(&daemon);
-	netlink_close(&daemon.kernel.nl);
-	EVP_PKEY_free(daemon.identity);
-	SSL_CTX_free(daemon.tls);
+	/* The kernel fails the handshakes in progress when our netlink socket closes. */
+	if (event_base_dispatch(daemon.base))
+		die("cannot wait for events: %m");
 	return 0;
 }

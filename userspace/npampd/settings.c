@@ -38,9 +38,9 @@ static int load_peers(struct daemon *daemon, bool running)
 	int lock = peers_lock(daemon->folder, LOCK_SH | (running ? LOCK_NB : 0)), ret;
 	struct peers peers;
 
-	daemon->peers_stale = lock < 0 && errno == EWOULDBLOCK;
-	if (daemon->peers_stale)
-		return 0;
+	if (lock < 0 && errno == EWOULDBLOCK)
+		return evtimer_add(daemon->peers_retry, RETRY_DELAY);
+	evtimer_del(daemon->peers_retry);
 	ret = peers_read(&peers, daemon->folder, running) ?:
 	      peers_send(&peers, &daemon->kernel.nl);
 	if (!ret)
@@ -49,11 +49,11 @@ static int load_peers(struct daemon *daemon, bool running)
 	if (lock >= 0)
 		close(lock);
 	/* That exchange may have passed over an event. */
-	daemon->kernel.ready = true;
+	kernel_expect_work(&daemon->kernel);
 	return ret;
 }
 
-static void reload_peers(struct daemon *daemon)
+static void reload_peers(int fd, short what, void *daemon)
 {
 	if (load_peers(daemon, true))
 		say("the previous peer list stays in force");
@@ -62,6 +62,7 @@ static void reload_peers(struct daemon *daemon)
 /* The watch comes first, so that no change falls between it and the reading. */
 void settings_load(struct daemon *daemon)
 {
+	daemon->peers_retry = must(evtimer_new(daemon->base, reload_peers, daemon));
 	daemon->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (daemon->inotify < 0 ||
 	    inotify_add_watch(daemon->inotify, daemon->folder,
@@ -72,10 +73,10 @@ void settings_load(struct daemon *daemon)
 		exit(EXIT_FAILURE);
 }
 
-void settings_reload(struct daemon *daemon)
+void settings_reload(int signal, short what, void *daemon)
 {
 	reload_identity(daemon);
-	reload_peers(daemon);
+	reload_peers(-1, what, daemon);
 }
 
 static bool concerns(const struct inotify_event *event, const char *name)
@@ -83,18 +84,19 @@ static bool concerns(const struct inotify_event *event, const char *name)
 	return event->mask & IN_Q_OVERFLOW || (event->len && !strcmp(event->name, name));
 }
 
-void settings_poll(struct daemon *daemon)
+void settings_poll(int inotify, short what, void *arg)
 {
 	[[gnu::aligned(sizeof(int))]] char events[4096];
 	const struct inotify_event *event;
-	bool identity = false;
+	bool identity = false, peers = false;
+	struct daemon *daemon = arg;
 	ssize_t len, at;
 
-	while ((len = read(daemon->inotify, events, sizeof(events))) > 0) {
+	while ((len = read(inotify, events, sizeof(events))) > 0) {
 		for (at = 0; at < len; at += sizeof(*event) + event->len) {
 			event = (const void *)(events + at);
 			identity |= concerns(event, IDENTITY_FILE);
-			daemon->peers_stale |= concerns(event, PEERS_FILE);
+			peers |= concerns(event, PEERS_FILE);
 			if (event->mask & IN_IGNORED)
 				say("%s is gone; restart npampd to follow changes again",
 				    daemon->folder);
@@ -102,6 +104,6 @@ void settings_poll(struct daemon *daemon)
 	}
 	if (identity)
 		reload_identity(daemon);
-	if (daemon->peers_stale)
-		reload_peers(daemon);
+	if (peers || evtimer_pending(daemon->peers_retry, NULL))
+		reload_peers(-1, what, daemon);
 }
