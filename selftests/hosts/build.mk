@@ -18,6 +18,15 @@ $(HOSTS_LIB): $(HOSTS_HELPERS)
 $(HOSTS_TESTS): $(HOSTS_LIB) $(HANDSHAKE_LIB) $(CONFIG_LIB) $(COMMON_LIB)
 $(HOSTS_TESTS): private TEST_LIBS += $(HANDSHAKE_LIBS) $(NL_LIBS)
 
-# The vectors fix the two values that the handshake draws at random.
-$(B)/selftests/hosts/vectors_test: private TEST_LIBS += -lyajl \
-	-Wl,--wrap=kem_generate,--wrap=kem_encapsulate
+# The vectors fix the values that the handshake draws at random.
+OWN_VECTORS := $(B)/selftests/hosts/own_vectors.json
+$(B)/selftests/hosts/vectors_test: $(OWN_VECTORS)
+$(B)/selftests/hosts/vectors_test: private TEST_LIBS += $(YYJSON_LIBS) \
+	-Wl,--wrap=kem_generate,--wrap=kem_encapsulate,--wrap=kem_decapsulate
+$(B)/obj/selftests/hosts/vectors_test.o: $(YYJSON)
+$(B)/obj/selftests/hosts/vectors_test.o: \
+	private TEST_CFLAGS += $(YYJSON_CFLAGS) -DOWN_VECTORS='"$(OWN_VECTORS)"'
+
+$(OWN_VECTORS): selftests/hosts/own_vectors.py
+	@mkdir -p $(@D)
+	$< >$@

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The N-PAMP authors' vectors, against the module's codecs and the daemon's code. */
+/*
+ * Vectors against the module's codecs and the daemon's code: our own, which
+ * own_vectors.py computes, and the N-PAMP authors' where those are at hand.
+ */
 #include <kselftest_harness.h>
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
-#include <yajl/yajl_tree.h>
+#include <yyjson.h>
 
 #include "kernel/lib/record.h"
 #include "kernel/lib/util.h"
@@ -24,15 +27,18 @@ static const char *path_of(const char *name)
 }
 
 /* Nothing is freed; each test is a process. */
-static yajl_val load(const char *name)
+static yyjson_val *load_file(const char *path)
 {
-	FILE *file = fopen(path_of(name), "r");
-	char *json = NULL;
-	size_t room = 0;
+	yyjson_doc *doc = yyjson_read_file(path, 0, NULL, NULL);
 
-	if (!file || getdelim(&json, &room, '\0', file) < 0)
+	if (!doc)
 		abort();
-	return yajl_tree_parse(json, NULL, 0);
+	return yyjson_doc_get_root(doc);
+}
+
+static yyjson_val *load(const char *name)
+{
+	return load_file(path_of(name));
 }
 
 FIXTURE(vectors)
@@ -51,36 +57,36 @@ FIXTURE_TEARDOWN(vectors)
 }
 
 /* @path is keys, joined by dots. */
-static yajl_val find(yajl_val value, const char *path)
+static yyjson_val *find(yyjson_val *value, const char *path)
 {
-	const char *keys[8] = {};
 	char *rest = strdupa(path);
 
-	for (int i = 0; rest; i++)
-		keys[i] = strsep(&rest, ".");
-	return yajl_tree_get(value, keys, yajl_t_any);
+	while (rest)
+		value = yyjson_obj_get(value, strsep(&rest, "."));
+	return value;
 }
 
-static const char *text(yajl_val value, const char *path)
+static const char *text(yyjson_val *value, const char *path)
 {
-	return YAJL_GET_STRING(find(value, path)) ?: "";
+	return yyjson_get_str(find(value, path)) ?: "";
 }
 
-static u64 number(yajl_val value, const char *path)
+static u64 number(yyjson_val *value, const char *path)
 {
 	value = find(value, path);
-	return strtoull(YAJL_GET_STRING(value) ?: YAJL_GET_NUMBER(value), NULL, 0);
+	return yyjson_is_str(value) ? strtoull(yyjson_get_str(value), NULL, 0) :
+				      yyjson_get_uint(value);
 }
 
-static struct npamp_span hex(yajl_val value, const char *path)
+static struct npamp_span hex(yyjson_val *value, const char *path)
 {
-	const char *digits = YAJL_GET_STRING(find(value, path));
+	const char *digits = yyjson_get_str(find(value, path));
 	u8 *octets = malloc(strlen(digits) / 2 + 1);
 
 	return (struct npamp_span){ octets, cbor_build(octets, digits) };
 }
 
-static bool equal(const void *octets, size_t len, yajl_val value, const char *path)
+static bool equal(const void *octets, size_t len, yyjson_val *value, const char *path)
 {
 	return npamp_span_equal((struct npamp_span){ octets, len }, hex(value, path)) ||
 	       complain("%s differs", path);
@@ -88,7 +94,7 @@ static bool equal(const void *octets, size_t len, yajl_val value, const char *pa
 
 /* The corpus.  Each function says whether our code accepts a case, and as expected. */
 
-static bool header_decode(yajl_val in, yajl_val out)
+static bool header_decode(yyjson_val *in, yyjson_val *out)
 {
 	struct npamp_frame frame;
 
@@ -100,7 +106,7 @@ static bool header_decode(yajl_val in, yajl_val out)
 			frame.len == number(out, "payloadLength"));
 }
 
-static struct npamp_frame write_header(u8 *wire, yajl_val in, u32 len)
+static struct npamp_frame write_header(u8 *wire, yyjson_val *in, u32 len)
 {
 	struct npamp_frame frame = {
 		.flags = number(in, "flags"),
@@ -114,7 +120,7 @@ static struct npamp_frame write_header(u8 *wire, yajl_val in, u32 len)
 	return frame;
 }
 
-static bool header_encode(yajl_val in, yajl_val out)
+static bool header_encode(yyjson_val *in, yyjson_val *out)
 {
 	u8 wire[NPAMP_FRAME_HEADER];
 
@@ -122,7 +128,7 @@ static bool header_encode(yajl_val in, yajl_val out)
 	return equal(wire, sizeof(wire), out, "frame");
 }
 
-static bool header_crc(yajl_val in, yajl_val out)
+static bool header_crc(yyjson_val *in, yyjson_val *out)
 {
 	u8 wire[NPAMP_FRAME_HEADER] = {};
 	struct npamp_frame frame;
@@ -132,7 +138,7 @@ static bool header_crc(yajl_val in, yajl_val out)
 	return npamp_frame_read(wire, &frame);
 }
 
-static bool tlv_decode(yajl_val in, yajl_val out)
+static bool tlv_decode(yyjson_val *in, yyjson_val *out)
 {
 	struct npamp_span input = hex(in, "tlv");
 	struct npamp_tlv tlv;
@@ -142,7 +148,7 @@ static bool tlv_decode(yajl_val in, yajl_val out)
 			 equal(tlv.value.data, tlv.value.len, out, "value")));
 }
 
-static bool tlv_encode(yajl_val in, yajl_val out)
+static bool tlv_encode(yyjson_val *in, yyjson_val *out)
 {
 	struct npamp_span value = hex(in, "value");
 	u8 tlv[ROOM], *end = npamp_tlv_put(tlv, number(in, "type"), value.data, value.len);
@@ -150,7 +156,7 @@ static bool tlv_encode(yajl_val in, yajl_val out)
 	return equal(tlv, end - tlv, out, "tlv");
 }
 
-static bool nonce_derive(yajl_val in, yajl_val out)
+static bool nonce_derive(yyjson_val *in, yyjson_val *out)
 {
 	u8 nonce[NPAMP_NONCE_SIZE];
 
@@ -158,7 +164,7 @@ static bool nonce_derive(yajl_val in, yajl_val out)
 	return equal(nonce, sizeof(nonce), out, "nonce");
 }
 
-static bool aead_case(yajl_val in, yajl_val out)
+static bool aead_case(yyjson_val *in, yyjson_val *out)
 {
 	bool seal = find(in, "pt");
 	struct npamp_span input = hex(in, seal ? "pt" : "sealed"), aad = hex(in, "aad");
@@ -174,7 +180,7 @@ static bool aead_case(yajl_val in, yajl_val out)
 }
 
 /* Unlike real frames, these have the length without the tag in their header. */
-static bool frame_case(yajl_val in, yajl_val out)
+static bool frame_case(yyjson_val *in, yyjson_val *out)
 {
 	bool seal = find(in, "pt");
 	struct npamp_span input = hex(in, seal ? "pt" : "sealed");
@@ -192,7 +198,7 @@ static bool frame_case(yajl_val in, yajl_val out)
 	return !out || (seal ? equal(body, frame.len, out, "sealed") : equal(body, len, out, "pt"));
 }
 
-static bool expand(yajl_val in, yajl_val out)
+static bool expand(yyjson_val *in, yyjson_val *out)
 {
 	struct npamp_span info = hex(in, "info");
 	size_t len = number(in, "length");
@@ -202,7 +208,7 @@ static bool expand(yajl_val in, yajl_val out)
 	       equal(octets, len, out, "okm");
 }
 
-static bool expand_label(yajl_val in, yajl_val out)
+static bool expand_label(yyjson_val *in, yyjson_val *out)
 {
 	size_t len = number(in, "length");
 	u8 octets[ROOM];
@@ -212,7 +218,7 @@ static bool expand_label(yajl_val in, yajl_val out)
 	       (!out || equal(octets, len, out, "out"));
 }
 
-static bool derive_traffic(yajl_val in, yajl_val out)
+static bool derive_traffic(yyjson_val *in, yyjson_val *out)
 {
 	struct traffic_key key;
 
@@ -222,14 +228,14 @@ static bool derive_traffic(yajl_val in, yajl_val out)
 	       equal(key.iv, sizeof(key.iv), out, "iv");
 }
 
-static bool read_payload(yajl_val in, const char *type, const char *payload, struct npamp_msg *msg)
+static bool read_payload(yyjson_val *in, const char *type, const char *payload, struct npamp_msg *msg)
 {
 	return npamp_wire_read_envelope(number(in, type), hex(in, payload), msg,
 					npamp_generation(2)) &&
 	       npamp_wire_read_rest(msg, false);
 }
 
-static struct npamp_msg message_of(yajl_val fields)
+static struct npamp_msg message_of(yyjson_val *fields)
 {
 	return (struct npamp_msg){
 		.protocol = number(fields, "protocol_id"),
@@ -248,7 +254,7 @@ static struct npamp_msg message_of(yajl_val fields)
 	};
 }
 
-static bool envelope_decode(yajl_val in, yajl_val out)
+static bool envelope_decode(yyjson_val *in, yyjson_val *out)
 {
 	struct npamp_msg msg, want;
 
@@ -267,7 +273,7 @@ static bool envelope_decode(yajl_val in, yajl_val out)
 	       equal(msg.payload, msg.payload_len, out, "foreign");
 }
 
-static bool envelope_encode(yajl_val in, yajl_val out)
+static bool envelope_encode(yyjson_val *in, yyjson_val *out)
 {
 	struct npamp_msg msg = message_of(find(in, "fields"));
 	u8 wire[ROOM], *end = npamp_wire_write_head(wire, &msg, npamp_generation(2));
@@ -277,19 +283,19 @@ static bool envelope_encode(yajl_val in, yajl_val out)
 	       equal(wire, end - wire, out, "payload");
 }
 
-static bool correlate(yajl_val in, yajl_val out)
+static bool correlate(yyjson_val *in, yyjson_val *out)
 {
 	struct npamp_msg request, reply;
 
 	return read_payload(in, "requestFrameType", "requestPayload", &request) &&
 	       read_payload(in, "replyFrameType", "replyPayload", &reply) &&
 	       npamp_span_equal(npamp_msg_id(&request), npamp_msg_id(&reply)) ==
-	       YAJL_IS_TRUE(find(out, "match"));
+	       yyjson_is_true(find(out, "match"));
 }
 
 static const struct operation {
 	const char *name;
-	bool (*run)(yajl_val in, yajl_val out);
+	bool (*run)(yyjson_val *in, yyjson_val *out);
 } operations[] = {
 	{ "header.decode", header_decode },
 	{ "header.encode", header_encode },
@@ -310,7 +316,7 @@ static const struct operation {
 };
 
 /* Other profiles and suites are not carried, and our IVs have one size by type. */
-static bool applies(yajl_val in)
+static bool applies(yyjson_val *in)
 {
 	return strcmp(text(in, "hash"), "sha384") &&
 	       (!find(in, "profile") || (!strcmp(text(in, "profile"), "Standard") &&
@@ -319,12 +325,12 @@ static bool applies(yajl_val in)
 }
 
 /* Returns how many cases it ran, or 0 if one fails. */
-static int run_group(const struct operation *operation, yajl_val cases)
+static int run_group(const struct operation *operation, yyjson_val *cases)
 {
 	int count = 0;
 
-	for (size_t i = 0; i < cases->u.array.len; i++) {
-		yajl_val one = cases->u.array.values[i], in = find(one, "in");
+	for (size_t i = 0; i < yyjson_arr_size(cases); i++) {
+		yyjson_val *one = yyjson_arr_get(cases, i), *in = find(one, "in");
 		bool valid = !strcmp(text(one, "result"), "valid");
 
 		if (!applies(in))
@@ -333,17 +339,17 @@ static int run_group(const struct operation *operation, yajl_val cases)
 			return complain("%s: case %zu fails", operation->name, i);
 		count++;
 	}
-	complain("%s: %d of %zu cases apply", operation->name, count, cases->u.array.len);
+	complain("%s: %d of %zu cases apply", operation->name, count, yyjson_arr_size(cases));
 	return count;
 }
 
 TEST_F(vectors, corpus)
 {
-	yajl_val groups = find(load("conformance-corpus"), "testGroups");
+	yyjson_val *groups = find(load("conformance-corpus"), "testGroups");
 	size_t passed = 0;
 
-	for (size_t i = 0; i < groups->u.array.len; i++) {
-		yajl_val group = groups->u.array.values[i];
+	for (size_t i = 0; i < yyjson_arr_size(groups); i++) {
+		yyjson_val *group = yyjson_arr_get(groups, i);
 
 		for (size_t op = 0; op < ARRAY_SIZE(operations); op++)
 			if (!strcmp(text(group, "op"), operations[op].name))
@@ -355,8 +361,10 @@ TEST_F(vectors, corpus)
 /* The handshake, with the KEM's random values taken from these. */
 
 static struct npamp_span fixed_seed, fixed_x25519, fixed_ciphertext, fixed_secret;
+/* Our own vectors have no real KEM, but a share that stands for any. */
+static struct npamp_span fixed_share;
 
-EVP_PKEY *__wrap_kem_generate(u8 *share)
+static EVP_PKEY *generate_from_seed(u8 *share)
 {
 	EVP_PKEY_CTX *ctx = EVP_PKEY_CTX_new_from_name(NULL, "ML-KEM-768", NULL);
 	const OSSL_PARAM params[] = {
@@ -378,6 +386,24 @@ EVP_PKEY *__wrap_kem_generate(u8 *share)
 	return key;
 }
 
+EVP_PKEY *__wrap_kem_generate(u8 *share)
+{
+	if (!fixed_share.len)
+		return generate_from_seed(share);
+	memcpy(share, fixed_share.data, KEM_SHARE_SIZE);
+	return EVP_PKEY_new();
+}
+
+bool __real_kem_decapsulate(EVP_PKEY *key, const u8 *ciphertext, u8 *secret);
+
+bool __wrap_kem_decapsulate(EVP_PKEY *key, const u8 *ciphertext, u8 *secret)
+{
+	if (!fixed_share.len)
+		return __real_kem_decapsulate(key, ciphertext, secret);
+	memcpy(secret, fixed_secret.data, KEM_SECRET_SIZE);
+	return !memcmp(ciphertext, fixed_ciphertext.data, KEM_CIPHERTEXT_SIZE);
+}
+
 bool __wrap_kem_encapsulate(const u8 *share, u8 *ciphertext, u8 *secret)
 {
 	memcpy(ciphertext, fixed_ciphertext.data, KEM_CIPHERTEXT_SIZE);
@@ -385,13 +411,13 @@ bool __wrap_kem_encapsulate(const u8 *share, u8 *ciphertext, u8 *secret)
 	return true;
 }
 
-static EVP_PKEY *identity(yajl_val root, const char *path)
+static EVP_PKEY *identity(yyjson_val *root, const char *path)
 {
 	return EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, hex(root, path).data, 32);
 }
 
 /* Checks the next frame that @from sends, and gives it to @to. */
-static bool passes(struct handshake *from, struct handshake *to, yajl_val root, const char *path)
+static bool passes(struct handshake *from, struct handshake *to, yyjson_val *root, const char *path)
 {
 	size_t len = hex(root, path).len, at = 0;
 
@@ -405,40 +431,62 @@ static bool passes(struct handshake *from, struct handshake *to, yajl_val root, 
 }
 
 /* The AUTH frames depend on every transcript point, secret, signature and MAC. */
-TEST_F(vectors, handshake_flow)
+static bool handshake_matches(yyjson_val *root, int generation)
 {
-	yajl_val root = load("handshake-flow-kat");
+	yyjson_val *secrets = find(root, "expected.secrets");
 	static struct handshake client, server;
 	struct traffic_key key;
 
-	fixed_seed = hex(root, "inputs.mlkem768_seed_dz");
-	fixed_x25519 = hex(root, "inputs.client_x25519_private");
 	fixed_ciphertext = hex(root, "expected.kem.kem_ciphertext");
 	fixed_secret = hex(root, "inputs.combined_secret");
-	handshake_start(&client, npamp_generation(2),
+	handshake_start(&client, npamp_generation(generation),
 			identity(root, "inputs.client_identity_ed25519_seed"), false);
-	handshake_start(&server, npamp_generation(2),
+	handshake_start(&server, npamp_generation(generation),
 			identity(root, "inputs.server_identity_ed25519_seed"), true);
 
-	ASSERT_TRUE(passes(&client, &server, root, "expected.frames.client_hello"));
-	ASSERT_TRUE(passes(&server, &client, root, "expected.frames.server_hello"));
-	ASSERT_TRUE(passes(&server, &client, root, "expected.frames.server_auth"));
+	if (!passes(&client, &server, root, "expected.frames.client_hello") ||
+	    !passes(&server, &client, root, "expected.frames.server_hello") ||
+	    !passes(&server, &client, root, "expected.frames.server_auth"))
+		return false;
 	handshake_admit(&client);
-	ASSERT_TRUE(passes(&client, &server, root, "expected.frames.client_auth"));
-	ASSERT_EQ(HANDSHAKE_PROVED, server.state);
+	return passes(&client, &server, root, "expected.frames.client_auth") &&
+	       server.state == HANDSHAKE_PROVED &&
+	       equal(client.secret, HASH_SIZE, secrets, "handshake_secret") &&
+	       equal(client.master, HASH_SIZE, secrets, "master_secret") &&
+	       equal(server.master, HASH_SIZE, secrets, "master_secret") &&
+	       keys_traffic(server.master, NPAMP_SERVER_TO_CLIENT, 0, 0, &key) &&
+	       equal(key.key, sizeof(key.key), secrets, "app_s2c_key") &&
+	       equal(key.iv, sizeof(key.iv), secrets, "app_s2c_iv");
+}
 
-	root = find(root, "expected.secrets");
-	EXPECT_TRUE(equal(client.secret, HASH_SIZE, root, "handshake_secret"));
-	EXPECT_TRUE(equal(client.master, HASH_SIZE, root, "master_secret"));
-	EXPECT_TRUE(equal(server.master, HASH_SIZE, root, "master_secret"));
-	ASSERT_TRUE(keys_traffic(server.master, NPAMP_SERVER_TO_CLIENT, 0, 0, &key));
-	EXPECT_TRUE(equal(key.key, sizeof(key.key), root, "app_s2c_key"));
-	EXPECT_TRUE(equal(key.iv, sizeof(key.iv), root, "app_s2c_iv"));
+TEST(own_handshakes)
+{
+	yyjson_val *root = load_file(OWN_VECTORS);
+
+	ASSERT_TRUE(crypto_init());
+	fixed_share = hex(root, "2.inputs.kem_share");
+	EXPECT_TRUE(handshake_matches(find(root, "2"), 2));
+	EXPECT_TRUE(handshake_matches(find(root, "3"), 3));
+}
+
+static bool authors_handshake_matches(const char *name, int generation)
+{
+	yyjson_val *root = load(name);
+
+	fixed_seed = hex(root, "inputs.mlkem768_seed_dz");
+	fixed_x25519 = hex(root, "inputs.client_x25519_private");
+	return handshake_matches(root, generation);
+}
+
+TEST_F(vectors, handshake_flow)
+{
+	EXPECT_TRUE(authors_handshake_matches("handshake-flow-kat", 2));
+	EXPECT_TRUE(authors_handshake_matches("draft-02/handshake-flow-kat", 3));
 }
 
 TEST_F(vectors, kem_wire)
 {
-	yajl_val root = load("kem-wire-kat"), x25519 = find(root, "x25519_rfc7748_6_1");
+	yyjson_val *root = load("kem-wire-kat"), *x25519 = find(root, "x25519_rfc7748_6_1");
 	u8 seed[64], share[KEM_SHARE_SIZE], ciphertext[KEM_CIPHERTEXT_SIZE] = {};
 	size_t mlkem_len = KEM_SHARE_SIZE - X25519_SIZE;
 	u8 secret[KEM_SECRET_SIZE];
@@ -448,7 +496,7 @@ TEST_F(vectors, kem_wire)
 	memcpy(seed + 32, hex(root, "mlkem768_keygen.z").data, 32);
 	fixed_seed = (struct npamp_span){ seed, sizeof(seed) };
 	fixed_x25519 = hex(x25519, "alice_private");
-	key = __wrap_kem_generate(share);
+	key = generate_from_seed(share);
 	EXPECT_TRUE(equal(share, mlkem_len, root, "mlkem768_keygen.ek"));
 	EXPECT_TRUE(equal(share + mlkem_len, X25519_SIZE, x25519, "alice_public"));
 
@@ -458,27 +506,32 @@ TEST_F(vectors, kem_wire)
 	EXPECT_TRUE(equal(secret + 32, X25519_SIZE, x25519, "shared_secret"));
 }
 
-TEST_F(vectors, cert_verify)
+static bool cert_verify_matches(const char *name, const struct npamp_generation *generation)
 {
-	yajl_val root = load("certverify-kat");
+	yyjson_val *root = load(name);
 	struct npamp_span input = hex(root, "expected.signing_input_server");
-	const struct npamp_generation *generation = npamp_generation(2);
 	u8 signature[SIGNATURE_SIZE];
 
-	EXPECT_STREQ(text(root, "contexts.client"), generation->client_context);
-	EXPECT_STREQ(text(root, "contexts.server"), generation->server_context);
-	ASSERT_TRUE(signature_make(identity(root, "npamp_inputs.server_seed"), input.data,
-				   input.len, signature));
-	EXPECT_TRUE(equal(signature, sizeof(signature), root, "expected.signature_server"));
-	EXPECT_TRUE(signature_check(hex(root, "npamp_inputs.server_pub").data, input.data,
-				    input.len, signature));
-	EXPECT_FALSE(signature_check(hex(root, "npamp_inputs.client_pub").data, input.data,
-				     input.len, signature));
+	return !strcmp(text(root, "contexts.client"), generation->client_context) &&
+	       !strcmp(text(root, "contexts.server"), generation->server_context) &&
+	       signature_make(identity(root, "npamp_inputs.server_seed"), input.data, input.len,
+			      signature) &&
+	       equal(signature, sizeof(signature), root, "expected.signature_server") &&
+	       signature_check(hex(root, "npamp_inputs.server_pub").data, input.data, input.len,
+			       signature) &&
+	       !signature_check(hex(root, "npamp_inputs.client_pub").data, input.data, input.len,
+				signature);
+}
+
+TEST_F(vectors, cert_verify)
+{
+	EXPECT_TRUE(cert_verify_matches("certverify-kat", npamp_generation(2)));
+	EXPECT_TRUE(cert_verify_matches("draft-02/certverify-kat", npamp_generation(3)));
 }
 
 TEST_F(vectors, finished)
 {
-	yajl_val root = load("finished-kat");
+	yyjson_val *root = load("finished-kat");
 	u8 value[HASH_SIZE];
 
 	ASSERT_TRUE(hmac(hex(root, "npamp_inputs.finished_key_client").data,
@@ -488,7 +541,7 @@ TEST_F(vectors, finished)
 
 TEST_F(vectors, key_schedule_anchor)
 {
-	yajl_val root = find(load("key-schedule-kat"), "rfc5869_tc1");
+	yyjson_val *root = find(load("key-schedule-kat"), "rfc5869_tc1");
 	struct npamp_span info = hex(root, "info");
 	u8 octets[42];
 
