@@ -13,8 +13,8 @@
 #include "socket/npamp_calls.h"
 #include "socket/npamp_reason.h"
 #include "tcp/npamp_handshake.h"
-#include "tcp/npamp_inet.h"
 #include "tcp/npamp_kem.h"
+#include "tcp/npamp_listener.h"
 #include "tcp/npamp_peer.h"
 #include "tcp/npamp_tcp.h"
 
@@ -95,11 +95,12 @@ static const struct npamp_inet_ops npamp_tcp_inet_ops = {
 	.bind = npamp_inet_bind,
 	.listen = npamp_inet_listen,
 	.stop_listening = npamp_inet_stop_listening,
-	.connect = npamp_handshake_connect,
+	.check_connect = npamp_handshake_check_connect,
+	.connect = npamp_handshake_dial,
 	.admit = npamp_inet_admit,
 	.set_user_timeout = npamp_inet_set_user_timeout,
 	.release = npamp_inet_release,
-	.backlog_has_room = npamp_handshake_kick,
+	.backlog_has_room = npamp_inet_kick_listener,
 };
 
 static int __net_init npamp_net_init(struct net *net)

@@ -327,6 +327,26 @@ attribute-sets:
         name: generation
         type: u8
         doc: In handshake-accept, the one pinned for that address. In handshake-verify, the one agreed.
+      -
+        name: tls-tx-secret
+        type: binary
+        doc: This host's current application traffic secret of TLS_AES_128_GCM_SHA256, 32 octets.
+      -
+        name: tls-rx-secret
+        type: binary
+        doc: The other host's.
+      -
+        name: tls-tx-seq
+        type: u64
+        doc: How many records have been sent under tls-tx-secret.
+      -
+        name: tls-rx-seq
+        type: u64
+        doc: How many have been read under tls-rx-secret. No octet of the next has left TCP.
+      -
+        name: tls-update-owed
+        type: flag
+        doc: The other host has asked for a KeyUpdate, which has not been sent yet.
   -
     name: kem
     doc: Values of X25519MLKEM768.
@@ -1002,9 +1022,9 @@ operations:
     -
       name: handshake-done
       doc: |
-        Complete a handshake: with a reason, or after handshake-verify with kTLS
-        on in both directions and the master secret. ENOENT if the kernel has
-        given it up, in which case it has also shut the TCP socket down.
+        Complete a handshake: with a reason, or after handshake-verify with the
+        master secret and the state of TLS. ENOENT if the kernel has given it
+        up, in which case it has also shut the TCP socket down.
       attribute-set: handshake
       flags: [ admin-perm ]
       do:
@@ -1014,6 +1034,11 @@ operations:
             - reason
             - master
             - input
+            - tls-tx-secret
+            - tls-rx-secret
+            - tls-tx-seq
+            - tls-rx-seq
+            - tls-update-owed
     -
       name: rule-new
       doc: Add a rule. The first that matches decides, and open sockets obey at once.

@@ -6,7 +6,7 @@
 #include "netlink/npamp_netlink.h"
 #include "policy/npamp_history.h"
 #include "policy/npamp_monitor.h"
-#include "tcp/npamp_handshake.h"
+#include "tcp/npamp_daemon.h"
 #include "tcp/npamp_kem.h"
 #include "tcp/npamp_peer.h"
 

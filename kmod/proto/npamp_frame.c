@@ -57,11 +57,10 @@ void npamp_frame_traffic_context(u8 *context, enum npamp_direction direction, u6
 	put_unaligned_be16(channel, context + 11);
 }
 
-/* The info of HKDF-Expand-Label: TLS 1.3's layout with N-PAMP's prefix. */
-size_t npamp_frame_label_info(u8 *info, const char *label, struct npamp_span context,
-			      u16 out_len)
+/* The info of HKDF-Expand-Label (RFC 8446, section 7.1).  N-PAMP changes only the prefix. */
+size_t npamp_frame_label_info(u8 *info, const char *prefix, const char *label,
+			      struct npamp_span context, u16 out_len)
 {
-	static const char prefix[] = "n-pamp ";
 	size_t prefix_len = strlen(prefix), label_len = strlen(label);
 	u8 *out = info + 3;
 

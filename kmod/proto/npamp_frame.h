@@ -64,6 +64,7 @@ static inline unsigned int npamp_channel_index(u16 channel)
 	return channel == NPAMP_CHANNEL_BRIDGE;
 }
 
+#define NPAMP_LABEL_PREFIX	"n-pamp "
 #define NPAMP_TRAFFIC_CONTEXT	13
 /* Room for a label of up to 32 octets and a context of up to 64. */
 #define NPAMP_LABEL_INFO_MAX	112
@@ -73,7 +74,7 @@ void npamp_frame_write(u8 *header, const struct npamp_frame *frame);
 void npamp_frame_nonce(u8 *nonce, const u8 *iv, u64 seq);
 void npamp_frame_traffic_context(u8 *context, enum npamp_direction direction, u64 epoch,
 				 u16 channel);
-size_t npamp_frame_label_info(u8 *info, const char *label, struct npamp_span context,
-			      u16 out_len);
+size_t npamp_frame_label_info(u8 *info, const char *prefix, const char *label,
+			      struct npamp_span context, u16 out_len);
 
 #endif /* _NPAMP_FRAME_H */

@@ -130,12 +130,15 @@ static int connect_inet(struct socket *sock, const struct sockaddr_npamp *addr,
 	if (!err) {
 		mutex_lock(&nsk->lock);
 		swap(nsk->caller, *caller);
-		err = npamp_inet_ops->connect(nsk, addr);
+		err = npamp_inet_ops->check_connect(nsk, addr);
+		if (!err) {
+			npamp_sock_set_state(nsk, TCP_SYN_SENT);
+			sock->state = SS_CONNECTING;
+		}
 		mutex_unlock(&nsk->lock);
 	}
-	if (!err)
-		sock->state = SS_CONNECTING;
 	mutex_unlock(&nn->lock);
+	err = err ?: npamp_inet_ops->connect(nsk, addr);
 	if (err && err != -EALREADY)
 		return err;
 

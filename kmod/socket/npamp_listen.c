@@ -12,8 +12,7 @@ static int bind_locked(struct npamp_sock *nsk, const struct sockaddr_npamp *addr
 	if (nsk->addr.snp_type != NPAMP_ADDR_NONE || nsk->sk.sk_state != TCP_CLOSE)
 		return -EINVAL;
 	swap(nsk->caller, *caller);
-	return npamp_address_is_inet(addr) ? npamp_inet_ops->bind(nsk, addr) :
-					     npamp_service_bind(nsk, addr);
+	return npamp_address_is_inet(addr) ? 0 : npamp_service_bind(nsk, addr);
 }
 
 int npamp_bind(struct socket *sock, struct sockaddr_unsized *uaddr, int len)
@@ -33,7 +32,7 @@ int npamp_bind(struct socket *sock, struct sockaddr_unsized *uaddr, int len)
 	mutex_unlock(&nsk->lock);
 	mutex_unlock(&nn->lock);
 	npamp_caller_release(&caller);
-	return err;
+	return !err && npamp_address_is_inet(&addr) ? npamp_inet_ops->bind(nsk, &addr) : err;
 }
 
 static void backlog_changed(struct npamp_sock *listener)
@@ -44,7 +43,7 @@ static void backlog_changed(struct npamp_sock *listener)
 	atomic_inc(&nn->backlog_changes);
 	wake_up_interruptible_all(&nn->backlog_wait);
 	if (npamp_address_is_inet(&listener->addr))
-		npamp_inet_ops->backlog_has_room(nn);
+		npamp_inet_ops->backlog_has_room(listener);
 }
 
 /* For SO_PEERCRED.  A listener keeps its own here, to hand to its clients. */
@@ -132,6 +131,15 @@ static struct npamp_sock *dequeue(struct npamp_sock *listener)
 	return child;
 }
 
+/* A transport takes in no large frame for a connection that has not been accepted. */
+static void resume_remote_input(struct npamp_end *end)
+{
+	/* Whoever reads for the transport must see the socket that has just been grafted. */
+	smp_mb();
+	if (end->assoc->transport)
+		end->assoc->transport->ops->wake(end->peer, 0, true);
+}
+
 int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAMS(arg))
 {
 	struct sock *sk = sock->sk;
@@ -152,6 +160,7 @@ int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAM
 			swap(child->caller, caller);
 			mutex_unlock(&child->lock);
 			sock_graft(&child->sk, newsock);
+			resume_remote_input(child->end);
 		}
 		npamp_caller_release(&caller);
 	} while (err == -EAGAIN);

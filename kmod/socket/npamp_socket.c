@@ -129,8 +129,8 @@ void npamp_sock_close(struct npamp_sock *nsk)
 	struct npamp_end *end;
 
 	/* After this no handshake can give it an end. */
-	mutex_lock(&nn->lock);
 	npamp_inet_ops->release(nsk);
+	mutex_lock(&nn->lock);
 	npamp_service_unbind(nsk);
 	mutex_lock(&nsk->lock);
 	end = nsk->end;

@@ -34,16 +34,21 @@ struct npamp_sock {
 	struct list_head backlog_entry;
 };
 
-/* What the system calls ask of the transport for an IP address, under the namespace's lock. */
+/* What the system calls ask of the transport for an IP address. */
 struct npamp_inet_ops {
-	int (*bind)(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);
+	/* The caller holds the namespace's lock. */
 	int (*listen)(struct npamp_sock *nsk, int backlog);
 	void (*stop_listening)(struct npamp_sock *nsk);
+	int (*check_connect)(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);
+
+	/* These allocate or wait, so the caller holds no lock. */
+	int (*bind)(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);
 	int (*connect)(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);
 	int (*admit)(struct npamp_sock *nsk, const char *name);
 	int (*set_user_timeout)(struct npamp_sock *nsk, unsigned int ms);
 	void (*release)(struct npamp_sock *nsk);
-	void (*backlog_has_room)(struct npamp_net *nn);	/* this one needs no lock */
+
+	void (*backlog_has_room)(struct npamp_sock *nsk);	/* under any lock */
 };
 
 /* The module sets this before it registers the family. */

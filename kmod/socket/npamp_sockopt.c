@@ -46,9 +46,7 @@ static int set_protocol(struct npamp_sock *nsk, sockptr_t value, unsigned int le
 
 static int set_admit(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
 {
-	struct npamp_net *nn = npamp_net(&nsk->sk);
 	char name[NPAMP_NAME_SIZE] = {};
-	int err;
 
 	if (len > sizeof(name))
 		return -EINVAL;
@@ -56,11 +54,7 @@ static int set_admit(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
 		return -EFAULT;
 	if (!npamp_text_is_name(name, sizeof(name)))
 		return -EINVAL;
-
-	mutex_lock(&nn->lock);
-	err = npamp_inet_ops->admit(nsk, name);
-	mutex_unlock(&nn->lock);
-	return err;
+	return npamp_inet_ops->admit(nsk, name);
 }
 
 static int read_int(int *number, sockptr_t value, unsigned int len, int least, int most)
@@ -74,15 +68,9 @@ static int read_int(int *number, sockptr_t value, unsigned int len, int least, i
 
 static int set_user_timeout(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
 {
-	struct npamp_net *nn = npamp_net(&nsk->sk);
 	int ms, err = read_int(&ms, value, len, 0, INT_MAX);
 
-	if (err)
-		return err;
-	mutex_lock(&nn->lock);
-	err = npamp_inet_ops->set_user_timeout(nsk, ms);
-	mutex_unlock(&nn->lock);
-	return err;
+	return err ?: npamp_inet_ops->set_user_timeout(nsk, ms);
 }
 
 static int set_int(struct npamp_sock *nsk, int name, sockptr_t value, unsigned int len)

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Section numbers are those of the handshake binding. */
 
-#include <crypto/aead.h>
-#include <crypto/hash.h>
-#include <linux/mm.h>
-#include <linux/scatterlist.h>
-#include <linux/slab.h>
+#include <crypto/aes.h>
+#include <linux/sched.h>
+#include <linux/timekeeping.h>
 
 #include "proto/npamp_limits.h"
 #include "tcp/npamp_cipher.h"
@@ -13,50 +12,23 @@
 #define REKEY_OCTETS	((1ULL << 36) - 2 * NPAMP_MAX_FRAME)
 #define REKEY_SECONDS	(23 * 3600)
 
-/* The API wants the associated data just before the text; the header has a gap. */
+/* The crypto API wants the associated data just before the text, but the header has a gap. */
 #define AAD_SHIFT	(NPAMP_FRAME_HEADER - NPAMP_FRAME_AAD)
-#define SG_ON_STACK	4
 
-/* HKDF-Expand-Label for at most one block, which is one HMAC (RFC 5869, section 2.3). */
-static int expand(struct crypto_shash *hmac, const char *label, struct npamp_span context,
-		  u8 *out, size_t len)
-{
-	u8 info[NPAMP_LABEL_INFO_MAX + 1], block[NPAMP_SECRET_SIZE];
-	size_t info_len = npamp_frame_label_info(info, label, context, len);
-	int err;
+static const struct npamp_suite suite = { NPAMP_LABEL_PREFIX, AES_KEYSIZE_256, NPAMP_FRAME_AAD };
 
-	info[info_len] = 1;
-	err = crypto_shash_tfm_digest(hmac, info, info_len + 1, block);
-	memcpy(out, block, len);
-	memzero_explicit(block, sizeof(block));
-	return err;
-}
-
-static struct crypto_shash *hmac_alloc(void)
-{
-	return crypto_alloc_shash("hmac(sha256)", 0, 0);
-}
-
-/* The handshake binding, section 5 */
-static int derive(struct npamp_cipher *cipher, u16 channel, struct npamp_key *key)
+/* Section 5: give @key the traffic key of its epoch. */
+static int derive_key(struct npamp_cipher *cipher, u16 channel, struct npamp_key *key)
 {
 	u8 context[NPAMP_TRAFFIC_CONTEXT], secret[NPAMP_SECRET_SIZE];
-	struct crypto_shash *hmac = hmac_alloc();
-	const struct npamp_span none = {};
 	int err;
 
-	if (IS_ERR(hmac))
-		return PTR_ERR(hmac);
 	npamp_frame_traffic_context(context, cipher->direction, key->epoch, channel);
-	err = crypto_shash_setkey(hmac, cipher->root, sizeof(cipher->root)) ?:
-	      expand(hmac, "traffic", (struct npamp_span){ context, sizeof(context) },
-		     secret, sizeof(secret)) ?:
-	      crypto_shash_setkey(hmac, secret, sizeof(secret)) ?:
-	      expand(hmac, "iv", none, key->iv, sizeof(key->iv)) ?:
-	      expand(hmac, "key", none, secret, sizeof(secret)) ?:
-	      crypto_aead_setkey(key->aead, secret, sizeof(secret));
+	err = npamp_expand_label(&suite, cipher->root, "traffic",
+				 (struct npamp_span){ context, sizeof(context) },
+				 secret, sizeof(secret)) ?:
+	      npamp_aead_set_secret(&key->aead, &suite, secret);
 	memzero_explicit(secret, sizeof(secret));
-	crypto_free_shash(hmac);
 
 	key->seq = 0;
 	key->octets = 0;
@@ -64,18 +36,9 @@ static int derive(struct npamp_cipher *cipher, u16 channel, struct npamp_key *ke
 	return err;
 }
 
-static int prepare(struct npamp_cipher *cipher, u16 channel, struct npamp_key *key)
+static int prepare_key(struct npamp_cipher *cipher, u16 channel, struct npamp_key *key)
 {
-	/* Ruling out asynchronous drivers would rule out AES-NI as well. */
-	struct crypto_aead *aead = crypto_alloc_aead("gcm(aes)", 0, 0);
-
-	if (IS_ERR(aead))
-		return PTR_ERR(aead);
-	key->aead = aead;
-	key->request = aead_request_alloc(aead, GFP_KERNEL_ACCOUNT);
-	if (!key->request)
-		return -ENOMEM;
-	return crypto_aead_setauthsize(aead, NPAMP_FRAME_TAG) ?: derive(cipher, channel, key);
+	return key->aead.request ? 0 : derive_key(cipher, channel, key);
 }
 
 void npamp_cipher_init(struct npamp_cipher *cipher, enum npamp_direction direction, const u8 *root)
@@ -86,15 +49,12 @@ void npamp_cipher_init(struct npamp_cipher *cipher, enum npamp_direction directi
 
 static void erase_keys(struct npamp_cipher *cipher)
 {
-	for (struct npamp_key *key = cipher->keys; key < cipher->keys + NPAMP_CHANNELS; key++) {
-		kfree_sensitive(key->request);
-		if (key->aead)
-			crypto_free_aead(key->aead);
-	}
-	memzero_explicit(cipher->keys, sizeof(cipher->keys));
+	for (struct npamp_key *key = cipher->keys; key < cipher->keys + NPAMP_CHANNELS; key++)
+		npamp_aead_erase(&key->aead);
+	memset(cipher->keys, 0, sizeof(cipher->keys));
 }
 
-/* It may be called again.  After any error but -EBADMSG, this is all that may be. */
+/* After any error but -EBADMSG, no other function may be called.  This one may be repeated. */
 void npamp_cipher_erase(struct npamp_cipher *cipher)
 {
 	erase_keys(cipher);
@@ -102,25 +62,12 @@ void npamp_cipher_erase(struct npamp_cipher *cipher)
 }
 
 /* Section 9.  Each channel then starts again at epoch 0. */
-static int advance_root(struct npamp_cipher *cipher, struct npamp_span secret, const char *label,
-			struct npamp_span context)
+static int advance_root(struct npamp_cipher *cipher, const char *label, struct npamp_span context)
 {
-	struct crypto_shash *hmac = hmac_alloc();
-	u8 *root = cipher->root;
-	int err;
-
-	if (IS_ERR(hmac))
-		return PTR_ERR(hmac);
-	err = crypto_shash_setkey(hmac, root, NPAMP_SECRET_SIZE);
-	/* HKDF-Extract, with the old root as the salt */
-	if (!err && secret.len)
-		err = crypto_shash_tfm_digest(hmac, secret.data, secret.len, root) ?:
-		      crypto_shash_setkey(hmac, root, NPAMP_SECRET_SIZE);
-	err = err ?: expand(hmac, label, context, root, NPAMP_SECRET_SIZE);
-	crypto_free_shash(hmac);
 	erase_keys(cipher);
 	cipher->steps++;
-	return err;
+	return npamp_expand_label(&suite, cipher->root, label, context, cipher->root,
+				  NPAMP_SECRET_SIZE);
 }
 
 int npamp_cipher_step(struct npamp_cipher *cipher)
@@ -128,84 +75,15 @@ int npamp_cipher_step(struct npamp_cipher *cipher)
 	u8 next[sizeof(u64)];
 
 	put_unaligned_be64(cipher->steps + 1, next);
-	return advance_root(cipher, (struct npamp_span){}, "master ratchet",
-			    (struct npamp_span){ next, sizeof(next) });
+	return advance_root(cipher, "master ratchet", (struct npamp_span){ next, sizeof(next) });
 }
 
 int npamp_cipher_rekem(struct npamp_cipher *cipher, struct npamp_span secret,
 		       struct npamp_span transcript_hash)
 {
-	return advance_root(cipher, secret, "master ratchet rekem", transcript_hash);
-}
-
-static unsigned int segments(const u8 *data, size_t len)
-{
-	return is_vmalloc_addr(data) ? PFN_UP(offset_in_page(data) + len) : 1;
-}
-
-static inline void map(struct scatterlist *sg, unsigned int count, u8 *data, size_t len)
-{
-	if (!is_vmalloc_addr(data)) {
-		*sg = (struct scatterlist){};
-		sg_mark_end(sg);
-		sg_set_buf(sg, data, len);
-		return;
-	}
-	sg_init_table(sg, count);
-	for (; len; sg++) {
-		size_t part = min_t(size_t, len, PAGE_SIZE - offset_in_page(data));
-
-		sg_set_page(sg, vmalloc_to_page(data), part, offset_in_page(data));
-		data += part;
-		len -= part;
-	}
-}
-
-/*
- * @in and @out point at associated data, followed by @len octets with the tag.
- * They are the same to seal, and differ to open.
- */
-static int crypt(struct npamp_key *key, u8 *in, u8 *out, size_t len)
-{
-	size_t in_len = NPAMP_FRAME_AAD + len, out_len = in_len - NPAMP_FRAME_TAG;
-	unsigned int in_count = segments(in, in_len);
-	unsigned int out_count = in == out ? 0 : segments(out, out_len);
-	struct scatterlist on_stack[SG_ON_STACK] __uninitialized;
-	struct scatterlist *sg = on_stack;
-	u8 nonce[NPAMP_NONCE_SIZE];
-	DECLARE_CRYPTO_WAIT(wait);
-	int err;
-
-	if (in_count + out_count > SG_ON_STACK) {
-		sg = kvmalloc_array(in_count + out_count, sizeof(*sg), GFP_KERNEL_ACCOUNT);
-		if (!sg)
-			return -ENOMEM;
-	}
-	map(sg, in_count, in, in_len);
-	npamp_frame_nonce(nonce, key->iv, key->seq);
-
-	aead_request_set_callback(key->request,
-				  CRYPTO_TFM_REQ_MAY_SLEEP | CRYPTO_TFM_REQ_MAY_BACKLOG,
-				  crypto_req_done, &wait);
-	aead_request_set_ad(key->request, NPAMP_FRAME_AAD);
-	if (in == out) {
-		aead_request_set_crypt(key->request, sg, sg, len - NPAMP_FRAME_TAG, nonce);
-		err = crypto_aead_encrypt(key->request);
-	} else {
-		map(sg + in_count, out_count, out, out_len);
-		aead_request_set_crypt(key->request, sg, sg + in_count, len, nonce);
-		err = crypto_aead_decrypt(key->request);
-	}
-	err = crypto_wait_req(err, &wait);
-	/* A forgery uses up no number.  After a failure to seal, nothing more is sealed. */
-	if (!err) {
-		key->seq++;
-		key->octets += len;
-	}
-
-	if (sg != on_stack)
-		kvfree(sg);
-	return err;
+	/* The HMAC is HKDF-Extract, with the old root as the salt. */
+	return npamp_hmac(cipher->root, secret, cipher->root) ?:
+	       advance_root(cipher, "master ratchet rekem", transcript_hash);
 }
 
 /*
@@ -215,33 +93,70 @@ static int crypt(struct npamp_key *key, u8 *in, u8 *out, size_t len)
 int npamp_cipher_seal(struct npamp_cipher *cipher, u8 *header, struct npamp_frame *frame)
 {
 	struct npamp_key *key = npamp_cipher_key(cipher, frame->channel);
+	int err = prepare_key(cipher, frame->channel, key);
 	u8 written[NPAMP_FRAME_HEADER];
-	int err = key->aead ? 0 : prepare(cipher, frame->channel, key);
 
 	if (err)
 		return err;
 	frame->flags = NPAMP_FRAME_ENC;
-	frame->seq = key->seq;
+	frame->seq = key->seq++;
+	key->octets += frame->len;
 	npamp_frame_write(written, frame);
 	memcpy(header + AAD_SHIFT, written, NPAMP_FRAME_AAD);
-	err = crypt(key, header + AAD_SHIFT, header + AAD_SHIFT, frame->len);
+	err = npamp_aead_seal(&key->aead, frame->seq, header + NPAMP_FRAME_HEADER,
+			      frame->len - NPAMP_FRAME_TAG);
 	memcpy(header, written, sizeof(written));
 	return err;
 }
 
-/* Returns -EBADMSG for a frame that is forged or out of sequence.  Spoils @header. */
+static int open_under(struct npamp_cipher *cipher, struct npamp_key *key, u8 *header,
+		      const struct npamp_frame *frame, u8 *out)
+{
+	return prepare_key(cipher, frame->channel, key) ?:
+	       npamp_aead_open(&key->aead, frame->seq, header + NPAMP_FRAME_HEADER,
+			       frame->len - NPAMP_FRAME_TAG, out);
+}
+
+/* Returns -EBADMSG for a frame that is forged or out of sequence.  It overwrites @header. */
 int npamp_cipher_open(struct npamp_cipher *cipher, u8 *header, const struct npamp_frame *frame,
 		      u8 *out)
 {
 	struct npamp_key *key = npamp_cipher_key(cipher, frame->channel);
-	int err = key->aead ? 0 : prepare(cipher, frame->channel, key);
+	u8 aad[NPAMP_FRAME_AAD];
+	int err;
 
-	if (err)
-		return err;
-	if (frame->seq != key->seq)
-		return -EBADMSG;
-	memmove(header + AAD_SHIFT, header, NPAMP_FRAME_AAD);
-	return crypt(key, header + AAD_SHIFT, out - NPAMP_FRAME_AAD, frame->len);
+	memcpy(aad, header, sizeof(aad));
+	memcpy(header + AAD_SHIFT, aad, sizeof(aad));
+	err = frame->seq == key->seq ? open_under(cipher, key, header, frame, out) : -EBADMSG;
+	if (!err)
+		key->seq++;
+	return err;
+}
+
+/*
+ * After npamp_cipher_open() has refused a frame: is it the peer's all the same,
+ * from beyond frames that never came?  Those may have included a KEY_UPDATE or a
+ * step of the root.  A replay is under none of the keys and numbers tried here.
+ */
+bool npamp_cipher_follows_gap(struct npamp_cipher *cipher, u8 *header,
+			      const struct npamp_frame *frame, u8 *scratch)
+{
+	struct npamp_key *key = npamp_cipher_key(cipher, frame->channel), *trial;
+	struct npamp_cipher next = { .steps = cipher->steps };
+	bool opens;
+
+	if (frame->seq > key->seq && !open_under(cipher, key, header, frame, scratch))
+		return true;
+
+	npamp_cipher_init(&next, cipher->direction, cipher->root);
+	trial = npamp_cipher_key(&next, frame->channel);
+	trial->epoch = key->epoch + 1;
+	opens = !open_under(&next, trial, header, frame, scratch) ||
+		(!npamp_cipher_step(&next) && !open_under(&next, trial, header, frame, scratch));
+	npamp_cipher_erase(&next);
+	/* One read can hold thousands of forgeries. */
+	cond_resched();
+	return opens;
 }
 
 /* Go to the next epoch, after a KEY_UPDATE has been sealed or opened. */
@@ -250,7 +165,7 @@ int npamp_cipher_update(struct npamp_cipher *cipher, u16 channel)
 	struct npamp_key *key = npamp_cipher_key(cipher, channel);
 
 	key->epoch++;
-	return derive(cipher, channel, key);
+	return derive_key(cipher, channel, key);
 }
 
 /* How many more frames a sending key may seal before its KEY_UPDATE. */
@@ -260,7 +175,7 @@ u64 npamp_cipher_frames_left(struct npamp_cipher *cipher, u16 channel)
 	u64 limit = READ_ONCE(npamp_limits.rekey_frames);
 
 	if (key->seq >= limit || key->octets >= REKEY_OCTETS ||
-	    (key->aead && ktime_get_seconds() - key->since >= REKEY_SECONDS))
+	    (key->aead.request && ktime_get_seconds() - key->since >= REKEY_SECONDS))
 		return 0;
 	return limit - key->seq;
 }

@@ -3,16 +3,14 @@
 #ifndef _NPAMP_CIPHER_H
 #define _NPAMP_CIPHER_H
 
-#include "proto/npamp_frame.h"
+#include "tcp/npamp_aead.h"
 
-/* One channel's key in its current epoch.  The transform is made on first use. */
+/* One channel's key in its current epoch.  @aead is set on first use. */
 struct npamp_key {
-	struct crypto_aead *aead;
-	struct aead_request *request;
-	u8 iv[NPAMP_NONCE_SIZE];
+	struct npamp_aead aead;
 	u64 epoch;
 	u64 seq;
-	u64 octets;
+	u64 octets;		/* sealed so far */
 	time64_t since;
 };
 
@@ -37,6 +35,8 @@ void npamp_cipher_erase(struct npamp_cipher *cipher);
 int npamp_cipher_seal(struct npamp_cipher *cipher, u8 *header, struct npamp_frame *frame);
 int npamp_cipher_open(struct npamp_cipher *cipher, u8 *header, const struct npamp_frame *frame,
 		      u8 *out);
+bool npamp_cipher_follows_gap(struct npamp_cipher *cipher, u8 *header,
+			      const struct npamp_frame *frame, u8 *scratch);
 int npamp_cipher_update(struct npamp_cipher *cipher, u16 channel);
 int npamp_cipher_step(struct npamp_cipher *cipher);
 int npamp_cipher_rekem(struct npamp_cipher *cipher, struct npamp_span secret,

@@ -18,7 +18,7 @@
 
 void npamp_control_init(struct npamp_control *control, bool flow_control)
 {
-	control->farewell.type = NPAMP_FRAME_CLOSE;
+	control->last_frame.type = NPAMP_FRAME_CLOSE;
 	control->flow_control = flow_control;
 	control->send_limit = FIRST_WINDOW;
 }
@@ -28,30 +28,32 @@ static const struct npamp_generation *generation_of(const struct npamp_tcp *tcp)
 	return tcp->end->assoc->generation;
 }
 
-static int fail(struct npamp_tcp *tcp, u8 code)
+/* Have the association end, with an ERROR frame if its generation has one. */
+static int abort_with(struct npamp_tcp *tcp, u8 code)
 {
-	tcp->control.farewell = (struct npamp_farewell){
+	tcp->control.last_frame = (struct npamp_last_frame){
 		.type = generation_of(tcp)->state_machine ? NPAMP_FRAME_ERROR : 0,
 		.text = { 0xa2, 0x01, code, 0x02, 0x40 },	/* CBOR: {1: code, 2: h''} */
-		.len = sizeof(tcp->control.farewell.text),
+		.len = sizeof(tcp->control.last_frame.text),
 	};
 	return NPAMP_R_UNEXPECTED;
 }
 
 int npamp_control_unexpected(struct npamp_tcp *tcp)
 {
-	return fail(tcp, ERROR_UNEXPECTED_MESSAGE);
+	lockdep_assert_held(&tcp->end->assoc->lock);
+	return abort_with(tcp, ERROR_UNEXPECTED_MESSAGE);
 }
 
-static int drop(struct npamp_tcp *tcp)
+static int drop_frame(struct npamp_tcp *tcp)
 {
 	npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_FRAMES_DROPPED, 1);
 	return 0;
 }
 
-static int out_of_place(struct npamp_tcp *tcp)
+static int take_misplaced(struct npamp_tcp *tcp)
 {
-	return generation_of(tcp)->state_machine ? npamp_control_unexpected(tcp) : drop(tcp);
+	return generation_of(tcp)->state_machine ? npamp_control_unexpected(tcp) : drop_frame(tcp);
 }
 
 static int take_key_update(struct npamp_tcp *tcp, u16 channel, struct npamp_span text)
@@ -61,7 +63,7 @@ static int take_key_update(struct npamp_tcp *tcp, u16 channel, struct npamp_span
 
 	if (!npamp_marker_read(text, NPAMP_TLV_KEY_UPDATE, &epoch) ||
 	    epoch != npamp_cipher_key(&tcp->rx_cipher, channel)->epoch + 1)
-		return fail(tcp, ERROR_KEY_UPDATE_OUT_OF_ORDER);
+		return abort_with(tcp, ERROR_KEY_UPDATE_OUT_OF_ORDER);
 	npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_KEY_UPDATES, 1);
 	err = npamp_cipher_update(&tcp->rx_cipher, channel);
 	if (err)
@@ -69,7 +71,7 @@ static int take_key_update(struct npamp_tcp *tcp, u16 channel, struct npamp_span
 	return npamp_tcp_answer(tcp, NPAMP_FRAME_KEY_UPDATE_ACK, channel, text);
 }
 
-/* They may come in any order, and a ratchet starts the epochs again, so we only count. */
+/* Acknowledgments may come in any order, and a ratchet reuses epochs, so we only count them. */
 static int take_key_update_ack(struct npamp_tcp *tcp, u16 channel, struct npamp_span text)
 {
 	u32 *unacked = &tcp->control.updates_unacked[npamp_channel_index(channel)];
@@ -77,10 +79,12 @@ static int take_key_update_ack(struct npamp_tcp *tcp, u16 channel, struct npamp_
 
 	if (generation_of(tcp)->state_machine &&
 	    !npamp_marker_read(text, NPAMP_TLV_KEY_UPDATE, &epoch))
-		return fail(tcp, ERROR_KEY_UPDATE_OUT_OF_ORDER);
+		return abort_with(tcp, ERROR_KEY_UPDATE_OUT_OF_ORDER);
 	if (!*unacked)
-		return out_of_place(tcp);
+		return take_misplaced(tcp);
 	--*unacked;
+	if (tcp->barrier.waiting)
+		tcp->end->news |= NPAMP_NEWS_INPUT;
 	return 0;
 }
 
@@ -88,15 +92,15 @@ static int take_close(struct npamp_tcp *tcp, u16 channel, struct npamp_span text
 {
 	if (generation_of(tcp)->state_machine && (channel != NPAMP_CHANNEL_CONTROL || text.len))
 		return npamp_control_unexpected(tcp);
-	tcp->control.farewell.type = NPAMP_FRAME_CLOSE_ACK;
-	tcp->control.farewell.channel = channel;
+	tcp->control.last_frame.type = NPAMP_FRAME_CLOSE_ACK;
+	tcp->control.last_frame.channel = channel;
 	return NPAMP_R_PEER_CLOSED;
 }
 
-/* Nothing depends on it: the peer's end of file follows. */
+/* Nothing depends on CLOSE_ACK, since the peer's end of file follows. */
 static int take_close_ack(struct npamp_tcp *tcp, struct npamp_span text)
 {
-	return tcp->output == NPAMP_OUTPUT_OPEN || text.len ? out_of_place(tcp) : 0;
+	return tcp->output == NPAMP_OUTPUT_OPEN || text.len ? take_misplaced(tcp) : 0;
 }
 
 static bool read_error(struct npamp_span text, u64 *code)
@@ -116,9 +120,9 @@ static int take_error(struct npamp_tcp *tcp, struct npamp_span text)
 	u64 code;
 
 	if (!generation_of(tcp)->state_machine || !read_error(text, &code))
-		return out_of_place(tcp);
+		return take_misplaced(tcp);
 	if (code == ERROR_REPLAY_DETECTED || code == ERROR_UNKNOWN_CHANNEL)
-		return drop(tcp);
+		return drop_frame(tcp);
 	return NPAMP_R_PEER_ABORTED;
 }
 
@@ -127,7 +131,7 @@ static int take_flow_update(struct npamp_tcp *tcp, struct npamp_span text)
 	struct npamp_control *control = &tcp->control;
 
 	if (!generation_of(tcp)->flow_control || text.len != sizeof(u64))
-		return out_of_place(tcp);
+		return take_misplaced(tcp);
 	control->flow_control = true;
 	control->send_limit = max(control->send_limit, get_unaligned_be64(text.data));
 	tcp->end->news |= NPAMP_NEWS_INPUT;
@@ -143,6 +147,8 @@ int npamp_control_grant(struct npamp_tcp *tcp)
 	struct npamp_control *control = &tcp->control;
 	u8 limit[sizeof(u64)];
 
+	lockdep_assert_held(&tcp->rx_lock);
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	if (!control->flow_control || control->receive_limit >= control->received + NPAMP_MAX_FRAME)
 		return 0;
 	control->receive_limit = control->received + 2 * NPAMP_MAX_FRAME;
@@ -151,9 +157,11 @@ int npamp_control_grant(struct npamp_tcp *tcp)
 				(struct npamp_span){ limit, sizeof(limit) });
 }
 
-/* A frame of which npamp_control_takes() is true.  It may change the keys of the next. */
+/* Take a frame of which npamp_control_takes() is true.  It may change the keys of the next. */
 int npamp_control_input(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_span text)
 {
+	lockdep_assert_held(&tcp->rx_lock);
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	switch (type) {
 	case NPAMP_FRAME_PING:
 		text.len = text.len <= MAX_ECHO ? text.len : 0;
@@ -168,7 +176,7 @@ int npamp_control_input(struct npamp_tcp *tcp, u16 type, u16 channel, struct npa
 		return take_close(tcp, channel, text);
 	}
 	if (channel != NPAMP_CHANNEL_CONTROL)
-		return out_of_place(tcp);
+		return take_misplaced(tcp);
 
 	switch (type) {
 	case NPAMP_FRAME_CLOSE_ACK:
@@ -180,5 +188,5 @@ int npamp_control_input(struct npamp_tcp *tcp, u16 type, u16 channel, struct npa
 	case NPAMP_FRAME_RATCHET ... NPAMP_FRAME_REKEM_ACK:
 		return npamp_ratchet_input(tcp, type, text);
 	}
-	return out_of_place(tcp);
+	return take_misplaced(tcp);
 }

@@ -8,7 +8,7 @@
 struct npamp_tcp;
 
 /* The frame that goes out when all else has. */
-struct npamp_farewell {
+struct npamp_last_frame {
 	u16 type;	/* 0 for none */
 	u16 channel;
 	u8 len;
@@ -17,7 +17,7 @@ struct npamp_farewell {
 
 /* The association's lock covers it, but for @received, which the rx_lock does. */
 struct npamp_control {
-	struct npamp_farewell farewell;
+	struct npamp_last_frame last_frame;
 	u32 updates_unacked[NPAMP_CHANNELS];
 
 	/* Flow control, in octets after the headers of frames that are not on Control. */
@@ -40,7 +40,7 @@ static inline bool npamp_control_takes(u16 type, u16 channel)
 
 void npamp_control_init(struct npamp_control *control, bool flow_control);
 
-/* These need the rx_lock and the association's, and return 0 or why the remote end is gone. */
+/* These need the association's lock, and return 0 or why the remote end is gone. */
 int npamp_control_input(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_span text);
 int npamp_control_grant(struct npamp_tcp *tcp);
 int npamp_control_unexpected(struct npamp_tcp *tcp);

@@ -6,7 +6,6 @@
 
 #include "policy/npamp_history.h"
 #include "socket/npamp_reason.h"
-#include "tcp/npamp_handshake.h"
 #include "tcp/npamp_inet.h"
 #include "tcp/npamp_tcp.h"
 
@@ -15,6 +14,11 @@
 #define KEEPALIVE_INTERVAL	10
 #define KEEPALIVE_COUNT		3
 #define MAX_ADMITTED		256
+
+struct admitted {
+	struct list_head list;
+	char name[NPAMP_NAME_SIZE];
+};
 
 union inet_address {
 	struct sockaddr any;
@@ -70,21 +74,39 @@ void npamp_inet_close(struct socket *sock)
 	fput(sock->file);
 }
 
-static struct npamp_inet *inet_of(struct npamp_sock *nsk)
+void npamp_inet_free(struct npamp_inet *inet)
 {
-	struct npamp_inet *inet = nsk->inet;
+	struct admitted *admitted, *next;
 
-	if (inet)
-		return inet;
-	inet = kzalloc(sizeof(*inet), GFP_KERNEL_ACCOUNT);
+	if (inet->sock)
+		npamp_inet_close(inet->sock);
+	list_for_each_entry_safe(admitted, next, &inet->admitted, list)
+		kfree(admitted);
+	mem_cgroup_put(inet->memcg);
+	kfree(inet);
+}
+
+/* Returns the socket's own, which is made on first use and stays until it closes. */
+static struct npamp_inet *obtain_inet(struct npamp_sock *nsk)
+{
+	struct npamp_inet *inet = kzalloc(sizeof(*inet), GFP_KERNEL_ACCOUNT);
+	struct npamp_net *nn = npamp_net(&nsk->sk);
+
 	if (!inet)
 		return NULL;
 	inet->nsk = nsk;
-	inet->nn = npamp_net(&nsk->sk);
+	inet->nn = nn;
 	inet->memcg = get_mem_cgroup_from_mm(current->mm);
 	INIT_LIST_HEAD(&inet->listener);
-	nsk->inet = inet;
-	return inet;
+	INIT_LIST_HEAD(&inet->admitted);
+
+	mutex_lock(&nn->lock);
+	if (!nsk->inet)
+		swap(nsk->inet, inet);
+	mutex_unlock(&nn->lock);
+	if (inet)
+		npamp_inet_free(inet);
+	return nsk->inet;
 }
 
 /* The daemon needs a file, and so does a firewall's owner match. */
@@ -102,10 +124,7 @@ static struct socket *create(struct npamp_sock *nsk, const struct sockaddr_npamp
 	struct socket *sock;
 	int err;
 
-	if (!npamp_net(&nsk->sk)->daemon)
-		return ERR_PTR(npamp_refuse_address(nsk, addr, NPAMP_R_NO_DAEMON));
-	if (!inet_of(nsk))
-		return ERR_PTR(-ENOMEM);
+	lockdep_assert_not_held(&npamp_net(&nsk->sk)->lock);
 	err = __sock_create(sock_net(&nsk->sk), family, SOCK_STREAM, IPPROTO_TCP, &sock, 0);
 	if (err)
 		return ERR_PTR(err);
@@ -118,88 +137,120 @@ static struct socket *create(struct npamp_sock *nsk, const struct sockaddr_npamp
 	return with_file(sock);
 }
 
+static int adopt_bound(struct npamp_sock *nsk, struct socket *sock)
+{
+	struct npamp_net *nn = npamp_net(&nsk->sk);
+	int err = -EINVAL;
+
+	mutex_lock(&nn->lock);
+	mutex_lock(&nsk->lock);
+	/* Another thread may have bound or connected it meanwhile. */
+	if (nsk->addr.snp_type == NPAMP_ADDR_NONE && nsk->sk.sk_state == TCP_CLOSE)
+		err = npamp_inet_name(sock, false, &nsk->addr);
+	if (!err)
+		nsk->inet->sock = sock;
+	mutex_unlock(&nsk->lock);
+	mutex_unlock(&nn->lock);
+	return err;
+}
+
 int npamp_inet_bind(struct npamp_sock *nsk, const struct sockaddr_npamp *addr)
 {
-	struct socket *sock = create(nsk, addr);
+	struct npamp_net *nn = npamp_net(&nsk->sk);
 	union inet_address inet;
+	struct socket *sock;
 	int err;
 
+	mutex_lock(&nn->lock);
+	err = nn->daemon ? 0 : npamp_refuse_address(nsk, addr, NPAMP_R_NO_DAEMON);
+	mutex_unlock(&nn->lock);
+	if (err)
+		return err;
+	sock = obtain_inet(nsk) ? create(nsk, addr) : ERR_PTR(-ENOMEM);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	/* A restarted service need not wait for its old connections to time out. */
 	sock_set_reuseaddr(sock->sk);
-	err = kernel_bind(sock, (void *)&inet, to_inet(addr, &inet)) ?:
-	      npamp_inet_name(sock, false, &nsk->addr);
+	err = kernel_bind(sock, (void *)&inet, to_inet(addr, &inet)) ?: adopt_bound(nsk, sock);
 	if (err)
 		npamp_inet_close(sock);
-	else
-		nsk->inet->sock = sock;
 	return err;
 }
 
-static int listener_event(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
+/*
+ * TCP charges a connection's buffers to the cgroup of the task that accepts it, and
+ * our worker has none.  What the buffers hold already must move too, or freeing it
+ * would uncharge what was never charged.  So that amount is charged once more with
+ * the listener's cgroup in place, and given back without it.
+ */
+static int inherit_memcg(struct sock *sk, const struct sock *listener)
 {
-	npamp_handshake_kick(container_of(entry, struct npamp_inet, events)->nn);
-	return 0;
+	int err = 0;
+#ifdef CONFIG_MEMCG
+	struct mem_cgroup *memcg = listener->sk_memcg;
+	int held;
+
+	if (!memcg || sk->sk_memcg)
+		return 0;
+	lock_sock(sk);
+	held = sk_mem_pages(sk->sk_forward_alloc + atomic_read(&sk->sk_rmem_alloc)) * PAGE_SIZE;
+	sk->sk_memcg = memcg;
+	if (held && !__sk_mem_schedule(sk, held, SK_MEM_RECV))
+		err = -ENOMEM;
+	sk->sk_memcg = NULL;
+	if (held && !err)
+		__sk_mem_reclaim(sk, held);
+	if (!err)
+		sk->sk_memcg = npamp_memcg_get(memcg);
+	release_sock(sk);
+#endif
+	return err;
 }
 
-int npamp_inet_listen(struct npamp_sock *nsk, int backlog)
-{
-	struct npamp_inet *inet = nsk->inet;
-	int err = inet && inet->sock ? kernel_listen(inet->sock, backlog) : -EINVAL;
-
-	if (err || !list_empty(&inet->listener))
-		return err;
-	/* After shutdown(), a port that TCP chose is chosen anew. */
-	npamp_inet_name(inet->sock, false, &nsk->addr);
-	list_add_tail(&inet->listener, &inet->nn->listeners);
-	init_waitqueue_func_entry(&inet->events, listener_event);
-	add_wait_queue(&inet->sock->wq.wait, &inet->events);
-	return 0;
-}
-
-void npamp_inet_stop_listening(struct npamp_sock *nsk)
-{
-	struct npamp_inet *inet = nsk->inet;
-
-	if (!inet || list_empty(&inet->listener))
-		return;
-	list_del_init(&inet->listener);
-	remove_wait_queue(&inet->sock->wq.wait, &inet->events);
-	/* This frees the port at once, which the file's release would do later. */
-	kernel_sock_shutdown(inet->sock, SHUT_RDWR);
-	npamp_handshake_cancel(nsk);
-}
-
-struct socket *npamp_inet_accept(struct npamp_inet *inet)
+struct socket *npamp_inet_accept(struct socket *listener)
 {
 	const struct cred *own;
 	struct socket *sock;
 	int err;
 
-	if (reqsk_queue_empty(&inet_csk(inet->sock->sk)->icsk_accept_queue))
-		return ERR_PTR(-EAGAIN);
 	/* This is a worker, and a firewall must see the listener's user. */
-	own = override_creds(inet->sock->file->f_cred);
-	err = kernel_accept(inet->sock, &sock, O_NONBLOCK);
+	own = override_creds(listener->file->f_cred);
+	err = kernel_accept(listener, &sock, O_NONBLOCK);
 	sock = err ? ERR_PTR(err) : with_file(sock);
 	revert_creds(own);
+	if (IS_ERR(sock) || !inherit_memcg(sock->sk, listener->sk))
+		return sock;
+	npamp_inet_close(sock);
+	return ERR_PTR(-ENOMEM);
+}
+
+/* Returns the TCP socket that @nsk is bound to, if any, and leaves @nsk unbound. */
+static struct socket *take_bound(struct npamp_sock *nsk)
+{
+	struct npamp_net *nn = npamp_net(&nsk->sk);
+	struct socket *sock = NULL;
+
+	mutex_lock(&nn->lock);
+	mutex_lock(&nsk->lock);
+	swap(sock, nsk->inet->sock);
+	nsk->addr = (struct sockaddr_npamp){ .snp_family = AF_NPAMP };
+	mutex_unlock(&nsk->lock);
+	mutex_unlock(&nn->lock);
 	return sock;
 }
 
 /* Returns a socket whose SYN is on its way.  A bound one is used up. */
 struct socket *npamp_inet_connect(struct npamp_sock *nsk, const struct sockaddr_npamp *addr)
 {
-	struct socket *sock = nsk->inet ? nsk->inet->sock : NULL;
 	union inet_address inet;
+	struct socket *sock;
 	int err;
 
-	sock = sock ?: create(nsk, addr);
+	if (!obtain_inet(nsk))
+		return ERR_PTR(-ENOMEM);
+	sock = take_bound(nsk) ?: create(nsk, addr);
 	if (IS_ERR(sock))
 		return sock;
-	nsk->inet->sock = NULL;
-	nsk->addr = (struct sockaddr_npamp){ .snp_family = AF_NPAMP };
-
 	err = kernel_connect(sock, (void *)&inet, to_inet(addr, &inet), O_NONBLOCK);
 	if (!err || err == -EINPROGRESS)
 		return sock;
@@ -209,54 +260,59 @@ struct socket *npamp_inet_connect(struct npamp_sock *nsk, const struct sockaddr_
 
 bool npamp_inet_admits(const struct npamp_inet *inet, const char *name)
 {
-	for (unsigned int i = 0; i < inet->admit_count; i++)
-		if (!strcmp(inet->admit[i], name))
+	const struct admitted *admitted;
+
+	lockdep_assert_held(&inet->nn->lock);
+	list_for_each_entry(admitted, &inet->admitted, list)
+		if (!strcmp(admitted->name, name))
 			return true;
 	return !inet->admit_count;
 }
 
 int npamp_inet_admit(struct npamp_sock *nsk, const char *name)
 {
-	struct npamp_inet *inet = inet_of(nsk);
-	void *admit;
+	struct npamp_inet *inet = obtain_inet(nsk);
+	struct admitted *admitted;
+	bool full;
 
-	if (!inet)
+	admitted = inet ? kmalloc(sizeof(*admitted), GFP_KERNEL_ACCOUNT) : NULL;
+	if (!admitted)
 		return -ENOMEM;
-	if (inet->admit_count == MAX_ADMITTED)
-		return npamp_refuse(&nsk->sk, NPAMP_R_TOO_MANY);
-	admit = krealloc_array(inet->admit, inet->admit_count + 1, sizeof(*inet->admit),
-			       GFP_KERNEL_ACCOUNT);
-	if (!admit)
-		return -ENOMEM;
-	inet->admit = admit;
-	strscpy(inet->admit[inet->admit_count++], name, NPAMP_NAME_SIZE);
-	return 0;
+	strscpy(admitted->name, name, sizeof(admitted->name));
+
+	mutex_lock(&inet->nn->lock);
+	full = inet->admit_count == MAX_ADMITTED;
+	if (!full) {
+		list_add(&admitted->list, &inet->admitted);
+		inet->admit_count++;
+	}
+	mutex_unlock(&inet->nn->lock);
+	if (!full)
+		return 0;
+	kfree(admitted);
+	return npamp_refuse(&nsk->sk, NPAMP_R_TOO_MANY);
 }
 
-/* It is not the default, since it also kills a healthy peer that is slow to read. */
+/* A user timeout is not the default, since it also kills a healthy peer that is slow to read. */
 int npamp_inet_set_user_timeout(struct npamp_sock *nsk, unsigned int ms)
 {
-	struct npamp_transport *transport = nsk->end ? nsk->end->assoc->transport : NULL;
-
-	if (!inet_of(nsk))
-		return -ENOMEM;
-	nsk->inet->user_timeout = ms;
-	if (transport && npamp_tcp_of(transport)->sock)
-		tcp_sock_set_user_timeout(npamp_tcp_of(transport)->sock->sk, ms);
-	return 0;
-}
-
-void npamp_inet_release(struct npamp_sock *nsk)
-{
-	struct npamp_inet *inet = nsk->inet;
+	struct npamp_inet *inet = obtain_inet(nsk);
+	struct npamp_end *end;
+	struct npamp_tcp *tcp;
 
 	if (!inet)
-		return;
-	npamp_handshake_cancel(nsk);
-	if (inet->sock)
-		npamp_inet_close(inet->sock);
-	mem_cgroup_put(inet->memcg);
-	kfree(inet->admit);
-	kfree(inet);
-	nsk->inet = NULL;
+		return -ENOMEM;
+	mutex_lock(&inet->nn->lock);
+	inet->user_timeout = ms;
+	end = nsk->end;
+	mutex_unlock(&inet->nn->lock);
+	if (!end || !end->assoc->transport)
+		return 0;
+
+	tcp = npamp_tcp_of(end->assoc->transport);
+	mutex_lock(&tcp->tx_lock);
+	if (tcp->sock)
+		tcp_sock_set_user_timeout(tcp->sock->sk, ms);
+	mutex_unlock(&tcp->tx_lock);
+	return 0;
 }

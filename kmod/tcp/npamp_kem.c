@@ -52,7 +52,7 @@ void npamp_kem_offer(struct npamp_tcp *tcp)
 	struct npamp_net *nn = tcp->end->assoc->nn;
 
 	mutex_lock(&nn->lock);
-	if (tcp->sock && list_empty(&tcp->ratchet.jobs))
+	if (!list_empty(&tcp->list) && list_empty(&tcp->ratchet.jobs))
 		list_add_tail(&tcp->ratchet.jobs, &nn->kem_jobs);
 	mutex_unlock(&nn->lock);
 	npamp_handshake_kick(nn);
@@ -60,10 +60,11 @@ void npamp_kem_offer(struct npamp_tcp *tcp)
 
 static struct npamp_tcp *first_in_line(struct npamp_net *nn)
 {
+	lockdep_assert_held(&nn->lock);
 	return list_first_entry_or_null(&nn->kem_jobs, struct npamp_tcp, ratchet.jobs);
 }
 
-/* Under the namespace's lock, once the daemon has read the latest job or gone. */
+/* The daemon has read the latest job.  The caller holds @nn's lock, or is freeing @nn. */
 void npamp_kem_erase_reply(struct npamp_net *nn)
 {
 	if (nn->kem_reply)
@@ -73,7 +74,7 @@ void npamp_kem_erase_reply(struct npamp_net *nn)
 }
 
 /*
- * It may hold a private key, so a clone keeps its data until that can be erased.
+ * The reply may hold a private key, so a clone keeps its data until that can be erased.
  * Netlink would copy a message that has much room to spare.
  */
 static int send_job(struct npamp_net *nn, struct genl_info *info, const struct npamp_rekem *rekem)
@@ -83,6 +84,7 @@ static int send_job(struct npamp_net *nn, struct genl_info *info, const struct n
 	struct sk_buff *skb;
 	void *header;
 
+	lockdep_assert_held(&nn->lock);
 	for (attr = inputs; *attr; attr++)
 		size += nla_total_size(fields[*attr].size);
 	skb = genlmsg_new(size, GFP_KERNEL);
@@ -112,7 +114,7 @@ int npamp_kem_get_doit(struct sk_buff *skb, struct genl_info *info)
 	npamp_kem_erase_reply(nn);
 	while (!rekem && (tcp = first_in_line(nn))) {
 		npamp_assoc_lock(tcp->end->assoc);
-		rekem = npamp_ratchet_job(&tcp->ratchet);
+		rekem = npamp_ratchet_job(tcp);
 		if (rekem) {
 			rekem->job = ++nn->last_job;
 			err = send_job(nn, info, rekem);
@@ -131,6 +133,7 @@ static int take_result(struct npamp_tcp *tcp, struct nlattr **attrs)
 	struct npamp_rekem *rekem = tcp->ratchet.ours;
 	u64 job = nla_get_u64(attrs[NPAMP_A_KEM_ID]);
 
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	if (!rekem || rekem->job != job)
 		rekem = tcp->ratchet.theirs;
 	if (!rekem || rekem->job != job || !job)
@@ -210,7 +213,7 @@ int npamp_rekey_doit(struct sk_buff *skb, struct genl_info *info)
 		if (!is_named(tcp, info->attrs))
 			continue;
 		npamp_assoc_lock(tcp->end->assoc);
-		npamp_ratchet_force(&tcp->ratchet);
+		npamp_ratchet_force(tcp);
 		npamp_assoc_unlock(tcp->end->assoc);
 		count++;
 		cond_resched();

@@ -55,6 +55,7 @@ const struct npamp_peer_key *npamp_peer_find(struct npamp_net *nn, const u8 *key
 {
 	const struct npamp_peers *peers = nn->peers;
 
+	lockdep_assert_held(&nn->lock);
 	if (!peers)
 		return NULL;
 	return bsearch(key, peers->keys, peers->key_count, sizeof(*peers->keys), key_cmp);
@@ -92,6 +93,7 @@ bool npamp_peer_has_address(struct npamp_net *nn, const char *name,
 {
 	const struct npamp_prefix *prefix = NULL;
 
+	lockdep_assert_held(&nn->lock);
 	while ((prefix = next_match(nn->peers, prefix, addr)))
 		if (!name || !strcmp(prefix->name, name))
 			return true;
@@ -104,6 +106,7 @@ u8 npamp_peer_generation_at(struct npamp_net *nn, const struct sockaddr_npamp *a
 	const struct npamp_prefix *prefix = next_match(nn->peers, NULL, addr);
 	u8 generation = prefix ? prefix->generation : 0;
 
+	lockdep_assert_held(&nn->lock);
 	for (; prefix && generation; prefix = next_match(nn->peers, prefix, addr))
 		if (prefix->generation != generation)
 			return 0;

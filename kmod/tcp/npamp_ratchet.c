@@ -18,8 +18,6 @@
 #define ROUND_GAP		(HZ / 2)
 /* Steps that pile up before a peer that is not reading would reach it as a flood. */
 #define MAX_UNACKED		8
-/* How long input waits for a daemon to decapsulate. */
-#define MAX_PAUSE		(60 * HZ)
 
 #define SPAN_OF(object)		((struct npamp_span){ (const u8 *)&(object), sizeof(object) })
 
@@ -38,13 +36,13 @@ static struct npamp_rekem *rekem_alloc(enum npamp_rekem_state state)
 	return rekem;
 }
 
-static void rekem_aim(struct npamp_rekem *rekem, u64 generation)
+static void rekem_set_generation(struct npamp_rekem *rekem, u64 generation)
 {
 	npamp_marker_put(rekem->frames.request.marker, TLV_GENERATION, generation);
 	npamp_marker_put(rekem->frames.ack.marker, TLV_GENERATION, generation);
 }
 
-/* It frees @rekem. */
+/* Mix the agreed secret into the root of @cipher, and free @rekem. */
 static int rekem_apply(struct npamp_tcp *tcp, struct npamp_cipher *cipher,
 		       struct npamp_rekem *rekem)
 {
@@ -58,32 +56,36 @@ static int rekem_apply(struct npamp_tcp *tcp, struct npamp_cipher *cipher,
 	return err;
 }
 
-static int step(struct npamp_tcp *tcp, struct npamp_cipher *cipher)
+static int step_root(struct npamp_tcp *tcp, struct npamp_cipher *cipher)
 {
 	npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_RATCHET_STEPS, 1);
 	return npamp_cipher_step(cipher);
 }
 
-static int send(struct npamp_tcp *tcp, u16 type, struct npamp_span text)
+static int send_control(struct npamp_tcp *tcp, u16 type, struct npamp_span text)
 {
 	return npamp_tcp_answer(tcp, type, NPAMP_CHANNEL_CONTROL, text);
 }
 
-static int ask(struct npamp_tcp *tcp, struct npamp_rekem *ours)
+static int send_request(struct npamp_tcp *tcp, struct npamp_rekem *ours)
 {
 	ours->state = NPAMP_REKEM_ASKED;
-	rekem_aim(ours, tcp->rx_cipher.steps + 1);
-	return send(tcp, NPAMP_FRAME_REKEM, SPAN_OF(ours->frames.request));
+	rekem_set_generation(ours, tcp->rx_cipher.steps + 1);
+	return send_control(tcp, NPAMP_FRAME_REKEM, SPAN_OF(ours->frames.request));
 }
 
-/* The daemon's turn.  Listing it takes the namespace's lock, which only the worker can. */
+/* Listing a job for the daemon takes the namespace's lock, which only the worker may. */
 static void hand_to_daemon(struct npamp_ratchet *ratchet)
 {
 	mod_delayed_work(npamp_wq, &ratchet->work, 0);
 }
 
-struct npamp_rekem *npamp_ratchet_job(struct npamp_ratchet *ratchet)
+/* The key exchange that awaits the daemon, if any. */
+struct npamp_rekem *npamp_ratchet_job(struct npamp_tcp *tcp)
 {
+	struct npamp_ratchet *ratchet = &tcp->ratchet;
+
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	if (ratchet->ours && ratchet->ours->state < NPAMP_REKEM_ASKED)
 		return ratchet->ours;
 	if (ratchet->theirs && ratchet->theirs->state < NPAMP_REKEM_ASKED)
@@ -94,9 +96,10 @@ struct npamp_rekem *npamp_ratchet_job(struct npamp_ratchet *ratchet)
 /* The daemon has filled in what the state of @rekem asked for. */
 int npamp_ratchet_job_done(struct npamp_tcp *tcp, struct npamp_rekem *rekem)
 {
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	rekem->job = 0;
 	if (rekem->state == NPAMP_REKEM_GENERATE)
-		return ask(tcp, rekem);
+		return send_request(tcp, rekem);
 
 	rekem->state = NPAMP_REKEM_AGREED;
 	if (rekem == tcp->ratchet.ours) {
@@ -104,7 +107,7 @@ int npamp_ratchet_job_done(struct npamp_tcp *tcp, struct npamp_rekem *rekem)
 		return 0;
 	}
 	tcp->ratchet.announced++;
-	return send(tcp, NPAMP_FRAME_REKEM_ACK, SPAN_OF(rekem->frames.ack));
+	return send_control(tcp, NPAMP_FRAME_REKEM_ACK, SPAN_OF(rekem->frames.ack));
 }
 
 static int take_step(struct npamp_tcp *tcp, struct npamp_span text)
@@ -116,12 +119,12 @@ static int take_step(struct npamp_tcp *tcp, struct npamp_span text)
 	if (!npamp_marker_read(text, TLV_GENERATION, &generation) ||
 	    generation != tcp->rx_cipher.steps + 1)
 		return npamp_control_unexpected(tcp);
-	err = step(tcp, &tcp->rx_cipher);
+	err = step_root(tcp, &tcp->rx_cipher);
 	if (err)
 		return npamp_tcp_reason(err);
 	/* Our REKEM has crossed this step, and so names a root that the peer has left. */
-	return send(tcp, NPAMP_FRAME_RATCHET_ACK, text) ?:
-	       (ours && ours->state == NPAMP_REKEM_ASKED ? ask(tcp, ours) : 0);
+	return send_control(tcp, NPAMP_FRAME_RATCHET_ACK, text) ?:
+	       (ours && ours->state == NPAMP_REKEM_ASKED ? send_request(tcp, ours) : 0);
 }
 
 static int take_step_ack(struct npamp_tcp *tcp, struct npamp_span text)
@@ -146,7 +149,7 @@ static int take_request(struct npamp_tcp *tcp, struct npamp_span text)
 	    share.value.len != NPAMP_KEM_SHARE_SIZE ||
 	    !npamp_marker_read(text, TLV_GENERATION, &generation))
 		return npamp_control_unexpected(tcp);
-	/* It has crossed a step of ours, which tells the peer to ask again. */
+	/* The request has crossed a step of ours, which tells the peer to ask again. */
 	if (generation <= ratchet->announced && ratchet->announced - generation < ratchet->unacked)
 		return 0;
 	if (generation != ratchet->announced + 1 || ratchet->theirs)
@@ -156,7 +159,7 @@ static int take_request(struct npamp_tcp *tcp, struct npamp_span text)
 	if (!ratchet->theirs)
 		return NPAMP_R_NO_MEMORY;
 	memcpy(ratchet->theirs->frames.request.share, share.value.data, share.value.len);
-	rekem_aim(ratchet->theirs, generation);
+	rekem_set_generation(ratchet->theirs, generation);
 	hand_to_daemon(ratchet);
 	return 0;
 }
@@ -176,14 +179,14 @@ static int take_ack(struct npamp_tcp *tcp, struct npamp_span text)
 	memcpy(ours->frames.ack.ciphertext, ciphertext.value.data, ciphertext.value.len);
 	ours->state = NPAMP_REKEM_DECAPSULATE;
 	ratchet->paused = true;
-	ratchet->paused_since = jiffies;
 	hand_to_daemon(ratchet);
 	return 0;
 }
 
-/* Under the rx_lock too. */
 int npamp_ratchet_input(struct npamp_tcp *tcp, u16 type, struct npamp_span text)
 {
+	lockdep_assert_held(&tcp->rx_lock);
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	if (type == NPAMP_FRAME_RATCHET_ACK)
 		return take_step_ack(tcp, text);
 	if (type == NPAMP_FRAME_REKEM_ACK)
@@ -203,6 +206,7 @@ int npamp_ratchet_resume(struct npamp_tcp *tcp)
 	struct npamp_assoc *assoc = tcp->end->assoc;
 	int err = 0;
 
+	lockdep_assert_held(&tcp->rx_lock);
 	npamp_assoc_lock(assoc);
 	if (ratchet->ours->state == NPAMP_REKEM_AGREED) {
 		err = rekem_apply(tcp, &tcp->rx_cipher, ratchet->ours);
@@ -219,8 +223,9 @@ int npamp_ratchet_sealed(struct npamp_tcp *tcp, u16 type)
 	struct npamp_assoc *assoc = tcp->end->assoc;
 	struct npamp_rekem *theirs = NULL;
 
+	lockdep_assert_held(&tcp->tx_lock);
 	if (type == NPAMP_FRAME_RATCHET)
-		return step(tcp, &tcp->tx_cipher);
+		return step_root(tcp, &tcp->tx_cipher);
 	if (type != NPAMP_FRAME_REKEM_ACK)
 		return 0;
 	npamp_assoc_lock(assoc);
@@ -241,13 +246,14 @@ static void start_round(struct npamp_tcp *tcp)
 	struct npamp_ratchet *ratchet = &tcp->ratchet;
 	u8 marker[NPAMP_MARKER_LEN];
 
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	plan_round(ratchet);
 	if (tcp->closing)
 		return;
 	/* A REKEM that we owe an answer is about to advance this root anyway. */
 	npamp_marker_put(marker, TLV_GENERATION, ratchet->announced + 1);
 	if (!ratchet->theirs && ratchet->unacked < MAX_UNACKED &&
-	    !send(tcp, NPAMP_FRAME_RATCHET, SPAN_OF(marker))) {
+	    !send_control(tcp, NPAMP_FRAME_RATCHET, SPAN_OF(marker))) {
 		ratchet->announced++;
 		ratchet->unacked++;
 	}
@@ -255,36 +261,34 @@ static void start_round(struct npamp_tcp *tcp)
 		ratchet->ours = rekem_alloc(NPAMP_REKEM_GENERATE);
 }
 
-static void run(struct work_struct *work)
+static void advance_ratchet(struct work_struct *work)
 {
 	struct npamp_tcp *tcp = container_of(work, struct npamp_tcp, ratchet.work.work);
 	struct mem_cgroup *memcg = set_active_memcg(tcp->memcg);
 	struct npamp_ratchet *ratchet = &tcp->ratchet;
 	struct npamp_assoc *assoc = tcp->end->assoc;
-	bool has_job, stuck = false;
+	bool has_job;
 	long delay;
 
 	npamp_assoc_lock(assoc);
 	if (time_after_eq(jiffies, ratchet->due))
 		start_round(tcp);
 	delay = ratchet->due - jiffies;
-	if (ratchet->ours && ratchet->ours->state == NPAMP_REKEM_DECAPSULATE) {
-		stuck = time_after(jiffies, ratchet->paused_since + MAX_PAUSE);
-		delay = min_t(long, delay, HZ);
-	}
-	has_job = npamp_ratchet_job(ratchet);
+	has_job = npamp_ratchet_job(tcp);
 	queue_delayed_work(npamp_wq, &ratchet->work, max(delay, 1L));
 	npamp_assoc_unlock(assoc);
 	set_active_memcg(memcg);
 
-	if (stuck)
-		npamp_tcp_end(tcp, NPAMP_R_NO_DAEMON);
-	else if (has_job)
+	if (has_job)
 		npamp_kem_offer(tcp);
 }
 
-void npamp_ratchet_force(struct npamp_ratchet *ratchet)
+/* Start a round now, or as soon after the last one as the peer would allow. */
+void npamp_ratchet_force(struct npamp_tcp *tcp)
 {
+	struct npamp_ratchet *ratchet = &tcp->ratchet;
+
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	ratchet->due = jiffies;
 	if (time_in_range(jiffies, ratchet->started, ratchet->started + ROUND_GAP))
 		ratchet->due = ratchet->started + ROUND_GAP;
@@ -294,8 +298,9 @@ void npamp_ratchet_force(struct npamp_ratchet *ratchet)
 void npamp_ratchet_init(struct npamp_ratchet *ratchet)
 {
 	ratelimit_state_init(&ratchet->requests, REQUEST_INTERVAL, REQUEST_BURST);
-	ratelimit_set_flags(&ratchet->requests, RATELIMIT_MSG_ON_RELEASE);	/* so, never */
-	INIT_DELAYED_WORK(&ratchet->work, run);
+	/* Nothing releases the state, so this flag keeps it out of the kernel's log. */
+	ratelimit_set_flags(&ratchet->requests, RATELIMIT_MSG_ON_RELEASE);
+	INIT_DELAYED_WORK(&ratchet->work, advance_ratchet);
 	INIT_LIST_HEAD(&ratchet->jobs);
 }
 
@@ -305,7 +310,7 @@ void npamp_ratchet_start(struct npamp_ratchet *ratchet)
 	queue_delayed_work(npamp_wq, &ratchet->work, ratchet->due - ratchet->started);
 }
 
-/* At teardown, with no lock held, when only its own worker can still reach it. */
+/* Call it at teardown with no lock held, when only its own worker can reach the ratchet. */
 void npamp_ratchet_stop(struct npamp_ratchet *ratchet)
 {
 	cancel_delayed_work_sync(&ratchet->work);

@@ -67,7 +67,6 @@ struct npamp_ratchet {
 	/* In jiffies */
 	unsigned long started;		/* our latest round */
 	unsigned long due;		/* our next */
-	unsigned long paused_since;
 
 	struct delayed_work work;	/* cancelled at teardown */
 	struct list_head jobs;		/* in the namespace, under its lock */
@@ -78,8 +77,8 @@ void npamp_ratchet_start(struct npamp_ratchet *ratchet);
 void npamp_ratchet_stop(struct npamp_ratchet *ratchet);
 
 /* These need the association's lock; the last two return 0 or why the remote end is gone. */
-void npamp_ratchet_force(struct npamp_ratchet *ratchet);
-struct npamp_rekem *npamp_ratchet_job(struct npamp_ratchet *ratchet);
+void npamp_ratchet_force(struct npamp_tcp *tcp);
+struct npamp_rekem *npamp_ratchet_job(struct npamp_tcp *tcp);
 int npamp_ratchet_job_done(struct npamp_tcp *tcp, struct npamp_rekem *rekem);
 int npamp_ratchet_input(struct npamp_tcp *tcp, u16 type, struct npamp_span text);
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a connection between hosts, from hand-over to teardown. */
 
-#include <linux/memcontrol.h>
-
 #include "npamp_ending.h"
 #include "policy/npamp_genl.h"
 #include "policy/npamp_history.h"
@@ -41,8 +39,8 @@ void npamp_tcp_input(struct npamp_tcp *tcp)
 }
 
 /*
- * We wait on the socket as poll() would.  Its callbacks are kTLS's to replace,
- * and it may outlive the module in the daemon's hands.
+ * We wait on the socket as poll() would, and leave its callbacks alone, because it
+ * may outlive the module in the daemon's hands.
  */
 static int socket_event(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
 {
@@ -69,6 +67,7 @@ static void note_failure(struct npamp_tcp *tcp, enum npamp_reason reason)
 
 static void drop_output(struct npamp_tcp *tcp)
 {
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	npamp_queue_purge(tcp->end);
 	npamp_tcp_drop_answers(tcp);
 }
@@ -87,20 +86,29 @@ void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
 	/* A peer that broke the rules is told so and no more.  Only these close in order. */
 	if (reason == NPAMP_R_UNEXPECTED || reason == NPAMP_R_REKEY_FLOOD)
 		drop_output(tcp);
-	else if (reason != NPAMP_R_PEER_CLOSED && reason != NPAMP_R_TLS_REKEY)
+	else if (reason != NPAMP_R_PEER_CLOSED)
 		WRITE_ONCE(tcp->broken, true);
 	end->news |= NPAMP_NEWS_STATE;
 	npamp_assoc_unlock(end->assoc);
 }
 
-/* Under the namespace's lock. */
 void npamp_tcp_end_revoked(struct npamp_net *nn)
 {
 	struct npamp_tcp *tcp;
 
+	lockdep_assert_held(&nn->lock);
 	list_for_each_entry(tcp, &nn->connections, list)
 		if (!npamp_peer_is_listed(nn, &tcp->transport.peer))
 			npamp_tcp_end(tcp, NPAMP_R_KEY_REVOKED);
+}
+
+static void erase_keys_and_buffers(struct npamp_tcp *tcp)
+{
+	npamp_cipher_erase(&tcp->tx_cipher);
+	npamp_cipher_erase(&tcp->rx_cipher);
+	npamp_tls_erase(&tcp->tls);
+	npamp_staged_free(&tcp->tx);
+	npamp_staged_free(&tcp->rx);
 }
 
 static void tear_down(struct npamp_tcp *tcp)
@@ -110,23 +118,22 @@ static void tear_down(struct npamp_tcp *tcp)
 
 	npamp_tcp_end(tcp, NPAMP_R_PEER_CLOSED);
 
-	/* This lock covers @sock for those who set its options, and waits for the hand-over. */
+	/* Taking this lock also waits for the hand-over to finish. */
 	mutex_lock(&assoc->nn->lock);
 	remove_wait_queue(&sock->wq.wait, &tcp->events);
-	list_del(&tcp->list);
+	list_del_init(&tcp->list);
 	list_del_init(&tcp->ratchet.jobs);
+	mutex_unlock(&assoc->nn->lock);
+
+	/* A task that seals or opens frames has left after this, and no other begins. */
 	mutex_lock(&tcp->rx_lock);
 	mutex_lock(&tcp->tx_lock);
 	tcp->sock = NULL;
 	mutex_unlock(&tcp->tx_lock);
 	mutex_unlock(&tcp->rx_lock);
-	mutex_unlock(&assoc->nn->lock);
 
 	npamp_ratchet_stop(&tcp->ratchet);
-	npamp_cipher_erase(&tcp->tx_cipher);
-	npamp_cipher_erase(&tcp->rx_cipher);
-	npamp_staged_free(&tcp->tx);
-	npamp_staged_free(&tcp->rx);
+	erase_keys_and_buffers(tcp);
 	/* A reset, because output that was cut short must not look complete. */
 	if (READ_ONCE(tcp->broken))
 		sock_no_linger(sock->sk);
@@ -165,7 +172,7 @@ static bool has_closed(struct npamp_tcp *tcp)
 	return true;
 }
 
-static void run(struct work_struct *work)
+static void serve_connection(struct work_struct *work)
 {
 	struct npamp_tcp *tcp = container_of(work, struct npamp_tcp, work.work);
 
@@ -186,6 +193,7 @@ static void transport_changed(struct npamp_transport *transport)
 {
 	struct npamp_tcp *tcp = npamp_tcp_of(transport);
 
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	if (tcp->closing || !npamp_remote_is_finished(tcp->end))
 		return;
 	WRITE_ONCE(tcp->progress, jiffies);
@@ -262,94 +270,93 @@ static const struct npamp_transport_ops transport_ops = {
 	.free = transport_free,
 };
 
-static struct mem_cgroup *npamp_memcg_get(struct mem_cgroup *memcg)
+static void init_connection(struct npamp_tcp *tcp, const struct npamp_tcp_keys *keys)
 {
-#ifdef CONFIG_MEMCG
-	if (memcg)
-		css_get(&memcg->css);
-#endif
-	return memcg;
-}
-
-static struct npamp_tcp *allocate(struct npamp_assoc *assoc, const struct npamp_tcp_setup *setup)
-{
-	struct npamp_tcp *tcp = kzalloc(sizeof(*tcp), GFP_KERNEL_ACCOUNT);
-
-	if (!tcp)
-		return NULL;
-	if (setup->input.len) {
-		tcp->rx.buf = npamp_buffer_alloc(&assoc->scratch, setup->input.len);
-		if (!tcp->rx.buf) {
-			kfree(tcp);
-			return NULL;
-		}
-		memcpy(tcp->rx.buf->data, setup->input.data, setup->input.len);
-		tcp->rx.end = setup->input.len;
-	}
-
-	tcp->sock = setup->sock;
-	tcp->memcg = npamp_memcg_get(setup->memcg);
-	tcp->transport = (struct npamp_transport){ &transport_ops, setup->peer, setup->remote };
+	tcp->transport.ops = &transport_ops;
 	init_waitqueue_func_entry(&tcp->events, socket_event);
 	init_waitqueue_head(&tcp->readers);
-	INIT_DELAYED_WORK(&tcp->work, run);
+	INIT_DELAYED_WORK(&tcp->work, serve_connection);
 	INIT_LIST_HEAD(&tcp->answers);
-	npamp_control_init(&tcp->control, setup->flow_control && setup->generation->flow_control);
 	npamp_ratchet_init(&tcp->ratchet);
 	mutex_init(&tcp->tx_lock);
 	mutex_init(&tcp->rx_lock);
+	npamp_tls_init(&tcp->tls, &keys->tls, !keys->server);
 	npamp_cipher_init(&tcp->tx_cipher,
-			  setup->server ? NPAMP_SERVER_TO_CLIENT : NPAMP_CLIENT_TO_SERVER,
-			  setup->master);
+			  keys->server ? NPAMP_SERVER_TO_CLIENT : NPAMP_CLIENT_TO_SERVER,
+			  keys->master);
 	npamp_cipher_init(&tcp->rx_cipher,
-			  setup->server ? NPAMP_CLIENT_TO_SERVER : NPAMP_SERVER_TO_CLIENT,
-			  setup->master);
-	return tcp;
+			  keys->server ? NPAMP_CLIENT_TO_SERVER : NPAMP_SERVER_TO_CLIENT,
+			  keys->master);
+	tcp->unconfirmed = !keys->server;
+	tcp->established = jiffies;
 }
 
 /*
- * Under the namespace's lock: make an association between @nsk and the peer,
- * and return the local end.  On success it owns the file in @setup, and
- * the caller must go on to npamp_tcp_start().
+ * Make a connection and its association, with neither a TCP socket nor a local end yet.
+ * The caller goes on to npamp_tcp_attach() and npamp_tcp_start(), or else to
+ * npamp_tcp_free_unused().
  */
-struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct npamp_sock *nsk,
-				   const struct npamp_tcp_setup *setup)
+struct npamp_tcp *npamp_tcp_alloc(struct npamp_net *nn, struct mem_cgroup *memcg,
+				  const struct npamp_tcp_keys *keys)
 {
 	struct npamp_assoc *assoc = npamp_assoc_alloc(nn);
 	struct npamp_tcp *tcp;
 
+	lockdep_assert_not_held(&nn->lock);
 	if (!assoc)
 		return NULL;
-	tcp = allocate(assoc, setup);
+	tcp = kzalloc(sizeof(*tcp), GFP_KERNEL_ACCOUNT);
 	if (!tcp) {
 		npamp_assoc_free(assoc);
 		return NULL;
 	}
-	npamp_sock_attach(nsk, &assoc->end[setup->server]);
-	tcp->end = &assoc->end[!setup->server];
+	init_connection(tcp, keys);
+	tcp->memcg = npamp_memcg_get(memcg);
+	tcp->end = &assoc->end[!keys->server];
+	assoc->transport = &tcp->transport;
+	if (!keys->input.len)
+		return tcp;
+
+	tcp->rx.buf = npamp_buffer_alloc(&assoc->scratch, keys->input.len);
+	if (!tcp->rx.buf) {
+		npamp_tcp_free_unused(tcp);
+		return NULL;
+	}
+	memcpy(tcp->rx.buf->data, keys->input.data, keys->input.len);
+	tcp->rx.end = keys->input.len;
+	return tcp;
+}
+
+void npamp_tcp_free_unused(struct npamp_tcp *tcp)
+{
+	erase_keys_and_buffers(tcp);
+	npamp_assoc_free(tcp->end->assoc);
+}
+
+/* Make @nsk the local end, and take over the file in @setup. */
+void npamp_tcp_attach(struct npamp_tcp *tcp, struct npamp_sock *nsk,
+		      const struct npamp_tcp_setup *setup)
+{
+	struct npamp_assoc *assoc = tcp->end->assoc;
+
+	lockdep_assert_held(&assoc->nn->lock);
+	tcp->sock = setup->sock;
+	tcp->transport.peer = setup->peer;
+	tcp->transport.remote = setup->remote;
+	npamp_control_init(&tcp->control, setup->flow_control && setup->generation->flow_control);
+	npamp_sock_attach(nsk, tcp->end->peer);
 	tcp->end->socket_id = nsk->id;
 	tcp->end->sender.peer = tcp->transport.peer.name;
 	tcp->end->peer->sender.service = &tcp->transport.remote;
-	assoc->transport = &tcp->transport;
 	assoc->generation = setup->generation;
-	list_add_tail(&tcp->list, &nn->connections);
-	return tcp->end->peer;
+	list_add_tail(&tcp->list, &assoc->nn->connections);
 }
 
-/* Still under that lock.  Frames may have come with the handshake's last. */
+/* Begin to read, once the socket is established.  Frames may have come with the handshake. */
 void npamp_tcp_start(struct npamp_tcp *tcp)
 {
-	int reason;
-
-	mutex_lock(&tcp->rx_lock);
-	npamp_assoc_lock(tcp->end->assoc);
-	reason = npamp_control_grant(tcp);
+	lockdep_assert_held(&tcp->end->assoc->nn->lock);
 	npamp_ratchet_start(&tcp->ratchet);
-	npamp_assoc_unlock(tcp->end->assoc);
-	mutex_unlock(&tcp->rx_lock);
-	if (reason)
-		npamp_tcp_end(tcp, reason);
-
 	add_wait_queue(&tcp->sock->wq.wait, &tcp->events);
 	npamp_tcp_input(tcp);
 }

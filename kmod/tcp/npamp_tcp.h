@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The transport between hosts: one TCP connection, under kTLS, for one remote end. */
+/* The transport between hosts: one TCP connection, under TLS, for one remote end. */
 #ifndef _NPAMP_TCP_H
 #define _NPAMP_TCP_H
 
+#include <linux/memcontrol.h>
 #include <linux/wait.h>
 
 #include "socket/npamp_socket.h"
+#include "tcp/npamp_barrier.h"
 #include "tcp/npamp_cipher.h"
 #include "tcp/npamp_control.h"
 #include "tcp/npamp_ratchet.h"
+#include "tcp/npamp_tls.h"
 
 /* Frames on their way to or from TLS: @buf->data from @start up to @end. */
 struct npamp_staged {
@@ -20,7 +23,6 @@ struct npamp_staged {
 enum npamp_tcp_output {
 	NPAMP_OUTPUT_OPEN,
 	NPAMP_OUTPUT_CLOSE_STAGED,
-	NPAMP_OUTPUT_NOTIFIED,		/* TLS has taken close_notify */
 	NPAMP_OUTPUT_DONE,
 };
 
@@ -48,9 +50,9 @@ enum {
 struct npamp_tcp {
 	struct npamp_transport transport;
 	struct npamp_end *end;
-	struct socket *sock;		/* its file is held; NULL when torn down */
+	struct socket *sock;		/* its file is held; cleared under both locks */
 	struct mem_cgroup *memcg;	/* of the socket's owner */
-	struct list_head list;		/* in the namespace, under its lock */
+	struct list_head list;		/* in the namespace until teardown, under its lock */
 
 	struct wait_queue_entry events;	/* on the TCP socket */
 	wait_queue_head_t readers;
@@ -65,33 +67,46 @@ struct npamp_tcp {
 	size_t answer_size;
 	struct npamp_control control;
 	struct npamp_ratchet ratchet;
+	struct npamp_barrier barrier;
+
+	struct npamp_tls tls;		/* each direction is under its lock below */
 
 	struct mutex tx_lock;		/* covers this group */
 	struct npamp_cipher tx_cipher;
 	struct npamp_staged tx;
 	enum npamp_tcp_output output;
 	bool output_failed;
-	u64 tls_octets;
-	unsigned long nudged;		/* jiffies when kTLS was last told to try again */
 
 	struct mutex rx_lock;		/* covers this group */
 	struct npamp_cipher rx_cipher;
 	struct npamp_staged rx;
-	bool input_ended;
+	u32 rx_sealed;			/* octets after @rx.end: part of a TLS record */
+	int input_error;		/* why nothing follows @rx; see end_input() */
+	bool input_ended;		/* and that has been reported */
+	bool unconfirmed;		/* we dialled, and no frame has come yet */
+	unsigned long established;	/* jiffies at the hand-over */
 };
 
-/* What a finished handshake hands over. */
+/* What a handshake has found out about its connection. */
 struct npamp_tcp_setup {
 	struct socket *sock;
-	struct mem_cgroup *memcg;
 	struct npamp_peer_info peer;
 	struct sockaddr_npamp remote;
 	const struct npamp_generation *generation;
-	const u8 *master;
-	struct npamp_span input;
 	bool server;
 	bool flow_control;
 };
+
+/* What the daemon hands over at its end. */
+struct npamp_tcp_keys {
+	bool server;
+	const u8 *master;
+	struct npamp_tls_setup tls;
+	struct npamp_span input;	/* TLS plaintext that it read beyond the handshake */
+};
+
+/* How long a worker waits for a shortage to pass. */
+#define NPAMP_RETRY_DELAY	(HZ / 10)
 
 extern struct workqueue_struct *npamp_wq;
 
@@ -100,8 +115,20 @@ static inline struct npamp_tcp *npamp_tcp_of(struct npamp_transport *transport)
 	return container_of(transport, struct npamp_tcp, transport);
 }
 
-struct npamp_end *npamp_tcp_attach(struct npamp_net *nn, struct npamp_sock *nsk,
-				   const struct npamp_tcp_setup *setup);
+static inline struct mem_cgroup *npamp_memcg_get(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		css_get(&memcg->css);
+#endif
+	return memcg;
+}
+
+struct npamp_tcp *npamp_tcp_alloc(struct npamp_net *nn, struct mem_cgroup *memcg,
+				  const struct npamp_tcp_keys *keys);
+void npamp_tcp_free_unused(struct npamp_tcp *tcp);
+void npamp_tcp_attach(struct npamp_tcp *tcp, struct npamp_sock *nsk,
+		      const struct npamp_tcp_setup *setup);
 void npamp_tcp_start(struct npamp_tcp *tcp);
 void npamp_tcp_kick(struct npamp_tcp *tcp);
 void npamp_tcp_input(struct npamp_tcp *tcp);

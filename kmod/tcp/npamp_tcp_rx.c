@@ -6,19 +6,20 @@
 #include "proto/npamp_limits.h"
 #include "proto/npamp_wire.h"
 #include "socket/npamp_socket.h"
+#include "tcp/npamp_inet.h"
 #include "tcp/npamp_remote.h"
 #include "tcp/npamp_tcp_rx.h"
 #include "tcp/npamp_tcp_tx.h"
-#include "tcp/npamp_tls.h"
 
 #define READ_LEAST	SZ_512
 #define READ_MOST	SZ_128K
+#define MAX_RECORD	(NPAMP_TLS_HEADER + NPAMP_TLS_MAX_CONTENT + NPAMP_TLS_TRAILER)
 /* Small frames are opened this many octets at a time, into one buffer. */
 #define BATCH		(SZ_32K - sizeof(struct npamp_buffer))
 /* A caller's turn, after which the worker goes on. */
 #define MAX_READS	32
 
-/* An opened frame.  This is in its slot, and its plaintext follows that. */
+/* An opened frame has this in its slot, where its message will be, and then its plaintext. */
 struct opened {
 	u32 len;
 	u16 type;
@@ -55,16 +56,17 @@ static int peek_frame(const struct npamp_tcp *tcp, struct npamp_frame *frame)
 /* Returns 1 if the frame is now in @slot, 0 if it has been dropped, or an errno. */
 static int open_frame(struct npamp_tcp *tcp, const struct npamp_frame *frame, u8 *slot)
 {
+	u8 *header = tcp->rx.buf->data + tcp->rx.start, *text = slot + NPAMP_SLOT_SIZE;
+	bool sealed = (frame->flags & NPAMP_FRAME_ENC) && frame->len >= NPAMP_FRAME_TAG;
 	struct npamp_assoc *assoc = tcp->end->assoc;
-	int err = -EBADMSG;
+	int err;
 
-	if ((frame->flags & NPAMP_FRAME_ENC) && frame->len >= NPAMP_FRAME_TAG) {
-		if (!npamp_channel_is_carried(frame->channel))
-			goto drop;
-		err = npamp_cipher_open(&tcp->rx_cipher, tcp->rx.buf->data + tcp->rx.start, frame,
-					slot + NPAMP_SLOT_SIZE);
-	}
-	if (err == -EBADMSG && assoc->generation->drops_forgeries)
+	if (sealed && !npamp_channel_is_carried(frame->channel))
+		goto drop;
+	err = sealed ? npamp_cipher_open(&tcp->rx_cipher, header, frame, text) : -EBADMSG;
+	/* After a gap every frame would be dropped, and the association would stall for ever. */
+	if (err == -EBADMSG && assoc->generation->drops_forgeries &&
+	    !(sealed && npamp_cipher_follows_gap(&tcp->rx_cipher, header, frame, text)))
 		goto drop;
 	*(struct opened *)slot = (struct opened){
 		frame->len - NPAMP_FRAME_TAG, frame->type, frame->channel
@@ -90,7 +92,7 @@ static int open_frames(struct npamp_tcp *tcp, struct npamp_frame *frame, u8 *out
 		tcp->rx.start += NPAMP_FRAME_HEADER + frame->len;
 		if (frame->channel != NPAMP_CHANNEL_CONTROL)
 			tcp->control.received += frame->len;
-		/* It may change the key of the next. */
+		/* A control frame may change the key of the next frame. */
 		if (ret && npamp_control_takes(frame->type, frame->channel))
 			return 0;
 		ret = peek_frame(tcp, frame);
@@ -133,7 +135,7 @@ enum input_state {
 	INPUT_YIELD,	/* it is somebody else's turn */
 };
 
-static enum input_state fail(struct npamp_tcp *tcp, enum npamp_reason reason)
+static enum input_state fail_input(struct npamp_tcp *tcp, enum npamp_reason reason)
 {
 	npamp_tcp_end(tcp, reason);
 	tcp->rx.start = tcp->rx.end;
@@ -142,7 +144,9 @@ static enum input_state fail(struct npamp_tcp *tcp, enum npamp_reason reason)
 
 static enum input_state lack_memory(struct npamp_tcp *tcp)
 {
-	return npamp_tcp_leave_to_worker(tcp, -ENOMEM) ? INPUT_YIELD : fail(tcp, NPAMP_R_NO_MEMORY);
+	if (npamp_tcp_leave_to_worker(tcp, -ENOMEM))
+		return INPUT_YIELD;
+	return fail_input(tcp, NPAMP_R_NO_MEMORY);
 }
 
 /* Pass on the @used octets of opened frames in the parcel's buffer, and let go of it. */
@@ -179,12 +183,22 @@ static enum input_state take_batch(struct npamp_tcp *tcp, struct npamp_frame *fr
 	if (!parcel.buf)
 		return lack_memory(tcp);
 	err = open_frames(tcp, frame, parcel.buf->data, room, &used);
+	if (used)
+		tcp->unconfirmed = false;
 
 	/* The frames before a bad one are authentic, and are delivered. */
 	reason = take_opened(tcp, &parcel, used);
 	if (!reason && err)
 		reason = npamp_tcp_reason(err);
-	return reason ? fail(tcp, reason) : INPUT_WANTED;
+	return reason ? fail_input(tcp, reason) : INPUT_WANTED;
+}
+
+/* A listener's backlog must not hold a largest frame for each connection in it. */
+static bool awaits_accept(const struct npamp_tcp *tcp)
+{
+	const struct npamp_end *local = tcp->end->peer;
+
+	return !READ_ONCE(local->sk->sk_socket) && !READ_ONCE(local->closed);
 }
 
 /* Take every whole frame.  @wanted becomes the size of the next, if that is known. */
@@ -197,7 +211,7 @@ static enum input_state take_staged(struct npamp_tcp *tcp, size_t *wanted)
 	while (state == INPUT_WANTED && !discards_input(tcp)) {
 		ret = tcp->ratchet.paused ? npamp_ratchet_resume(tcp) : 0;
 		if (ret)
-			return fail(tcp, npamp_tcp_reason(ret));
+			return fail_input(tcp, npamp_tcp_reason(ret));
 		/* While the socket is full, TCP's window holds the peer back. */
 		if (tcp->ratchet.paused || !npamp_end_await_room(tcp->end, false))
 			return INPUT_IDLE;
@@ -205,8 +219,10 @@ static enum input_state take_staged(struct npamp_tcp *tcp, size_t *wanted)
 		frame.len = 0;
 		ret = peek_frame(tcp, &frame);
 		*wanted = NPAMP_FRAME_HEADER + frame.len;
+		if (!ret && *wanted > READ_MOST && awaits_accept(tcp))
+			return INPUT_IDLE;
 		if (ret <= 0)
-			return ret ? fail(tcp, NPAMP_R_FRAME) : INPUT_WANTED;
+			return ret ? fail_input(tcp, NPAMP_R_FRAME) : INPUT_WANTED;
 		state = take_batch(tcp, &frame);
 	}
 	if (state == INPUT_WANTED)
@@ -215,23 +231,24 @@ static enum input_state take_staged(struct npamp_tcp *tcp, size_t *wanted)
 }
 
 /*
- * Make room for what has arrived.  A frame of @wanted octets that arrives
- * slowly doubles its buffer, so memory follows the octets and not its word.
+ * Make room for what has arrived.  A frame of @wanted octets that arrives slowly
+ * doubles its buffer, so memory follows the octets and not the announced length.
  */
 static bool make_room(struct npamp_tcp *tcp, size_t wanted)
 {
 	struct npamp_staged *rx = &tcp->rx;
-	size_t have = rx->end - rx->start;
-	size_t more = clamp_t(size_t, npamp_tls_arrived(tcp->sock), READ_LEAST, READ_MOST);
+	size_t frames = rx->end - rx->start, have = frames + tcp->rx_sealed;
+	size_t more = clamp_t(size_t, npamp_inet_unread(tcp->sock), READ_LEAST, READ_MOST);
 	size_t room = rx->buf ? npamp_buffer_room(rx->buf) : 0;
-	bool frame_fits = have && room - rx->start >= wanted + READ_LEAST;
+	/* The record that completes the frame may reach beyond it. */
+	size_t enough = wanted + MAX_RECORD;
 	struct npamp_buffer *buf = rx->buf;
 
-	if (frame_fits || room - rx->end >= more)
+	if ((frames && room - rx->start >= enough) || room - rx->start - have >= more)
 		return true;
 	/* What is there slides to the front, of a larger buffer if need be. */
 	if (room < have + more) {
-		more = max(more, wanted > have ? min(wanted - have + READ_LEAST, have) : 0);
+		more = max(more, enough > have ? min(enough - have, have) : 0);
 		buf = npamp_buffer_alloc(&tcp->end->assoc->scratch, have + more);
 		if (!buf)
 			return false;
@@ -240,42 +257,98 @@ static bool make_room(struct npamp_tcp *tcp, size_t wanted)
 		memmove(buf->data, rx->buf->data + rx->start, have);
 	if (buf != rx->buf)
 		npamp_staged_free(rx);
-	*rx = (struct npamp_staged){ .buf = buf, .end = have };
+	*rx = (struct npamp_staged){ .buf = buf, .end = frames };
 	return true;
 }
 
-static void end_input(struct npamp_tcp *tcp, int err)
+/*
+ * A server checks the client's key last, and refuses it by hanging up.  One that
+ * has admitted us and closes in good order sends CLOSE or close_notify first.
+ */
+static bool key_was_refused(const struct npamp_tcp *tcp)
 {
-	enum npamp_reason reason = NPAMP_R_LINK;
+	int err = tcp->input_error;
 
-	if (!err && !READ_ONCE(tcp->output_failed))
-		reason = tcp->rx.start == tcp->rx.end ? NPAMP_R_PEER_CLOSED : NPAMP_R_FRAME;
-	else if (err == -EKEYEXPIRED)
-		reason = NPAMP_R_TLS_REKEY;
+	return tcp->unconfirmed && (err == -ENODATA || err == -ECONNRESET || err == -EPIPE) &&
+	       time_before(jiffies,
+			   tcp->established + READ_ONCE(npamp_limits.handshake_seconds) * HZ);
+}
+
+/* The error is -ENODATA for TCP's end of file, or else TCP's or npamp_tls_open()'s own. */
+static void end_input(struct npamp_tcp *tcp)
+{
+	bool cut = tcp->rx.start != tcp->rx.end || tcp->rx_sealed;
+	enum npamp_reason reason = NPAMP_R_LINK;
+	int err = tcp->input_error;
+
+	if (key_was_refused(tcp))
+		reason = NPAMP_R_KEY_REFUSED;
+	else if ((err == -ENODATA || err == -ESHUTDOWN) && !READ_ONCE(tcp->output_failed))
+		reason = cut ? NPAMP_R_FRAME : NPAMP_R_PEER_CLOSED;
 	else if (err == -ENOMEM)
 		reason = NPAMP_R_NO_MEMORY;
 	WRITE_ONCE(tcp->input_ended, true);
-	fail(tcp, reason);
+	fail_input(tcp, reason);
 }
 
-/* Returns true if there may be more to read. */
-static bool read_once(struct npamp_tcp *tcp)
+/* Open the whole records among the @len octets after the staged frames, and add their data. */
+static int open_records(struct npamp_tcp *tcp, size_t len)
 {
 	struct npamp_staged *rx = &tcp->rx;
-	size_t room = min_t(size_t, npamp_buffer_room(rx->buf) - rx->end, READ_MOST);
-	int got = npamp_tls_receive(tcp->sock, rx->buf->data + rx->end, room);
+	u8 *base = rx->buf->data, *record = base + rx->end;
+	struct npamp_span data;
+	int size;
 
-	if (got > 0) {
-		rx->end += got;
-		/* kTLS announces each record that this same read went on to take. */
-		clear_bit(NPAMP_TCP_INPUT, &tcp->flags);
-		smp_mb__after_atomic();	/* before looking for what the bit stood for */
-		return got == room || npamp_tls_has_more(tcp->sock) ||
-		       READ_ONCE(tcp->output_failed);
+	while ((size = npamp_tls_open(&tcp->tls, record, len, &data)) > 0) {
+		if (rx->start == rx->end) {
+			rx->start = data.data - base;
+			rx->end = rx->start;
+		} else {
+			memmove(base + rx->end, data.data, data.len);
+		}
+		rx->end += data.len;
+		record += size;
+		len -= size;
 	}
-	if (got != -EINTR && (got != -EAGAIN || READ_ONCE(tcp->output_failed)))
-		end_input(tcp, got);
-	return got == -EINTR;
+	tcp->rx_sealed = size ? 0 : len;
+	if (tcp->rx_sealed && record != base + rx->end)
+		memmove(base + rx->end, record, len);
+	return size;
+}
+
+/* Returns true if another read may give something other than -EAGAIN. */
+static bool read_once(struct npamp_tcp *tcp)
+{
+	size_t filled = tcp->rx.end + tcp->rx_sealed;
+	struct kvec room = {
+		.iov_base = tcp->rx.buf->data + filled,
+		.iov_len = min_t(size_t, npamp_buffer_room(tcp->rx.buf) - filled, READ_MOST),
+	};
+	struct sock *sk = tcp->sock->sk;
+	struct msghdr msg = {};
+	int got;
+
+	got = kernel_recvmsg(tcp->sock, &msg, &room, 1, room.iov_len, MSG_DONTWAIT);
+	if (got <= 0) {
+		if (got != -EAGAIN || READ_ONCE(tcp->output_failed))
+			tcp->input_error = got ?: -ENODATA;
+		return false;
+	}
+	tcp->input_error = open_records(tcp, tcp->rx_sealed + got);
+	return npamp_inet_unread(tcp->sock) || READ_ONCE(sk->sk_err) ||
+	       (READ_ONCE(sk->sk_shutdown) & RCV_SHUTDOWN) || READ_ONCE(tcp->output_failed);
+}
+
+/* Where the peer's entry asks for flow control, the peer may be waiting for credit. */
+static void grant_first_credit(struct npamp_tcp *tcp)
+{
+	int reason;
+
+	npamp_assoc_lock(tcp->end->assoc);
+	reason = npamp_control_grant(tcp);
+	npamp_assoc_unlock(tcp->end->assoc);
+	if (reason)
+		npamp_tcp_end(tcp, reason);
 }
 
 static enum input_state receive(struct npamp_tcp *tcp)
@@ -283,12 +356,18 @@ static enum input_state receive(struct npamp_tcp *tcp)
 	size_t wanted = 0;
 	bool more = true;
 
+	lockdep_assert_held(&tcp->rx_lock);
+	if (tcp->control.flow_control && !tcp->control.receive_limit)
+		grant_first_credit(tcp);
 	for (unsigned int reads = 0; ; reads++) {
 		enum input_state state = take_staged(tcp, &wanted);
 
 		if (state != INPUT_WANTED)
 			return state;
-		if (!more || READ_ONCE(tcp->broken))
+		/* The frames that came before an error have now been delivered. */
+		if (tcp->input_error)
+			end_input(tcp);
+		if (!more || tcp->input_ended || READ_ONCE(tcp->broken))
 			return INPUT_IDLE;
 		/* Answers must get their chance to leave, or a good peer would seem deaf. */
 		if (reads == MAX_READS ||
@@ -311,7 +390,7 @@ void npamp_tcp_receive(struct npamp_tcp *tcp)
 	set_bit(NPAMP_TCP_READING, &tcp->flags);
 	if (test_and_clear_bit(NPAMP_TCP_INPUT, &tcp->flags) && tcp->sock && !tcp->input_ended) {
 		again = receive(tcp) == INPUT_YIELD;
-		if (tcp->rx.start == tcp->rx.end)
+		if (tcp->rx.start == tcp->rx.end && !tcp->rx_sealed)
 			npamp_staged_free(&tcp->rx);
 	}
 	clear_bit(NPAMP_TCP_READING, &tcp->flags);

@@ -2,21 +2,20 @@
 
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
-#include <net/tls.h>
 
 #include "proto/npamp_limits.h"
 #include "proto/npamp_wire.h"
 #include "tcp/npamp_remote.h"
 #include "tcp/npamp_tcp_tx.h"
-#include "tcp/npamp_tls.h"
 
 #define FRAME_OVERHEAD	(NPAMP_FRAME_HEADER + NPAMP_FRAME_TAG)
 #define UPDATE_SIZE	(FRAME_OVERHEAD + NPAMP_MARKER_LEN)
+/* TLS makes its records around the frames, in their buffer. */
+#define TLS_OVERHEAD	(NPAMP_TLS_HEADER + NPAMP_TLS_TRAILER)
 /* Frames are sealed this many octets at a time, and share TLS records. */
-#define BATCH		(SZ_32K - sizeof(struct npamp_buffer))
-/* Room for a KEY_UPDATE on each channel, or for the last frame and its own. */
-#define BATCH_RESERVE	(NPAMP_CHANNELS * UPDATE_SIZE)
-#define RETRY_DELAY	(HZ / 10)
+#define BATCH		(SZ_32K - sizeof(struct npamp_buffer) - TLS_OVERHEAD)
+/* Room for a KEY_UPDATE on each channel and the barrier's, or for the last frame and its own. */
+#define BATCH_RESERVE	((NPAMP_CHANNELS + 1) * UPDATE_SIZE)
 /* A caller's turn, after which the worker goes on. */
 #define MAX_BATCHES	64
 
@@ -28,14 +27,12 @@ struct npamp_answer {
 	u8 text[];
 };
 
-/*
- * Under the association's lock: queue a frame that belongs to no exchange.
- * Returns 0, or why the remote end is gone.
- */
+/* Queue a frame that belongs to no exchange.  Returns 0, or why the remote end is gone. */
 int npamp_tcp_answer(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_span text)
 {
 	struct npamp_answer *answer;
 
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	/* Nothing follows the last frame, and a peer cannot put it off. */
 	if (tcp->output != NPAMP_OUTPUT_OPEN || (tcp->closing && !tcp->end->queue.head))
 		return 0;
@@ -50,12 +47,15 @@ int npamp_tcp_answer(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_
 	memcpy(answer->text, text.data, text.len);
 	list_add_tail(&answer->list, &tcp->answers);
 	tcp->answer_size += FRAME_OVERHEAD + text.len;
+	tcp->barrier.waiting += npamp_barrier_guards(type, channel);
 	tcp->end->news |= NPAMP_NEWS_INPUT;
 	return 0;
 }
 
 static void drop_answer(struct npamp_tcp *tcp, struct npamp_answer *answer)
 {
+	if (npamp_barrier_guards(answer->type, answer->channel))
+		npamp_barrier_release(&tcp->barrier);
 	tcp->answer_size -= FRAME_OVERHEAD + answer->len;
 	list_del(&answer->list);
 	kfree(answer);
@@ -65,6 +65,7 @@ void npamp_tcp_drop_answers(struct npamp_tcp *tcp)
 {
 	struct npamp_answer *answer, *next;
 
+	lockdep_assert_held(&tcp->end->assoc->lock);
 	list_for_each_entry_safe(answer, next, &tcp->answers, list)
 		drop_answer(tcp, answer);
 }
@@ -74,9 +75,10 @@ struct batch {
 	struct npamp_tcp *tcp;
 	size_t room;
 	u64 frames[NPAMP_CHANNELS];	/* before the channel's KEY_UPDATE */
+	bool held;			/* the barrier keeps messages back */
 };
 
-/* Returns its plaintext to fill.  Until it is sealed, a frame's header is a struct. */
+/* Returns the plaintext to fill.  Until it is sealed, a frame's header is a struct. */
 static u8 *append_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 {
 	struct npamp_frame frame = {
@@ -94,40 +96,96 @@ static u8 *append_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 	return header + NPAMP_FRAME_HEADER;
 }
 
-/* The same, after a KEY_UPDATE if the key is used up.  NULL if there is no room or credit. */
+/* Is there room and credit for that many frames, of @size octets in all? */
+static bool has_room(const struct batch *batch, u16 channel, size_t size, size_t frames)
+{
+	size_t counted = size - frames * NPAMP_FRAME_HEADER;
+
+	return size <= batch->room && (channel == NPAMP_CHANNEL_CONTROL ||
+				       npamp_control_has_credit(&batch->tcp->control, counted));
+}
+
+static void append_key_update(struct batch *batch, u16 channel)
+{
+	unsigned int index = npamp_channel_index(channel);
+
+	append_frame(batch, NPAMP_FRAME_KEY_UPDATE, channel, NPAMP_MARKER_LEN);
+	batch->frames[index] = READ_ONCE(npamp_limits.rekey_frames);
+	batch->tcp->control.updates_unacked[index]++;
+	if (channel == NPAMP_CHANNEL_BRIDGE)
+		batch->tcp->barrier.unproven = false;
+}
+
+/* Append a frame, after a KEY_UPDATE if the key is used up.  NULL if room or credit is short. */
 static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 {
-	struct npamp_control *control = &batch->tcp->control;
-	unsigned int index = npamp_channel_index(channel);
-	size_t update = batch->frames[index] ? 0 : UPDATE_SIZE;
-	size_t counted = len + NPAMP_FRAME_TAG + (update ? update - NPAMP_FRAME_HEADER : 0);
+	u64 *frames = &batch->frames[npamp_channel_index(channel)];
+	bool update = !*frames;
 
-	if (update + FRAME_OVERHEAD + len > batch->room ||
-	    (channel != NPAMP_CHANNEL_CONTROL && !npamp_control_has_credit(control, counted)))
+	if (!has_room(batch, channel, update * UPDATE_SIZE + FRAME_OVERHEAD + len, update + 1))
 		return NULL;
-	if (update) {
-		append_frame(batch, NPAMP_FRAME_KEY_UPDATE, channel, NPAMP_MARKER_LEN);
-		batch->frames[index] = READ_ONCE(npamp_limits.rekey_frames);
-		control->updates_unacked[index]++;
-	}
-	batch->frames[index]--;
+	if (update)
+		append_key_update(batch, channel);
+	--*frames;
+	if (!npamp_control_takes(type, channel))
+		batch->tcp->barrier.unproven = true;
 	return append_frame(batch, type, channel, len);
 }
 
-/* Those on Control keep their order, and do not wait for the credit that others need. */
+static u32 bridge_updates_unacked(const struct npamp_tcp *tcp)
+{
+	return tcp->control.updates_unacked[npamp_channel_index(NPAMP_CHANNEL_BRIDGE)];
+}
+
+/* While the barrier holds messages back, the worker comes again when the hold lapses. */
+static void add_barrier(struct batch *batch)
+{
+	struct npamp_tcp *tcp = batch->tcp;
+	unsigned long hold;
+
+	if (npamp_barrier_wants_update(&tcp->barrier, bridge_updates_unacked(tcp)) &&
+	    has_room(batch, NPAMP_CHANNEL_BRIDGE, UPDATE_SIZE, 1)) {
+		append_key_update(batch, NPAMP_CHANNEL_BRIDGE);
+		npamp_barrier_update_sent(&tcp->barrier);
+	}
+	hold = npamp_barrier_hold(&tcp->barrier);
+	if (hold)
+		queue_delayed_work(npamp_wq, &tcp->work, hold);
+	/* Our errors are held too, but must not pile up until the peer seems deaf. */
+	batch->held = hold && tcp->answer_size < NPAMP_ANSWER_BUDGET / 2;
+}
+
+static bool must_wait(const struct batch *batch, const struct npamp_answer *answer)
+{
+	const struct npamp_tcp *tcp = batch->tcp;
+
+	if (npamp_barrier_guards(answer->type, answer->channel))
+		return !npamp_barrier_is_clear(&tcp->barrier, bridge_updates_unacked(tcp));
+	return batch->held && !npamp_control_takes(answer->type, answer->channel);
+}
+
+/* An answer may overtake those that wait for credit or at the barrier. */
 static void add_answers(struct batch *batch)
 {
 	struct npamp_answer *answer, *next;
+	struct npamp_tcp *tcp = batch->tcp;
 
-	list_for_each_entry_safe(answer, next, &batch->tcp->answers, list) {
+	list_for_each_entry_safe(answer, next, &tcp->answers, list) {
 		u8 *text;
 
+		/* A connection that is closing needs no new root, and must not wait for one. */
+		if (tcp->closing && npamp_barrier_guards(answer->type, answer->channel)) {
+			drop_answer(tcp, answer);
+			continue;
+		}
+		if (must_wait(batch, answer))
+			continue;
 		if (UPDATE_SIZE + FRAME_OVERHEAD + answer->len > batch->room)
 			return;
 		text = add_frame(batch, answer->type, answer->channel, answer->len);
 		if (text) {
 			memcpy(text, answer->text, answer->len);
-			drop_answer(batch->tcp, answer);
+			drop_answer(tcp, answer);
 		}
 	}
 }
@@ -158,11 +216,15 @@ static void add_messages(struct batch *batch, struct npamp_msg *msg)
 	} while (npamp_remote_output(to, msg));
 }
 
-static void add_farewell(struct batch *batch)
+/* If this batch has no room left for it, the next one has. */
+static void add_last_frame(struct batch *batch)
 {
-	const struct npamp_farewell *last = &batch->tcp->control.farewell;
-	u8 *text = last->type ? add_frame(batch, last->type, last->channel, last->len) : NULL;
+	const struct npamp_last_frame *last = &batch->tcp->control.last_frame;
+	u8 *text;
 
+	if (batch->room < UPDATE_SIZE + FRAME_OVERHEAD + last->len)
+		return;
+	text = last->type ? add_frame(batch, last->type, last->channel, last->len) : NULL;
 	if (text)
 		memcpy(text, last->text, last->len);
 	WRITE_ONCE(batch->tcp->output, NPAMP_OUTPUT_CLOSE_STAGED);
@@ -179,20 +241,19 @@ static size_t batch_size(struct npamp_tcp *tcp, size_t len)
 	return max(size + BATCH_RESERVE, min(size + rest + BATCH_RESERVE, BATCH));
 }
 
-/* Under the association's lock: stage the next frames, if any can go. */
-static int stage(struct npamp_tcp *tcp)
+/* Stage the next frames, if any can go. */
+static int stage_frames(struct npamp_tcp *tcp)
 {
 	struct npamp_end *end = tcp->end;
 	struct npamp_msg msg;
 	struct batch batch;
 	size_t len;
-	bool last;
 
+	lockdep_assert_held(&end->assoc->lock);
 	len = npamp_remote_output(end, &msg) ? text_len(end, &msg) : 0;
-	last = tcp->closing && !len && !tcp->answer_size;
 	if (!npamp_control_has_credit(&tcp->control, len + NPAMP_FRAME_TAG))
 		len = 0;
-	if (!len && !tcp->answer_size && !last)
+	if (!len && !tcp->answer_size && !(tcp->closing && !end->queue.head))
 		return 0;
 
 	batch = (struct batch){
@@ -201,20 +262,24 @@ static int stage(struct npamp_tcp *tcp)
 		.frames = { npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_CONTROL),
 			    npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_BRIDGE) },
 	};
-	tcp->tx.buf = npamp_buffer_alloc(&end->assoc->scratch, batch.room);
+	tcp->tx.buf = npamp_buffer_alloc(&end->assoc->scratch, batch.room + TLS_OVERHEAD);
 	if (!tcp->tx.buf)
 		return -ENOMEM;
+	tcp->tx.start = NPAMP_TLS_HEADER;
+	tcp->tx.end = NPAMP_TLS_HEADER;
+	if (tcp->barrier.waiting && !tcp->closing)
+		add_barrier(&batch);
 	add_answers(&batch);
-	if (len)
+	if (len && !batch.held)
 		add_messages(&batch, &msg);
-	if (last)
-		add_farewell(&batch);
-	else if (!tcp->tx.end)
+	if (tcp->closing && !end->queue.head && !tcp->answer_size)
+		add_last_frame(&batch);
+	if (tcp->tx.start == tcp->tx.end && tcp->output == NPAMP_OUTPUT_OPEN)
 		npamp_staged_free(&tcp->tx);
 	return 0;
 }
 
-/* Only now is its epoch known, since a frame before it may have advanced the root. */
+/* A KEY_UPDATE's epoch is known only now, since a frame before it may have advanced the root. */
 static int seal_key_update(struct npamp_tcp *tcp, u8 *header, struct npamp_frame *frame)
 {
 	struct npamp_cipher *cipher = &tcp->tx_cipher;
@@ -226,12 +291,13 @@ static int seal_key_update(struct npamp_tcp *tcp, u8 *header, struct npamp_frame
 	       npamp_cipher_update(cipher, frame->channel);
 }
 
-static int seal(struct npamp_tcp *tcp)
+static int seal_frames(struct npamp_tcp *tcp)
 {
 	struct npamp_frame frame;
 	int err = 0;
 
-	for (u32 at = 0; at < tcp->tx.end && !err; at += NPAMP_FRAME_HEADER + frame.len) {
+	for (u32 at = tcp->tx.start; at < tcp->tx.end && !err;
+	     at += NPAMP_FRAME_HEADER + frame.len) {
 		u8 *header = tcp->tx.buf->data + at;
 
 		memcpy(&frame, header, sizeof(frame));
@@ -251,12 +317,8 @@ static int prepare_batch(struct npamp_tcp *tcp)
 	struct npamp_end *end = tcp->end;
 	int err;
 
-	/* kTLS cannot change its key, so the association must not outlast it. */
-	if (tcp->tls_octets >> 20 >= READ_ONCE(npamp_limits.tls_key_mib) && !READ_ONCE(end->closed))
-		npamp_tcp_end(tcp, NPAMP_R_TLS_REKEY);
-
 	npamp_assoc_lock(end->assoc);
-	err = stage(tcp);
+	err = stage_frames(tcp);
 	/* We come back until the queue is empty, so nobody need be told. */
 	end->news &= ~NPAMP_NEWS_INPUT;
 	npamp_assoc_unlock(end->assoc);
@@ -264,7 +326,7 @@ static int prepare_batch(struct npamp_tcp *tcp)
 		return -EINTR;
 	if (!err && !tcp->tx.buf)
 		return -ENODATA;
-	err = err ?: seal(tcp);
+	err = err ?: seal_frames(tcp);
 	if (err)
 		npamp_tcp_end(tcp, npamp_tcp_reason(err));
 	return err ? -ENODATA : 0;
@@ -275,14 +337,12 @@ static int send_staged(struct npamp_tcp *tcp)
 	struct npamp_staged *tx = &tcp->tx;
 
 	while (tx->start < tx->end) {
-		int sent = npamp_tls_send(tcp->sock, tx->buf->data + tx->start,
+		int sent = npamp_tls_send(&tcp->tls, tcp->sock, tx->buf->data + tx->start,
 					  tx->end - tx->start);
 
 		if (sent < 0)
 			return sent;
 		tx->start += sent;
-		/* Each record uses its key for two more blocks than its text. */
-		tcp->tls_octets += sent + 32 * DIV_ROUND_UP(sent, TLS_MAX_PAYLOAD_SIZE);
 		WRITE_ONCE(tcp->progress, jiffies);
 	}
 	npamp_staged_free(tx);
@@ -291,18 +351,16 @@ static int send_staged(struct npamp_tcp *tcp)
 
 static int finish_output(struct npamp_tcp *tcp)
 {
-	if (tcp->output == NPAMP_OUTPUT_CLOSE_STAGED) {
-		int err = npamp_tls_send_close(tcp->sock);
+	int err;
 
-		if (err)
-			return err;
-		WRITE_ONCE(tcp->output, NPAMP_OUTPUT_NOTIFIED);
-	}
-	if (tcp->output == NPAMP_OUTPUT_NOTIFIED && npamp_tls_is_flushed(tcp->sock)) {
-		kernel_sock_shutdown(tcp->sock, SHUT_WR);
-		WRITE_ONCE(tcp->output, NPAMP_OUTPUT_DONE);
-		npamp_tcp_kick(tcp);
-	}
+	if (tcp->output == NPAMP_OUTPUT_DONE)
+		return 0;
+	err = npamp_tls_send_close(&tcp->tls, tcp->sock);
+	if (err)
+		return err;
+	kernel_sock_shutdown(tcp->sock, SHUT_WR);
+	WRITE_ONCE(tcp->output, NPAMP_OUTPUT_DONE);
+	npamp_tcp_kick(tcp);
 	return 0;
 }
 
@@ -326,6 +384,7 @@ static void fail_output(struct npamp_tcp *tcp)
 /* Returns 0 when there is no more to do, -EINTR at the end of its turn, or TCP's errno. */
 static int send_batches(struct npamp_tcp *tcp)
 {
+	lockdep_assert_held(&tcp->tx_lock);
 	for (unsigned int batches = 0; batches < MAX_BATCHES; batches++) {
 		int err;
 
@@ -342,24 +401,11 @@ static int send_batches(struct npamp_tcp *tcp)
 	return -EINTR;
 }
 
-/* kTLS hides a record while it offers it to TCP, and then wakes the worker, which must be sure. */
-static bool tls_holds_output(struct npamp_tcp *tcp)
-{
-	return npamp_tcp_is_worker(tcp) ? !npamp_tls_is_flushed(tcp->sock) :
-					  npamp_tls_holds_output(tcp->sock);
-}
-
-/* When TCP lacks memory and not room, nothing tells kTLS or us that it has some again. */
+/* When TCP lacks memory and not room, nothing tells us that it has some again. */
 static void retry_later(struct npamp_tcp *tcp)
 {
-	if (!sk_stream_is_writeable(tcp->sock->sk))
-		return;
-	/* It wakes the worker too, which must not spin. */
-	if (!time_in_range_open(jiffies, tcp->nudged, tcp->nudged + RETRY_DELAY)) {
-		tcp->nudged = jiffies;
-		npamp_tls_nudge(tcp->sock);
-	}
-	queue_delayed_work(npamp_wq, &tcp->work, RETRY_DELAY);
+	if (sk_stream_is_writeable(tcp->sock->sk))
+		queue_delayed_work(npamp_wq, &tcp->work, NPAMP_RETRY_DELAY);
 }
 
 static void transmit(struct npamp_tcp *tcp)
@@ -368,7 +414,7 @@ static void transmit(struct npamp_tcp *tcp)
 
 	if (err == -EINTR || err == -ERESTARTSYS)
 		npamp_tcp_kick(tcp);
-	else if (err == -EAGAIN || (!err && tls_holds_output(tcp)))
+	else if (err == -EAGAIN)
 		retry_later(tcp);
 	else if (err == -ENOMEM)
 		npamp_tcp_end(tcp, NPAMP_R_NO_MEMORY);

@@ -1,155 +1,203 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Section numbers are those of RFC 8446. */
 
-#include <net/tcp.h>
-#include <net/tls.h>
+#include <crypto/aes.h>
+#include <linux/sched.h>
+#include <linux/uio.h>
 
+#include "proto/npamp_limits.h"
 #include "tcp/npamp_tls.h"
 
-/* RFC 8446, sections 4, 5.1 and 6 */
-#define RECORD_ALERT		21
-#define RECORD_HANDSHAKE	22
-#define RECORD_DATA		23
-#define ALERT_WARNING		1
-#define ALERT_CLOSE_NOTIFY	0
-#define HANDSHAKE_KEY_UPDATE	24
+static_assert(NPAMP_TLS_TAG == NPAMP_FRAME_TAG);
 
-#define SEND_FLAGS		(MSG_DONTWAIT | MSG_NOSIGNAL)
+static const struct npamp_suite suite = { "tls13 ", AES_KEYSIZE_128, NPAMP_TLS_HEADER };
+static const struct npamp_span update_message = NPAMP_SPAN(NPAMP_TLS_KEY_UPDATE);
+static const struct npamp_span close_alert = NPAMP_SPAN(NPAMP_TLS_CLOSE_NOTIFY);
 
-union record_type {
-	struct cmsghdr cmsg;
-	u8 space[CMSG_SPACE(sizeof(u8))];
-};
-
-/* Once it is on in both directions, nothing can turn it off. */
-bool npamp_tls_is_on(struct socket *sock)
+void npamp_tls_init(struct npamp_tls *tls, const struct npamp_tls_setup *setup, bool client)
 {
-	const struct tcp_ulp_ops *ulp;
-	struct sock *sk = sock->sk;
-	bool on;
-
-	lock_sock(sk);
-	ulp = inet_csk(sk)->icsk_ulp_ops;
-	on = ulp && !strcmp(ulp->name, "tls") && tls_get_ctx(sk)->tx_conf != TLS_BASE &&
-	     tls_get_ctx(sk)->rx_conf != TLS_BASE;
-	release_sock(sk);
-	return on;
+	memcpy(tls->tx.secret, setup->tx_secret, NPAMP_SECRET_SIZE);
+	memcpy(tls->rx.secret, setup->rx_secret, NPAMP_SECRET_SIZE);
+	tls->tx.seq = setup->tx_seq;
+	tls->rx.seq = setup->rx_seq;
+	tls->update_owed = setup->update_owed;
+	tls->parser.client = client;
 }
 
-static int send_copy(struct socket *sock, struct msghdr *msg, void *data, size_t len)
+void npamp_tls_erase(struct npamp_tls *tls)
 {
-	struct kvec vec = { .iov_base = data, .iov_len = len };
-
-	msg->msg_flags = SEND_FLAGS;
-	return kernel_sendmsg(sock, msg, &vec, 1, len);
+	npamp_aead_erase(&tls->tx.aead);
+	npamp_aead_erase(&tls->rx.aead);
+	memzero_explicit(tls, sizeof(*tls));
 }
 
-/*
- * kTLS encrypts straight from the pages, and is done with their contents when it
- * returns.  Older ones do not wait for an asynchronous cipher if a later record
- * of the call fails, so a call has only one.
- */
-static int send_pages(struct socket *sock, struct msghdr *msg, void *data, size_t len)
+static int prepare_key(struct npamp_tls_key *key)
 {
-	struct bio_vec vec = {
-		.bv_page = virt_to_page(data), .bv_len = len, .bv_offset = offset_in_page(data)
-	};
-
-	msg->msg_flags = SEND_FLAGS;
-	iov_iter_bvec(&msg->msg_iter, ITER_SOURCE, &vec, 1,
-		      min_t(size_t, len, TLS_MAX_PAYLOAD_SIZE));
-	return sock_sendmsg(sock, msg);
+	return key->aead.request ? 0 : npamp_aead_set_secret(&key->aead, &suite, key->secret);
 }
 
-int npamp_tls_send(struct socket *sock, void *data, size_t len)
+/* Section 7.2 */
+static int update_key(struct npamp_tls_key *key)
 {
-	bool paged = !is_vmalloc_addr(data) && sendpage_ok(virt_to_page(data));
-	struct msghdr msg = {};
-
-	return (paged ? send_pages : send_copy)(sock, &msg, data, len) ?: -EAGAIN;
+	key->seq = 0;
+	/* One read can hold thousands of updates. */
+	cond_resched();
+	return npamp_expand_label(&suite, key->secret, "traffic upd", (struct npamp_span){},
+				  key->secret, NPAMP_SECRET_SIZE) ?:
+	       npamp_aead_set_secret(&key->aead, &suite, key->secret);
 }
 
-int npamp_tls_send_close(struct socket *sock)
+/* Make a record around @content, and leave it in @tls->unsent. */
+static int seal_record(struct npamp_tls *tls, enum npamp_tls_type type, u8 *content, size_t len)
 {
-	u8 alert[] = { ALERT_WARNING, ALERT_CLOSE_NOTIFY };
-	union record_type type = {};
-	struct msghdr msg = { .msg_control = &type, .msg_controllen = sizeof(type) };
+	u8 *header = content - NPAMP_TLS_HEADER;
 
-	type.cmsg.cmsg_len = CMSG_LEN(sizeof(u8));
-	type.cmsg.cmsg_level = SOL_TLS;
-	type.cmsg.cmsg_type = TLS_SET_RECORD_TYPE;
-	type.space[CMSG_LEN(0)] = RECORD_ALERT;
-	return min(send_copy(sock, &msg, alert, sizeof(alert)), 0);
+	npamp_tls_write_header(header, len);
+	content[len] = type;
+	tls->unsent = (struct kvec){ header, NPAMP_TLS_HEADER + len + NPAMP_TLS_TRAILER };
+	/* A record uses its key for at most two more blocks than its content. */
+	tls->tx_octets += len + 2 * AES_BLOCK_SIZE;
+	return prepare_key(&tls->tx) ?:
+	       npamp_aead_seal(&tls->tx.aead, tls->tx.seq++, content, len + 1);
 }
 
-/* kTLS takes records that TCP has no room for.  Without the socket's lock this is a hint. */
-bool npamp_tls_holds_output(struct socket *sock)
+static int seal_own(struct npamp_tls *tls, enum npamp_tls_type type, struct npamp_span content)
 {
-	return READ_ONCE(tls_get_ctx(sock->sk)->partially_sent_record);
-}
-
-/* Have it offer them to TCP again. */
-void npamp_tls_nudge(struct socket *sock)
-{
-	lock_sock(sock->sk);
-	sock->sk->sk_write_space(sock->sk);
-	release_sock(sock->sk);
-}
-
-/* A FIN would overtake them. */
-bool npamp_tls_is_flushed(struct socket *sock)
-{
-	bool flushed;
-
-	lock_sock(sock->sk);
-	flushed = !npamp_tls_holds_output(sock);
-	release_sock(sock->sk);
-	return flushed;
-}
-
-/* Roughly how much a read could give.  kTLS leaves most records in TCP's queue. */
-size_t npamp_tls_arrived(struct socket *sock)
-{
-	const struct tcp_sock *tp = tcp_sk(sock->sk);
-
-	return max_t(s32, READ_ONCE(tp->rcv_nxt) - READ_ONCE(tp->copied_seq), 0);
-}
-
-/* After a short read: would another give anything but -EAGAIN? */
-bool npamp_tls_has_more(struct socket *sock)
-{
-	struct sock *sk = sock->sk;
-
-	return sk_is_readable(sk) || READ_ONCE(sk->sk_err) ||
-	       (READ_ONCE(sk->sk_shutdown) & RCV_SHUTDOWN);
+	tls->carried = 0;
+	memcpy(tls->own + NPAMP_TLS_HEADER, content.data, content.len);
+	return seal_record(tls, type, tls->own + NPAMP_TLS_HEADER, content.len);
 }
 
 /*
- * Returns octets of data, 0 at a clean end, or an errno.  -EINTR means a record
- * that holds none, such as a ticket.  -EKEYEXPIRED means a KeyUpdate, which
- * kTLS cannot follow.
+ * Section 4.6.3.  An update that the peer asked for is due only before our next
+ * data, so any number of requests cost one record.
  */
-int npamp_tls_receive(struct socket *sock, void *data, size_t len)
+static bool update_is_due(const struct npamp_tls *tls)
 {
-	struct kvec vec = { .iov_base = data, .iov_len = len };
-	union record_type type = {};
-	struct msghdr msg = { .msg_control = &type, .msg_controllen = sizeof(type) };
-	const u8 *record = data;
-	int got;
+	return READ_ONCE(tls->update_owed) ||
+	       tls->tx_octets >> 20 >= READ_ONCE(npamp_limits.tls_key_mib);
+}
 
-	got = kernel_recvmsg(sock, &msg, &vec, 1, len, MSG_DONTWAIT);
-	if (got == -ERESTARTSYS || (!got && type.cmsg.cmsg_len))
-		return -EINTR;
-	if (got <= 0)
-		return got;
+static int seal_key_update(struct npamp_tls *tls)
+{
+	int err;
 
-	switch (type.space[CMSG_LEN(0)]) {
-	case RECORD_DATA:
-		return got;
-	case RECORD_HANDSHAKE:
-		return record[0] == HANDSHAKE_KEY_UPDATE ? -EKEYEXPIRED : -EINTR;
-	case RECORD_ALERT:
-		if (got == 2 && record[1] == ALERT_CLOSE_NOTIFY)
-			return 0;
+	WRITE_ONCE(tls->update_owed, false);
+	err = seal_own(tls, NPAMP_TLS_HANDSHAKE, update_message);
+	tls->tx_octets = 0;
+	return err ?: update_key(&tls->tx);
+}
+
+static int seal_data(struct npamp_tls *tls, u8 *data, size_t len)
+{
+	tls->carried = min_t(size_t, len, NPAMP_TLS_MAX_CONTENT);
+	memcpy(tls->displaced, data + tls->carried, NPAMP_TLS_TRAILER);
+	return seal_record(tls, NPAMP_TLS_APPLICATION_DATA, data, tls->carried);
+}
+
+/* A caller must never take a failure to seal for one that passes, and send what is unsealed. */
+static int seal_error(int err)
+{
+	return err == -ENOMEM ? err : -EIO;
+}
+
+/* Returns 0 once TCP has the whole record. */
+static int send_record(struct npamp_tls *tls, struct socket *sock, bool more)
+{
+	struct kvec *unsent = &tls->unsent;
+
+	while (unsent->iov_len) {
+		struct msghdr msg = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
+		int sent;
+
+		msg.msg_flags |= more ? MSG_MORE : 0;
+		sent = kernel_sendmsg(sock, &msg, unsent, 1, unsent->iov_len);
+		if (sent <= 0)
+			return sent ?: -EAGAIN;
+		unsent->iov_base += sent;
+		unsent->iov_len -= sent;
 	}
-	return -EPROTO;
+	return 0;
+}
+
+/**
+ * npamp_tls_send() - seal one record and give it to TCP
+ * @tls: the connection's state
+ * @sock: its socket
+ * @data: the octets to send, which are encrypted in place
+ * @len: their count
+ *
+ * The header overwrites the NPAMP_TLS_HEADER octets before @data, and the
+ * NPAMP_TLS_TRAILER octets after its end must exist.  After -EAGAIN the next
+ * call must have the same arguments.  No call may follow any other error.
+ *
+ * Return: how many octets have left, which is 0 after a KeyUpdate; or an errno.
+ */
+int npamp_tls_send(struct npamp_tls *tls, struct socket *sock, u8 *data, size_t len)
+{
+	int err = 0;
+
+	if (!tls->unsent.iov_len)
+		err = update_is_due(tls) ? seal_key_update(tls) : seal_data(tls, data, len);
+	err = err ? seal_error(err) : send_record(tls, sock, tls->carried < len);
+	if (err)
+		return err;
+	if (tls->carried)
+		memcpy(data + tls->carried, tls->displaced, NPAMP_TLS_TRAILER);
+	return tls->carried;
+}
+
+/* Call it after the last data, and again after -EAGAIN. */
+int npamp_tls_send_close(struct npamp_tls *tls, struct socket *sock)
+{
+	int err = 0;
+
+	if (!tls->close_sealed)
+		err = seal_own(tls, NPAMP_TLS_ALERT, close_alert);
+	tls->close_sealed = true;
+	return err ? seal_error(err) : send_record(tls, sock, false);
+}
+
+/**
+ * npamp_tls_open() - open one record in place
+ * @tls: the connection's state
+ * @record: octets from TCP, which begin with a record
+ * @len: their count
+ * @data: becomes the application data in that record, which may be none
+ *
+ * Return: the record's size, or 0 if only part of it is there.  -ESHUTDOWN means
+ * close_notify, and -EPROTO an error alert or a bad record.  No call may follow
+ * an error.
+ */
+int npamp_tls_open(struct npamp_tls *tls, u8 *record, size_t len, struct npamp_span *data)
+{
+	u8 *inner = record + NPAMP_TLS_HEADER;
+	size_t size;
+	int err;
+
+	if (len < NPAMP_TLS_HEADER)
+		return 0;
+	size = npamp_tls_record_size(record);
+	if (!size || size > len)
+		return size ? 0 : -EPROTO;
+
+	*data = (struct npamp_span){ inner, size - NPAMP_TLS_HEADER - NPAMP_TLS_TAG };
+	err = prepare_key(&tls->rx) ?:
+	      npamp_aead_open(&tls->rx.aead, tls->rx.seq++, inner, data->len, inner);
+	if (err)
+		return err == -EBADMSG ? -EPROTO : err;
+
+	switch (npamp_tls_parse(&tls->parser, data)) {
+	case NPAMP_TLS_DATA:
+		return size;
+	case NPAMP_TLS_NEW_KEYS:
+		WRITE_ONCE(tls->update_owed, true);
+		fallthrough;
+	case NPAMP_TLS_NEW_KEY:
+		return update_key(&tls->rx) ?: size;
+	case NPAMP_TLS_CLOSED:
+		return -ESHUTDOWN;
+	default:
+		return -EPROTO;
+	}
 }

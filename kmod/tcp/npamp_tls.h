@@ -1,18 +1,53 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* All that the module assumes of a kTLS socket.  Nothing here sleeps for the network. */
+/*
+ * The outer layer, TLS 1.3 with TLS_AES_128_GCM_SHA256, from where the daemon
+ * leaves it.  Records are sealed and opened in the buffers that hold the frames.
+ * Nothing here sleeps for the network.
+ */
 #ifndef _NPAMP_TLS_H
 #define _NPAMP_TLS_H
 
 #include <linux/net.h>
 
-bool npamp_tls_is_on(struct socket *sock);
-int npamp_tls_send(struct socket *sock, void *data, size_t len);
-int npamp_tls_send_close(struct socket *sock);
-bool npamp_tls_holds_output(struct socket *sock);
-void npamp_tls_nudge(struct socket *sock);
-bool npamp_tls_is_flushed(struct socket *sock);
-size_t npamp_tls_arrived(struct socket *sock);
-bool npamp_tls_has_more(struct socket *sock);
-int npamp_tls_receive(struct socket *sock, void *data, size_t len);
+#include "proto/npamp_tls_record.h"
+#include "tcp/npamp_aead.h"
+
+/* What the daemon hands over.  The sequence numbers are those of the next records. */
+struct npamp_tls_setup {
+	const u8 *tx_secret, *rx_secret;
+	u64 tx_seq, rx_seq;
+	bool update_owed;
+};
+
+/* One direction's key.  @aead is set on first use. */
+struct npamp_tls_key {
+	struct npamp_aead aead;
+	u8 secret[NPAMP_SECRET_SIZE];
+	u64 seq;
+};
+
+struct npamp_tls {
+	/* The tx_lock covers this group. */
+	struct npamp_tls_key tx;
+	u64 tx_octets;		/* for which that key has been used */
+	struct kvec unsent;	/* the part of the latest record that TCP has yet to take */
+	u32 carried;		/* how many of the caller's octets that record has */
+	u8 displaced[NPAMP_TLS_TRAILER];	/* the caller's octets under its trailer */
+	u8 own[NPAMP_TLS_HEADER + sizeof(NPAMP_TLS_KEY_UPDATE) + NPAMP_TLS_TRAILER];
+	bool close_sealed;
+
+	/* The rx_lock covers this group. */
+	struct npamp_tls_key rx;
+	struct npamp_tls_parser parser;
+
+	/* The receiving side sets it, and the sending side clears it. */
+	bool update_owed;
+};
+
+void npamp_tls_init(struct npamp_tls *tls, const struct npamp_tls_setup *setup, bool client);
+void npamp_tls_erase(struct npamp_tls *tls);
+int npamp_tls_send(struct npamp_tls *tls, struct socket *sock, u8 *data, size_t len);
+int npamp_tls_send_close(struct npamp_tls *tls, struct socket *sock);
+int npamp_tls_open(struct npamp_tls *tls, u8 *record, size_t len, struct npamp_span *data);
 
 #endif /* _NPAMP_TLS_H */

@@ -286,15 +286,32 @@ TEST_F(host, our_server_sends_no_tickets)
 	EXPECT_EQ(1, peer->session.tls.rx.records);
 }
 
-TEST_F(host, tls_key_update_during_the_handshake)
+/* The host's own listener is the server, and so both ends are the product's. */
+TEST_F(newest, client_learns_that_its_key_was_refused)
 {
-	ASSERT_TRUE(link_begin(&line));
-	ASSERT_TRUE(peer_shake_half(peer));
-	handshake_admit(&peer->session.handshake);
-	ASSERT_TRUE(SSL_key_update(peer->session.tls.ssl, SSL_KEY_UPDATE_NOT_REQUESTED));
-	peer_write(peer, peer->session.handshake.out, peer->session.handshake.out_len);
-	REFUSED(EKEYEXPIRED, TLS_REKEY);
-	EXPECT_TRUE(logged("KeyUpdate"));
+	int port, listener = app_listen("127.0.0.1", &port);
+	struct dialing dialing;
+
+	ASSERT_TRUE(shell("npampctl peer add self $(npampctl identity) --address 127.0.0.1"));
+	app_dial(&dialing, "127.0.0.1", port);
+	ASSERT_TRUE(app_connected(&dialing) && !shutdown(dialing.fd, SHUT_WR));
+	EXPECT_TRUE(at_end(dialing.fd));
+
+	ASSERT_EQ(0, setsockopt(listener, SOL_NPAMP, NPAMP_ADMIT, "good", 5));
+	app_dial(&dialing, "127.0.0.1", port);
+	ASSERT_TRUE(app_connected(&dialing) && !shutdown(dialing.fd, SHUT_WR));
+	EXPECT_TRUE(refusal_is(dialing.fd, record_recv(dialing.fd, 0), NPAMP_R_KEY_REFUSED));
+}
+
+/* The request is unread, so the server's TCP answers with a reset. */
+TEST_F(host, request_to_a_host_that_refuses_our_key)
+{
+	line.host_dials = true;
+	CONNECT();
+	APP_SENDS(REQUEST, .cookie = 1);
+	ASSERT_TRUE(becomes(peer->fd, POLLIN, PATIENCE_MS));
+	peer_close(peer);
+	APP_GETS(ERROR, .cookie = 1, .error = NPAMP_E_NOT_DELIVERED, .reason = NPAMP_R_KEY_REFUSED);
 }
 
 TEST_F(host, no_syn_without_an_entry_or_a_daemon)
@@ -347,6 +364,28 @@ TEST_F(host, handshakes_in_progress_are_limited)
 	ASSERT_TRUE(host_serves(false));
 	ASSERT_TRUE(peer_shake(&first.peer) && link_finish(&first));
 	ASSERT_TRUE(host_serves(true));
+}
+
+/* None of them times out.  A handshake from elsewhere, older than them all, is not displaced. */
+TEST_F_TIMEOUT(newest, idle_connections_lock_no_peer_out, 300)
+{
+	struct rlimit files = { 4096, 4096 };
+	struct link slow = {};
+	int port;
+
+	change_limit("handshake_seconds", 300);
+	line.listener = app_listen("::", &port);
+	slow.listener = line.listener;
+	ASSERT_EQ(0, listen(line.listener, 4096) ?: setrlimit(RLIMIT_NOFILE, &files));
+	ASSERT_EQ(0, prlimit(daemon_pid, RLIMIT_NOFILE, &files, NULL));
+	ASSERT_TRUE(peer_dial(&slow.peer, "::1", port) && peer_shake_half(&slow.peer));
+	for (int i = 0; i < 3100; i++)
+		ASSERT_LE(0, tcp_dial("127.0.0.1", port));
+
+	ASSERT_TRUE(peer_dial(peer, "127.0.0.1", port) && peer_shake(peer) && link_finish(&line));
+	EXPECT_TRUE(link_works(&line));
+	EXPECT_TRUE(peer_shake(&slow.peer) && link_finish(&slow) && link_works(&slow));
+	EXPECT_EQ(3100 + 2 - 1024, refusal_count(NPAMP_R_HANDSHAKES));
 }
 
 /* The listener's backlog is full, so none of them gets further than its SYN. */

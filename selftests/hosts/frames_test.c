@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/fsuid.h>
 
+#include "kernel/lib/cgroup.h"
 #include "lib/fixture.h"
 
 #define NOTE		"0010 0006 20 03 01 00 00 00 31"
@@ -72,6 +73,19 @@ static void replayed(void)
 static void skipped(void)
 {
 	seal_note();
+	send_sealed(seal_note());
+}
+
+/* The peer's keys move on, and the frame that says so is lost. */
+static void skipped_key_update(void)
+{
+	peer->tx[BRIDGE] = (struct flow){ .epoch = 1 };
+	send_sealed(seal_note());
+}
+
+static void skipped_step(void)
+{
+	peer_step_silently(peer);
 	send_sealed(seal_note());
 }
 
@@ -166,12 +180,6 @@ static void tampered_tls(void)
 	peer_flush(peer, 0);
 }
 
-static void tls_key_update(void)
-{
-	SSL_key_update(peer->session.tls.ssl, SSL_KEY_UPDATE_NOT_REQUESTED);
-	send_sealed(seal_note());
-}
-
 static void reset(void)
 {
 	struct sockaddr nowhere = { AF_UNSPEC };
@@ -211,7 +219,9 @@ static const struct ending {
 	FORGERY(tampered_payload),
 	FORGERY(tampered_type),
 	FORGERY(replayed),
-	FORGERY(skipped),
+	ENDING(skipped, FRAME),
+	ENDING(skipped_key_update, FRAME),
+	ENDING(skipped_step, FRAME),
 	FORGERY(cleartext),
 	ENDING(compressed, FRAME),
 	ENDING(fragment, FRAME),
@@ -223,7 +233,6 @@ static const struct ending {
 	ENDING(skipped_epoch, UNEXPECTED),
 	FORGERY(old_key_after_an_update),
 	ENDING(tampered_tls, LINK),
-	ENDING(tls_key_update, TLS_REKEY),
 	ENDING(reset, LINK),
 	ENDING(fin, PEER_CLOSED),
 	ENDING(close_notify, PEER_CLOSED),
@@ -384,21 +393,6 @@ TEST_F(either, host_updates_its_keys)
 	ASSERT_TRUE(link_works(&line));
 }
 
-TEST_F(host, used_up_tls_key_ends_in_good_order)
-{
-	int count = 0;
-
-	ASSERT_LT(0, change_limit("tls_key_mib", 1));
-	CONNECT();
-	ASSERT_TRUE(link_open_exchanges(&line));
-	while (record_send(line.app, NUMBERED(count, 60000), 0) > 0 && peer_read(peer) &&
-	       peer->frame.type != NPAMP_FRAME_CLOSE)
-		ASSERT_GT(40, ++count);
-	EXPECT_LE(8, count);
-	EXPECT_TRUE(link_exchanges_end(&line, NPAMP_R_TLS_REKEY));
-	EXPECT_TRUE(peer_sees_end(peer));
-}
-
 /* The peer's own data is unread, which would make TCP reset and drop ours. */
 TEST_F(either, data_sent_straight_before_close_arrives)
 {
@@ -443,14 +437,6 @@ static bool drain(struct peer *reader, int count, size_t size)
 		if (!peer_gets(reader, NUMBERED(i, size)))
 			return false;
 	return count > 0;
-}
-
-/* TCP would not use a window that is smaller than loopback's segments. */
-static bool small_tcp_buffers(void)
-{
-	return shell("ip link set lo mtu 1500") &&
-	       write_file("/proc/sys/net/ipv4/tcp_wmem", "4096 16384 65536") &&
-	       write_file("/proc/sys/net/ipv4/tcp_rmem", "4096 65536 131072");
 }
 
 TEST_F(host, peer_that_reads_nothing_holds_up_only_sending)
@@ -536,38 +522,82 @@ static bool cut(struct link *link)
 	       !setsockopt(link->peer.fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
 }
 
+/* Gives TCP what it will take, and returns how much the peer still holds. */
+static size_t flush_until_full(struct peer *sender)
+{
+	BIO *held = SSL_get_wbio(sender->session.tls.ssl);
+
+	while (BIO_pending(held) > 1000 && becomes(sender->fd, POLLOUT, 500))
+		peer_flush(sender, BIO_pending(held) - 1000);
+	return BIO_pending(held);
+}
+
 /* Leaves the peer with more to send than the host will take. */
 static int flood(struct peer *sender, size_t size)
 {
-	BIO *held = SSL_get_wbio(sender->session.tls.ssl);
 	int count;
 
 	sender->holding = true;
 	for (count = 0; count < 100; count++)
 		peer_send(sender, NUMBERED(count, size));
-	while (BIO_pending(held) > 1000 &&
-	       becomes(sender->fd, POLLOUT, 500))
-		peer_flush(sender, BIO_pending(held) - 1000);
-	return BIO_pending(held) > 1000 ? count : 0;
+	return flush_until_full(sender) > 1000 ? count : 0;
 }
 
-static struct link idle, busy, slow_peer, slow_app, closer;
+static struct peer *flushing;
 
 static long finish_flood(int fd)
 {
-	return peer_flush(&slow_app.peer, 0);
+	return peer_flush(flushing, 0);
+}
+
+/* The frame is larger than TCP's buffers, which are all that it may fill. */
+TEST_F(newest, large_frame_waits_in_tcp_until_accept)
+{
+	const struct msg *large = NUMBERED(1, 2 << 20);
+	struct sleeper flusher;
+	int port;
+
+	ASSERT_TRUE(small_tcp_buffers() && join_cgroup("listener"));
+	line.listener = app_listen("127.0.0.1", &port);
+	ASSERT_TRUE(join_cgroup("peer") && peer_dial(peer, "127.0.0.1", port) && peer_shake(peer));
+	PEER_SENDS(NOTIFY, .data = "small");
+	ASSERT_TRUE(peer_settles(peer));
+	peer->holding = true;
+	ASSERT_TRUE(peer_send(peer, large));
+	EXPECT_LT(1 << 20, flush_until_full(peer));
+	EXPECT_TRUE(eventually(cgroup_number("listener", "memory.stat", "\nsock ") > 32768));
+
+	flushing = peer;
+	sleeper_start(&flusher, finish_flood, -1);
+	ASSERT_TRUE(link_finish(&line) && becomes(line.app, POLLIN, PATIENCE_MS));
+	APP_GETS(NOTIFY, .data = "small");
+	ASSERT_TRUE(becomes(line.app, POLLIN, PATIENCE_MS) && app_gets(line.app, large));
+	EXPECT_EQ(true, sleeper_result(&flusher));
+}
+
+static struct link idle, busy, slow_peer, slow_app, closer, rekeying;
+
+/* The host's input on that link then waits for a daemon to decapsulate. */
+static bool stop_daemon_in_mid_ratchet(struct link *link)
+{
+	if (!shell("npampctl rekey --peer other >/dev/null") || !peer_read(&link->peer) ||
+	    link->peer.frame.type != NPAMP_FRAME_REKEM)
+		return complain("no REKEM");
+	daemon_stop(SIGKILL);
+	return peer_follow_ratchet(&link->peer) &&
+	       peer_send(&link->peer, MSG(RESPONSE, .id = "ours", .data = "waited"));
 }
 
 /*
  * All that takes a minute, at once.  The retransmission limit is cut to a few
  * seconds, which the paused readers outlast many times; NPAMP_PAUSE adds
- * seconds to their pause.
+ * seconds to their pause.  The daemon is away meanwhile.
  */
 TEST_F_TIMEOUT(host, cut_links_end_and_paused_readers_do_not, 800)
 {
 	int sent_count, last_count, flooded, arrived = 0;
 	struct sleeper flusher;
-	double start;
+	double start, stopped;
 
 	ASSERT_TRUE(small_tcp_buffers());
 	ASSERT_TRUE(write_file("/proc/sys/net/ipv4/tcp_retries2", "4"));
@@ -583,17 +613,25 @@ TEST_F_TIMEOUT(host, cut_links_end_and_paused_readers_do_not, 800)
 	close(closer.app);
 	flooded = flood(&slow_app.peer, 30000);
 	ASSERT_LT(0, flooded);
+	rekeying.peer.who = OTHER;
+	ASSERT_TRUE(link_open(&rekeying) && link_open_exchanges(&rekeying));
+	ASSERT_TRUE(stop_daemon_in_mid_ratchet(&rekeying));
+	stopped = seconds_now();
 
 	EXPECT_TRUE(link_exchanges_end(&busy, NPAMP_R_LINK));
-	STILL_SERVES();
 	/* TCP's timers may run an eighth late. */
 	EXPECT_TRUE(becomes(idle.app, POLLIN, (start + 68 - seconds_now()) * 1000));
 	EXPECT_TRUE(link_exchanges_end(&idle, NPAMP_R_LINK));
 	sleep(atoi(getenv("NPAMP_PAUSE") ?: "0"));
+	EXPECT_FALSE(becomes(rekeying.app, POLLIN, (stopped + 63 - seconds_now()) * 1000));
+	EXPECT_TRUE(daemon_start() &&
+		    app_gets(rekeying.app, MSG(RESPONSE, .cookie = 77, .data = "waited")));
+	STILL_SERVES();
 
 	EXPECT_TRUE(drain(&slow_peer.peer, sent_count, 30000));
 	EXPECT_TRUE(link_works(&slow_peer));
 	EXPECT_TRUE(drain(&closer.peer, last_count, 30000) && peer_sees_end(&closer.peer));
+	flushing = &slow_app.peer;
 	sleeper_start(&flusher, finish_flood, -1);
 	while (arrived < flooded && app_gets(slow_app.app, NUMBERED(arrived, 30000)))
 		arrived++;

@@ -117,15 +117,40 @@ TEST_F(host, another_daemon_finishes_the_exchanges)
 	EXPECT_TRUE(traffic_passes_until(1, 2));
 }
 
-TEST_F(newest, input_waits_a_minute_for_a_daemon)
+/* The host's REKEM asks about the other direction, so it does not wait. */
+TEST_F(host, sending_root_advances_only_after_an_acknowledged_update)
 {
 	CONNECT();
-	ASSERT_TRUE(link_open_exchanges(&line));
-	ASSERT_TRUE(new_keys() && follows(NPAMP_FRAME_RATCHET) && reads(NPAMP_FRAME_REKEM));
-	daemon_stop(SIGKILL);
-	ASSERT_TRUE(peer_follow_ratchet(peer));
-	EXPECT_FALSE(becomes(line.app, POLLIN, 50000));
-	EXPECT_TRUE(link_exchanges_end(&line, NPAMP_R_NO_DAEMON));
+	ASSERT_TRUE(traffic_passes() && new_keys() && reads(NPAMP_FRAME_REKEM));
+	ASSERT_LE(1, peer->updates);
+	/* The hold lapses, and messages go on under the old root. */
+	ASSERT_TRUE(traffic_passes() && link_works(&line));
+	ASSERT_EQ(2, peer->updates);
+
+	/* These prove nothing of the messages since, so a third update follows. */
+	ASSERT_TRUE(peer_ack_update(peer, BRIDGE, 1) && peer_ack_update(peer, BRIDGE, 2));
+	EXPECT_TRUE(traffic_passes_until(0, 1));
+	EXPECT_LE(3, peer->updates);
+}
+
+TEST_F(host, answer_to_a_rekem_waits_for_an_acknowledged_update)
+{
+	CONNECT();
+	ASSERT_TRUE(traffic_passes() && peer_ask_rekem(peer, 0));
+	while (peer->updates < 2)
+		ASSERT_TRUE(peer_settles(peer));
+	ASSERT_TRUE(peer_ack_update(peer, BRIDGE, 1) && peer_ack_update(peer, BRIDGE, 2));
+	EXPECT_TRUE(follows(NPAMP_FRAME_REKEM_ACK) && traffic_passes());
+}
+
+TEST_F(newest, closing_does_not_wait_for_a_ratchet)
+{
+	CONNECT();
+	ASSERT_TRUE(traffic_passes() && new_keys() && reads(NPAMP_FRAME_REKEM));
+	APP_SENDS(NOTIFY, .data = "last");
+	close(line.app);
+	PEER_GETS(NOTIFY, .data = "last");
+	EXPECT_TRUE(reads(NPAMP_FRAME_CLOSE));
 }
 
 TEST_F(host, traffic_goes_on_while_an_answer_awaits_a_daemon)
@@ -192,8 +217,8 @@ static bool rekem_ack_unasked(void)
 
 static bool rekem_ack_has_a_bad_ciphertext(void)
 {
-	return shell("npampctl rekey --peer good >/dev/null") && follows(NPAMP_FRAME_RATCHET) &&
-	       reads(NPAMP_FRAME_REKEM) && rekem_ack_unasked();
+	return shell("npampctl rekey --peer good >/dev/null") && reads(NPAMP_FRAME_REKEM) &&
+	       rekem_ack_unasked();
 }
 
 static bool two_rekems_at_once(void)

@@ -228,7 +228,8 @@ static bool derive_traffic(yyjson_val *in, yyjson_val *out)
 	       equal(key.iv, sizeof(key.iv), out, "iv");
 }
 
-static bool read_payload(yyjson_val *in, const char *type, const char *payload, struct npamp_msg *msg)
+static bool read_payload(yyjson_val *in, const char *type, const char *payload,
+			 struct npamp_msg *msg)
 {
 	return npamp_wire_read_envelope(number(in, type), hex(in, payload), msg,
 					npamp_generation(2)) &&

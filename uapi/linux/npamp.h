@@ -434,7 +434,7 @@ enum npamp_reason {
 	NPAMP_R_HANDSHAKES,	  /* ENOBUFS: too many are in progress */
 	NPAMP_R_FRAME,		  /* EBADMSG: a frame was forged, replayed, cut or too large */
 	NPAMP_R_LINK,		  /* ENOLINK: TCP or TLS failed, or timed out */
-	NPAMP_R_TLS_REKEY,	  /* EKEYEXPIRED: the TLS key is used up, or was updated */
+	NPAMP_R_TLS_REKEY,	  /* EKEYEXPIRED: never given, since TLS keys are updated */
 	NPAMP_R_PEER_DEAF,	  /* ENOBUFS: it provokes answers and reads none */
 	NPAMP_R_PEER_EXCLUDED,	  /* ENOPROTOOPT: the agreement is not for that peer */
 	NPAMP_R_ENVELOPE,	  /* EBADMSG: it sent a malformed envelope */
@@ -461,6 +461,7 @@ enum npamp_reason {
 	NPAMP_R_GATEWAY,	  /* EACCES: a gateway does not pass that request */
 	NPAMP_R_BUSY,		  /* ENOBUFS: the service is at one of its limits */
 
+	NPAMP_R_KEY_REFUSED,	  /* EKEYREJECTED: the other host hung up on seeing our key */
 	__NPAMP_R_COUNT
 };
 

@@ -170,13 +170,13 @@ static const struct words reasons[] = {
 		"too many handshakes are in progress in this network namespace; try again later"
 	},
 	[NPAMP_R_FRAME] = { "frame", EBADMSG,
-		"the other host sent a forged, replayed, cut or oversized frame; connect again"
+		"a frame from the other host was forged, replayed, lost, cut or oversized; connect again"
 	},
 	[NPAMP_R_LINK] = { "link", ENOLINK,
 		"TCP or TLS failed or timed out; check the network, and connect again"
 	},
 	[NPAMP_R_TLS_REKEY] = { "tls_rekey", EKEYEXPIRED,
-		"the TLS key is used up, or the other host updated it; connect again"
+		"an older module could not update the TLS key; load this version's, and connect again"
 	},
 	[NPAMP_R_PEER_DEAF] = { "peer_deaf", ENOBUFS,
 		"the other host provokes answers and reads none; check it, and connect again"
@@ -240,6 +240,9 @@ static const struct words reasons[] = {
 	},
 	[NPAMP_R_BUSY] = { "busy", ENOBUFS,
 		"the service is at one of its limits; try again later"
+	},
+	[NPAMP_R_KEY_REFUSED] = { "key_refused", EKEYREJECTED,
+		"the other host hung up on seeing this host's key; list it there with npampctl peer add"
 	},
 };
 

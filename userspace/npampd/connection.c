@@ -42,7 +42,7 @@ static void log_failure(const struct connection *c, const char *cause, const cha
 static void report(struct connection *c, int reason, const char *cause, const char *detail)
 {
 	if (kernel_fail(&c->daemon->kernel, c->offer.id, reason) == -ENOENT)
-		log_failure(c, "it timed out, or the application closed its socket", NULL);
+		log_failure(c, "it timed out, gave way to another, or its socket was closed", NULL);
 	else
 		log_failure(c, cause, detail);
 }
@@ -91,10 +91,9 @@ static void hand_over(struct connection *c)
 
 	if (len < 0 || SSL_has_pending(ssl))
 		report(c, NPAMP_R_HANDSHAKE, "OpenSSL read past the handshake", NULL);
-	else if (tls_hand_to_kernel(&session->tls, c->offer.fd))
-		report_errno(c, "cannot give kTLS its keys");
-	else if (kernel_complete(&c->daemon->kernel, c->offer.id, session->handshake.master,
-				 input, len))
+	else if (!session->tls.rx.known || !session->tls.tx.known)
+		report(c, NPAMP_R_HANDSHAKE, "OpenSSL did not give its secrets", NULL);
+	else if (kernel_complete(&c->daemon->kernel, c->offer.id, session, input, len))
 		report_refusal(c, "the kernel did not take the connection");
 }
 
@@ -143,8 +142,6 @@ static bool prepare(struct connection *c)
 	    fcntl(fd, F_SETFL, O_NONBLOCK) ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)))
 		report_errno(c, "TCP");
-	else if (tls_prepare_kernel(fd))
-		report_errno(c, "cannot attach kTLS (modprobe tls)");
 	else if (!session_start(&c->session, c->daemon->tls, c->daemon->identity, fd,
 				c->offer.server, c->offer.pinned))
 		report(c, NPAMP_R_HANDSHAKE, "out of memory", NULL);

@@ -138,12 +138,19 @@ int kernel_fail(struct kernel *kernel, __u64 id, int reason)
 	return tell(kernel, request);
 }
 
-int kernel_complete(struct kernel *kernel, __u64 id, const __u8 *master,
+int kernel_complete(struct kernel *kernel, __u64 id, const struct session *session,
 		    const void *input, size_t input_len)
 {
 	struct nl_msg *request = request_about(kernel, NPAMP_CMD_HANDSHAKE_DONE, id);
+	const struct tls *tls = &session->tls;
 
-	nla_put(request, NPAMP_A_HANDSHAKE_MASTER, HASH_SIZE, master);
+	nla_put(request, NPAMP_A_HANDSHAKE_MASTER, HASH_SIZE, session->handshake.master);
+	nla_put(request, NPAMP_A_HANDSHAKE_TLS_TX_SECRET, HASH_SIZE, tls->tx.secret);
+	nla_put(request, NPAMP_A_HANDSHAKE_TLS_RX_SECRET, HASH_SIZE, tls->rx.secret);
+	nla_put_u64(request, NPAMP_A_HANDSHAKE_TLS_TX_SEQ, tls->tx.records);
+	nla_put_u64(request, NPAMP_A_HANDSHAKE_TLS_RX_SEQ, tls->rx.records);
+	if (SSL_get_key_update_type(tls->ssl) != SSL_KEY_UPDATE_NONE)
+		nla_put_flag(request, NPAMP_A_HANDSHAKE_TLS_UPDATE_OWED);
 	if (input_len)
 		nla_put(request, NPAMP_A_HANDSHAKE_INPUT, input_len, input);
 	return tell_secret(kernel, request);

@@ -7,8 +7,7 @@
 #include <event2/event.h>
 
 #include "common/netlink.h"
-#include "crypto.h"
-#include "proto/npamp_generation.h"
+#include "session.h"
 
 struct kernel {
 	struct netlink nl;	/* nl.error has the latest failure in words */
@@ -42,7 +41,7 @@ void kernel_read_events(int fd, short what, void *kernel);
 int kernel_accept(struct kernel *kernel, struct offer *offer);
 int kernel_verify(struct kernel *kernel, __u64 id, const __u8 *key, int generation);
 int kernel_fail(struct kernel *kernel, __u64 id, int reason);
-int kernel_complete(struct kernel *kernel, __u64 id, const __u8 *master,
+int kernel_complete(struct kernel *kernel, __u64 id, const struct session *session,
 		    const void *input, size_t input_len);
 
 int kernel_kem_get(struct kernel *kernel, struct kem_values *job);

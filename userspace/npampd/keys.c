@@ -5,9 +5,9 @@ bool keys_expand(const u8 *secret, const char *label, struct npamp_span context,
 		 u8 *out, u16 len)
 {
 	u8 info[NPAMP_LABEL_INFO_MAX];
+	size_t info_len = npamp_frame_label_info(info, NPAMP_LABEL_PREFIX, label, context, len);
 
-	return hkdf_expand(secret, info, npamp_frame_label_info(info, label, context, len),
-			   out, len);
+	return hkdf_expand(secret, info, info_len, out, len);
 }
 
 bool keys_traffic(const u8 *parent, enum npamp_direction direction, u64 epoch,

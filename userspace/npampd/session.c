@@ -112,9 +112,6 @@ enum session_status session_step(struct session *session)
 			return fail(session, NPAMP_R_ALPN, "", NO_ALPN);
 	}
 	while (hs->state != HANDSHAKE_FAILED) {
-		if (session->tls.key_updated)
-			return fail(session, NPAMP_R_TLS_REKEY, "TLS: ",
-				    "a KeyUpdate, which kTLS cannot follow");
 		if (!hs->out_len && !handshake_wants(hs))
 			return hs->state == HANDSHAKE_DONE ? SESSION_DONE : SESSION_PROVED;
 		ret = move_octets(hs, session->tls.ssl);

@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include <endian.h>
-#include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <string.h>
-#include <linux/tls.h>
 #include <openssl/x509.h>
 
 #include "tls.h"
 
 /*
- * Every TLS 1.3 peer has this suite (RFC 8446, 9.1), and so has kTLS.  The
- * inner handshake is the post-quantum one, so the cheapest groups come first.
+ * Every TLS 1.3 peer has this suite (RFC 8446, 9.1), and the module has no other.
+ * The inner handshake is the post-quantum one, so the cheapest groups come first.
  */
 #define SUITE	"TLS_AES_128_GCM_SHA256"
 #define GROUPS	"*P-256:X25519:X25519MLKEM768:P-384"
@@ -113,11 +108,14 @@ static int accept_any_certificate(X509_STORE_CTX *store, void *arg)
 	return 1;
 }
 
-/* The key log is OpenSSL's one way to the secrets: "LABEL RANDOM SECRET". */
+/*
+ * The key log is OpenSSL's one way to the secrets: "LABEL RANDOM SECRET".  The
+ * label ends in 0 for a direction's first secret, and in N after a KeyUpdate.
+ */
 static void note_secret(const SSL *ssl, const char *line)
 {
-	static const char client[] = "CLIENT_TRAFFIC_SECRET_0 ";
-	static const char server[] = "SERVER_TRAFFIC_SECRET_0 ";
+	static const char client[] = "CLIENT_TRAFFIC_SECRET_";
+	static const char server[] = "SERVER_TRAFFIC_SECRET_";
 	bool of_server = !strncmp(line, server, strlen(server));
 	struct tls *tls = SSL_get_app_data(ssl);
 	struct tls_direction *direction;
@@ -131,7 +129,7 @@ static void note_secret(const SSL *ssl, const char *line)
 			   len == HASH_SIZE;
 }
 
-/* Each direction's numbering starts again after its Finished. */
+/* Each direction's numbering starts again after its Finished and after a KeyUpdate. */
 static void count_records(int sent, int version, int type, const void *message,
 			  size_t len, SSL *ssl, void *arg)
 {
@@ -141,10 +139,9 @@ static void count_records(int sent, int version, int type, const void *message,
 
 	if (type == SSL3_RT_HEADER)
 		direction->records++;
-	else if (type == SSL3_RT_HANDSHAKE && *message_type == SSL3_MT_FINISHED)
+	else if (type == SSL3_RT_HANDSHAKE &&
+		 (*message_type == SSL3_MT_FINISHED || *message_type == SSL3_MT_KEY_UPDATE))
 		direction->records = 0;
-	else if (type == SSL3_RT_HANDSHAKE && *message_type == SSL3_MT_KEY_UPDATE)
-		tls->key_updated = true;
 }
 
 SSL_CTX *tls_context_new(void)
@@ -200,42 +197,4 @@ void tls_end(struct tls *tls)
 {
 	SSL_free(tls->ssl);
 	explicit_bzero(tls, sizeof(*tls));
-}
-
-int tls_prepare_kernel(int fd)
-{
-	return setsockopt(fd, IPPROTO_TCP, TCP_ULP, "tls", sizeof("tls"));
-}
-
-static int set_keys(int fd, int option, const struct tls_direction *direction)
-{
-	/* RFC 8446, 7.3: HkdfLabel, whose empty context is the string's NUL. */
-	static const char key_label[] = "\0\x10\x09tls13 key";
-	static const char iv_label[] = "\0\x0c\x08tls13 iv";
-	struct tls12_crypto_info_aes_gcm_128 keys = {
-		.info = { TLS_1_3_VERSION, TLS_CIPHER_AES_GCM_128 },
-	};
-	__u64 sequence = htobe64(direction->records);
-	__u8 iv[sizeof(keys.salt) + sizeof(keys.iv)];
-	int ret = -1;
-
-	if (direction->known &&
-	    hkdf_expand(direction->secret, key_label, sizeof(key_label), keys.key,
-			sizeof(keys.key)) &&
-	    hkdf_expand(direction->secret, iv_label, sizeof(iv_label), iv, sizeof(iv))) {
-		memcpy(keys.salt, iv, sizeof(keys.salt));
-		memcpy(keys.iv, iv + sizeof(keys.salt), sizeof(keys.iv));
-		memcpy(keys.rec_seq, &sequence, sizeof(keys.rec_seq));
-		ret = setsockopt(fd, SOL_TLS, option, &keys, sizeof(keys));
-	} else {
-		errno = ENOKEY;
-	}
-	explicit_bzero(&keys, sizeof(keys));
-	explicit_bzero(iv, sizeof(iv));
-	return ret;
-}
-
-int tls_hand_to_kernel(const struct tls *tls, int fd)
-{
-	return set_keys(fd, TLS_TX, &tls->tx) ?: set_keys(fd, TLS_RX, &tls->rx);
 }

@@ -11,7 +11,7 @@
 #include "crypto.h"
 #include "proto/npamp_generation.h"
 
-/* What kTLS needs to go on where OpenSSL stops. */
+/* What the module needs to go on where OpenSSL stops. */
 struct tls_direction {
 	__u8 secret[HASH_SIZE];
 	__u64 records;	/* under that secret so far */
@@ -23,7 +23,6 @@ struct tls {
 	SSL *ssl;
 	struct tls_direction rx, tx;
 	const struct npamp_generation *pinned;
-	bool key_updated;
 };
 
 /* For both roles, with a fresh certificate. */
@@ -38,13 +37,5 @@ bool tls_start(struct tls *tls, SSL_CTX *context, int fd, bool server,
 /* After the handshake; NULL if ALPN chose none. */
 const struct npamp_generation *tls_generation(const struct tls *tls);
 void tls_end(struct tls *tls);
-
-/*
- * Linux attaches kTLS only to an established connection, so call this before
- * the handshake: afterwards the peer's FIN may be here already.  Both return
- * 0, or -1 with errno.
- */
-int tls_prepare_kernel(int fd);
-int tls_hand_to_kernel(const struct tls *tls, int fd);
 
 #endif

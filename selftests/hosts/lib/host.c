@@ -62,6 +62,14 @@ void host_destroy(void)
 	daemon_stop(SIGKILL);
 }
 
+/* TCP would not use a window that is smaller than loopback's segments. */
+bool small_tcp_buffers(void)
+{
+	return shell("ip link set lo mtu 1500") &&
+	       write_file("/proc/sys/net/ipv4/tcp_wmem", "4096 16384 65536") &&
+	       write_file("/proc/sys/net/ipv4/tcp_rmem", "4096 65536 131072");
+}
+
 int app_listen(const char *ip, int *port)
 {
 	static int next_port = 7000;

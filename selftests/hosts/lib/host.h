@@ -23,6 +23,8 @@ void host_destroy(void);
 
 /* Sets one sysctl until host_destroy(), and returns its usual value. */
 long change_limit(const char *name, long value);
+/* For the connections that are made from now on. */
+bool small_tcp_buffers(void);
 
 /* Sockets with the options of ANY.  This one listens on a port of its own. */
 int app_listen(const char *ip, int *port);

@@ -269,17 +269,27 @@ bool peer_send_hex(struct peer *peer, u16 channel, u16 type, const char *hex)
 	return peer_send_frame(peer, channel, type, payload, build_payload(peer, payload, hex));
 }
 
+static bool send_epoch(struct peer *peer, u16 channel, u16 type, u64 epoch)
+{
+	u8 value[8], tlv[NPAMP_TLV_HEADER + sizeof(value)];
+
+	put_unaligned_be64(epoch, value);
+	npamp_tlv_put(tlv, TLV_KEY_UPDATE, value, sizeof(value));
+	return peer_send_frame(peer, channel, type, tlv, sizeof(tlv));
+}
+
 bool peer_update_key(struct peer *peer, u16 channel)
 {
 	struct flow *flow = flow_of(peer, true, channel);
-	u8 epoch[8], tlv[NPAMP_TLV_HEADER + sizeof(epoch)];
-	bool ok;
+	bool ok = send_epoch(peer, channel, NPAMP_FRAME_KEY_UPDATE, flow->epoch + 1);
 
-	put_unaligned_be64(flow->epoch + 1, epoch);
-	npamp_tlv_put(tlv, TLV_KEY_UPDATE, epoch, sizeof(epoch));
-	ok = peer_send_frame(peer, channel, NPAMP_FRAME_KEY_UPDATE, tlv, sizeof(tlv));
 	next_epoch(flow);
 	return ok;
+}
+
+bool peer_ack_update(struct peer *peer, u16 channel, u64 epoch)
+{
+	return send_epoch(peer, channel, NPAMP_FRAME_KEY_UPDATE_ACK, epoch);
 }
 
 static bool is_stream(u16 protocol)
@@ -388,6 +398,8 @@ bool peer_read(struct peer *peer)
 			return complain("a bad KEY_UPDATE");
 		next_epoch(flow);
 		peer->updates++;
+		if (peer->ratchets && !peer_ack_update(peer, peer->frame.channel, flow->epoch))
+			return false;
 	}
 	return complain("the peer read no frame: %m");
 }

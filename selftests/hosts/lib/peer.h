@@ -39,7 +39,8 @@ extern const struct npamp_generation *peers_generation;
  * @record: if set, it puts so many octets in each TLS record
  * @holding: what it sends is kept back until peer_flush()
  * @literal: its hex is not rewritten for the generation
- * @ratchets: peer_read() does not return the ratchet's frames, but follows them
+ * @ratchets: peer_read() does not return the ratchet's frames, but follows them,
+ *	and it acknowledges each KEY_UPDATE
  * @frame: the header of the frame that it read or sealed last
  * @wire: that frame, whose payload is in the clear if it was read
  * @updates: how many KEY_UPDATE frames it has followed
@@ -98,10 +99,14 @@ bool peer_send_hex(struct peer *peer, u16 channel, u16 type, const char *hex);
  */
 bool peer_send(struct peer *peer, const struct msg *msg);
 bool peer_update_key(struct peer *peer, u16 channel);
+/* Acknowledges the KEY_UPDATE that began @epoch. */
+bool peer_ack_update(struct peer *peer, u16 channel, u64 epoch);
 
 /* ratchet.c.  Each sends a frame; @skew is added to the generation that it names. */
 bool peer_step(struct peer *peer, int skew);
 bool peer_ask_rekem(struct peer *peer, int skew);
+/* Advances its sending root and does not say so. */
+bool peer_step_silently(struct peer *peer);
 /* Does what the ratchet's frame that it has just read calls for. */
 bool peer_follow_ratchet(struct peer *peer);
 

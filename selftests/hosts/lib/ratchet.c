@@ -44,6 +44,11 @@ static bool mix_secret(struct peer *peer, bool sending, const u8 *request, const
 		       (struct npamp_span){ hash, HASH_SIZE });
 }
 
+bool peer_step_silently(struct peer *peer)
+{
+	return step(peer, true);
+}
+
 bool peer_step(struct peer *peer, int skew)
 {
 	u8 marker[NPAMP_MARKER_LEN];
