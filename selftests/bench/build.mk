@@ -16,6 +16,10 @@ TRAFFIC_BENCHES := $(patsubst %,$(B)/selftests/bench/%_bench,broker hosts lib lo
 $(TRAFFIC_BENCHES): $(B)/obj/selftests/bench/traffic.o
 $(TRAFFIC_BENCHES): private TEST_LIBS += -luring
 $(B)/selftests/bench/broker_bench: private TEST_LIBS += -lsystemd
+$(B)/selftests/bench/hosts_bench: $(B)/obj/selftests/bench/openssl.o $(HANDSHAKE_LIB)
+$(B)/selftests/bench/hosts_bench: private TEST_LIBS += $(HANDSHAKE_LIBS)
+$(B)/obj/selftests/bench/openssl.o: $(OPENSSL)
+$(B)/obj/selftests/bench/openssl.o: private TEST_CFLAGS += $(HANDSHAKE_CFLAGS)
 
 # CASES picks cases by name or pattern.  A guest counts instructions, or with
 # WALL=1 times two CPUs by the clock.  A machine that has the module is timed.
