@@ -18,6 +18,8 @@
 #define BATCH		(SZ_32K - sizeof(struct npamp_buffer))
 /* A caller's turn, after which the worker goes on. */
 #define MAX_READS	32
+/* The text of a transport error that the module makes. */
+#define MAX_ERROR_TEXT	64
 
 /* An opened frame has this in its slot, where its message will be, and then its plaintext. */
 struct opened {
@@ -102,9 +104,14 @@ static int open_frames(struct npamp_tcp *tcp, struct npamp_frame *frame, u8 *out
 
 static noinline_for_stack int send_error(struct npamp_tcp *tcp, const struct npamp_msg *msg)
 {
-	u8 text[NPAMP_WIRE_ERROR_MAX];
+	u8 text[NPAMP_WIRE_ERROR_MAX + MAX_ERROR_TEXT];
 	u8 *end = npamp_wire_write_head(text, msg, tcp->end->assoc->generation);
 
+	if (WARN_ON_ONCE(msg->payload_len > MAX_ERROR_TEXT))
+		return NPAMP_R_LINK;
+	if (msg->payload_len)
+		memcpy(end, msg->payload, msg->payload_len);
+	end += msg->payload_len;
 	return npamp_tcp_answer(tcp, npamp_wire_frame_type(msg), NPAMP_CHANNEL_BRIDGE,
 				(struct npamp_span){ text, end - text });
 }
