@@ -2,6 +2,7 @@
 
 #include <linux/random.h>
 
+#include "npamp_allowance.h"
 #include "npamp_assoc.h"
 #include "npamp_ending.h"
 #include "proto/npamp_limits.h"
@@ -54,6 +55,9 @@ static void expire_timers(struct work_struct *work)
 	while ((ex = first_due(&assoc->remembered, now)))
 		npamp_exchange_forget(assoc, ex);
 	npamp_exchange_free_spares(assoc);
+	/* Nothing tells a sender when others give back their allowance, so it tries again. */
+	WRITE_ONCE(assoc->end[0].starved, false);
+	WRITE_ONCE(assoc->end[1].starved, false);
 
 	assoc->timer_expires = KTIME_MAX;
 	rearm(assoc, &assoc->deadlines);
@@ -73,6 +77,7 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 	assoc->nn = nn;
 	npamp_pool_init(&assoc->scratch, nn);
 	assoc->next_id = get_random_u64();
+	npamp_table_init(&assoc->calls, false);
 	timerqueue_init_head(&assoc->deadlines);
 	timerqueue_init_head(&assoc->remembered);
 	INIT_DELAYED_WORK(&assoc->timer, expire_timers);
@@ -105,15 +110,22 @@ void npamp_assoc_free(struct npamp_assoc *assoc)
 	if (assoc->transport)
 		assoc->transport->ops->free(assoc->transport);
 	npamp_pool_destroy(&assoc->scratch);
+	npamp_table_destroy(&assoc->calls);
+	npamp_offer_put(assoc->service);
 	npamp_count(assoc->nn, NPAMP_A_STATS_ASSOCIATIONS, -1);
 	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
 		npamp_pool_destroy(&end->pool);
 		npamp_table_destroy(&end->ids);
 		npamp_table_destroy(&end->cookies);
 		npamp_table_destroy(&end->handles);
+		npamp_rule_release(end->decision.rule);
+		kfree(end->verdicts[0]);
+		kfree(end->verdicts[1]);
+	}
+	/* The sockets hold the namespaces, which all of the above needs. */
+	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++)
 		if (end->sk)
 			sock_put(end->sk);
-	}
 	kfree(assoc);
 }
 
@@ -133,7 +145,7 @@ static bool has_room(const struct npamp_end *end, bool ample)
 		       charged < READ_ONCE(end->peer->sk->sk_rcvbuf) >> ample;
 	if (npamp_end_send_refusal(end))
 		return true;
-	return charged < READ_ONCE(end->sk->sk_sndbuf) >> ample &&
+	return charged < READ_ONCE(end->sk->sk_sndbuf) >> ample && !READ_ONCE(end->starved) &&
 	       !(npamp_end_is_plain(end) && end->adapter->must_wait(end));
 }
 
@@ -196,6 +208,9 @@ void npamp_assoc_unlock(struct npamp_assoc *assoc)
 		forget_oldest(assoc);
 	npamp_queue_trim(first);
 	npamp_queue_trim(second);
+	assoc->now = 0;
+	if (unlikely(assoc->has_large))
+		npamp_allowance_update(assoc);
 	if (assoc->transport)
 		assoc->transport->ops->changed(assoc->transport);
 	first_news = take_news(first);

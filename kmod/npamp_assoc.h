@@ -9,6 +9,7 @@
 #include "npamp_buffer.h"
 #include "npamp_exchange.h"
 #include "npamp_options.h"
+#include "policy/npamp_offer.h"
 #include "policy/npamp_policy.h"
 #include "proto/npamp_generation.h"
 
@@ -72,8 +73,18 @@ struct npamp_end {
 	u64 last_handle;
 	u32 open;				/* its requests that count */
 	u32 spare_count;
-	struct npamp_link *spares;		/* exchanges to use again, until the timer runs */
-	struct npamp_verdicts verdicts;
+	struct npamp_spare *spares[2];		/* exchanges to use again, by size */
+
+	/* npamp_judge() keeps these.  The last three are about the latest message. */
+	struct npamp_verdicts *verdicts[2];	/* under its own rules, and its host's */
+	struct npamp_decision decision;		/* set only if it was refused or audited */
+	u32 retry_after_ms;
+	u8 judged_effect;
+
+	/* npamp_allowance.c keeps these. */
+	bool starved;				/* also read unlocked */
+	long unattended;
+	atomic_long_t *allowance;
 
 	u8 shutdown;	/* RCV_SHUTDOWN and SEND_SHUTDOWN; also read unlocked */
 	u8 closed;	/* the reason, once it has gone; likewise */
@@ -99,11 +110,15 @@ struct npamp_assoc {
 	refcount_t refs;
 	bool used;				/* a message has passed */
 	bool has_spares;			/* and the timer is set for them */
+	bool has_large;				/* npamp_allowance_update() has work */
+	struct npamp_offer *service;		/* the listener's, if it came through one */
 	struct npamp_net *nn;			/* which counts it: that of its second end */
 	struct npamp_end end[2];		/* the one that connected is first */
 	struct npamp_transport *transport;	/* if one end is remote; never changes */
 	const struct npamp_generation *generation;	/* likewise */
 	u64 next_id;
+	u64 now;				/* see npamp_assoc_now() */
+	struct npamp_table calls;		/* the audited exchanges' records */
 	struct npamp_pool scratch;		/* buffers that only one task at a time uses */
 
 	struct timerqueue_head deadlines;
@@ -170,6 +185,20 @@ static inline void npamp_assoc_lock(struct npamp_assoc *assoc)
 static inline void npamp_assoc_assert_locked(const struct npamp_assoc *assoc)
 {
 	lockdep_assert_held(&assoc->lock);
+}
+
+/* The clock is read at most once while the lock is held, and so once for a whole batch. */
+static inline u64 npamp_assoc_now(struct npamp_assoc *assoc)
+{
+	if (!assoc->now)
+		assoc->now = ktime_get_ns();
+	return assoc->now;
+}
+
+/* The namespace at the other end, if that is not its own. */
+static inline struct npamp_net *npamp_end_other_net(const struct npamp_end *end)
+{
+	return end->peer->nn != end->nn ? end->peer->nn : NULL;
 }
 
 /* Keep a stale node from being first, where it would hold memory and mislead poll. */

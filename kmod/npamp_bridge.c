@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* BRIDGE, sections 5 to 8: agreement, class check, safety, correlation, stream, queue. */
 
-#include "npamp_assoc.h"
 #include "npamp_bridge.h"
 #include "npamp_ending.h"
+#include "npamp_judge.h"
 #include "npamp_safety.h"
 #include "npamp_trace.h"
-#include "policy/npamp_history.h"
 
 static void count_message(const struct npamp_end *from, const struct npamp_msg *msg)
 {
@@ -39,35 +38,35 @@ static int check_receiver(const struct npamp_end *to, struct npamp_carriage carr
 	return msg->effect ? npamp_safety_check_ceiling(msg, to->opt->max_effect) : 0;
 }
 
-/* The operator's rules, for a message whose effect has been set. */
+/* The rules come before @receiver, the verdict of the receiver's own checks. */
 static int check_rules(struct npamp_end *from, struct npamp_carriage carriage,
-		       struct npamp_span method, struct npamp_msg *msg)
+		       const struct npamp_work *work, struct npamp_msg *msg, int receiver)
 {
-	const struct npamp_options *opt = npamp_end_options(from);
-	const struct npamp_carried *carried;
-
-	/* A local receiver compares the method with the message.  A remote one may not. */
-	if (!npamp_end_is_local(from->peer) && npamp_carriage_is_checked(carriage))
-		msg->claim = true;
-	if (!rcu_access_pointer(from->nn->policy))
-		return 0;
-	carried = npamp_options_find(opt, msg->protocol);
-	if (!carried)
-		return NPAMP_R_NO_AGREEMENT;
-	return npamp_policy_judge(from->nn, &from->verdicts, &(struct npamp_question){
-		&from->sender, carried->name, carried - opt->carried, method }, msg);
+	return npamp_judge_is_needed(from) ? npamp_judge(from, carriage, work, msg, receiver) :
+					     receiver;
 }
 
-/* A resume, or a requester's event.  In a session no method stands for what it does. */
-static int check_later_work(struct npamp_end *from, const struct npamp_exchange *ex,
-			    struct npamp_msg *msg)
+/* In a session no method stands for what a message does. */
+static struct npamp_span later_method(const struct npamp_exchange *ex, const struct npamp_msg *msg)
 {
-	struct npamp_span method = npamp_msg_method(msg);
+	return (struct npamp_span){ msg->method, ex->carriage.session ? 0 : msg->method_len };
+}
 
-	if (ex->carriage.session)
-		method.len = 0;
-	return npamp_safety_assess_later(ex->carriage, ex->effect, ex->claim, msg) ?:
-	       check_rules(from, ex->carriage, method, msg);
+/* A resume, or an event that can cause work.  @effect and @claim stand for its opener's. */
+static noinline int check_later_work(struct npamp_end *from, const struct npamp_exchange *ex,
+				     u8 effect, bool claim, struct npamp_msg *msg)
+{
+	struct npamp_work work = { .method = later_method(ex, msg) };
+	int reason;
+
+	reason = npamp_carriage_find_work(ex->carriage, &work, msg) ?:
+		 npamp_safety_assess_later(ex->carriage, &work, effect, claim, msg);
+	if (msg->kind == NPAMP_RESUME) {
+		msg->target = npamp_exchange_target(ex).data;
+		msg->target_len = ex->target_len;
+	}
+	return reason ?: check_rules(from, ex->carriage, &work, msg,
+				     check_receiver(from->peer, ex->carriage, msg));
 }
 
 static bool can_answer(const struct npamp_end *to)
@@ -109,7 +108,7 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 	struct npamp_msg *msg = &parcel->msg;
 	struct npamp_end *to = from->peer;
 	struct npamp_carriage carriage;
-	struct npamp_exchange *ex;
+	struct npamp_exchange *ex = NULL;
 	struct npamp_work work;
 	int reason;
 	u8 class;
@@ -119,19 +118,18 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 		 find_class(from, msg, &class) ?:
 		 npamp_carriage_open(class, msg, &carriage, &work) ?:
 		 npamp_safety_assess(carriage, &work, msg) ?:
-		 check_rules(from, carriage, work.method, msg) ?:
-		 check_takes_work(to, msg) ?:
-		 check_receiver(to, carriage, msg);
+		 check_rules(from, carriage, &work, msg,
+			     check_takes_work(to, msg) ?: check_receiver(to, carriage, msg)) ?:
+		 (msg->kind == NPAMP_NOTIFY ? 0 : npamp_exchange_open(from, carriage, msg, &ex));
 	if (reason)
 		return reason;
-	if (msg->kind == NPAMP_NOTIFY) {
+	if (unlikely(msg->audited))
+		npamp_audit_begin(from, ex, work.method, msg);
+	if (!ex) {
 		deliver(to, NULL, parcel);
 		return 0;
 	}
 
-	reason = npamp_exchange_open(from, carriage, msg, &ex);
-	if (reason)
-		return reason;
 	msg->id = ex->text;
 	msg->id_len = ex->id_len;
 	if (carriage.session && npamp_end_is_plain(from))
@@ -142,12 +140,17 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 	return 0;
 }
 
-/* These three codes say that the opener was turned away before it was acted on. */
+/* Does this error say that the opener was turned away before it was acted on? */
 static bool refuses_opener(const struct npamp_exchange *ex, const struct npamp_msg *msg)
 {
+	static const struct npamp_span unstarted = NPAMP_SPAN(NPAMP_UNSTARTED_TEXT);
+	struct npamp_span text = { msg->payload, msg->payload_len };
+
 	/* Once more has passed, the error could be about that. */
 	if (ex->party[NPAMP_REQUESTER].stream.content || ex->party[NPAMP_RESPONDER].stream.content)
 		return false;
+	if (msg->error == NPAMP_E_NOT_DELIVERED)
+		return npamp_span_begins(text, unstarted);
 	return msg->error == NPAMP_E_PROTOCOL_UNSUPPORTED ||
 	       msg->error == NPAMP_E_METHOD_UNSUPPORTED || msg->error == NPAMP_E_SAFETY_POLICY;
 }
@@ -166,7 +169,7 @@ static noinline int check_requester(struct npamp_end *from, struct npamp_exchang
 	}
 	if (msg->kind != NPAMP_EVENT && (msg->kind != NPAMP_END || !msg->payload_len))
 		return 0;
-	return check_later_work(from, ex, msg);
+	return check_later_work(from, ex, ex->effect, ex->claim, msg);
 }
 
 /*
@@ -176,13 +179,11 @@ static noinline int check_requester(struct npamp_end *from, struct npamp_exchang
 static int check_responder(struct npamp_end *from, struct npamp_exchange *ex,
 			   struct npamp_msg *msg)
 {
-	u8 effect = npamp_mapping_of(ex->carriage.mapping)->body_floor;
-
 	if (!ex->carriage.session || npamp_end_side(from) || !msg->payload_len || msg->error ||
 	    from->sender.service->snp_type == NPAMP_ADDR_NONE)
 		return 0;
-	return npamp_safety_assess_later(ex->carriage, effect, false, msg) ?:
-	       check_rules(from, ex->carriage, (struct npamp_span){}, msg);
+	return check_later_work(from, ex, npamp_mapping_of(ex->carriage.mapping)->body_floor, false,
+				msg);
 }
 
 /* A response, an error, an event or an end. */
@@ -207,13 +208,20 @@ static int produce(struct npamp_end *from, struct npamp_party *sender, struct np
 		npamp_ending_abort(assoc, ex, NPAMP_R_PEER_ERROR, msg->error, from);
 		return 0;
 	}
-	if (msg->kind == NPAMP_ERROR && refuses_opener(ex, msg))
-		msg->flags |= NPAMP_F_RETRY_SAFE;
+	if (msg->kind == NPAMP_ERROR) {
+		ex->outcome = msg->error ? NPAMP_OUTCOME_FAILED : NPAMP_OUTCOME_ERROR;
+		ex->error = msg->error;
+		msg->flags |= refuses_opener(ex, msg) ? NPAMP_F_RETRY_SAFE : 0;
+	}
 	if (!npamp_stream_advance(&sender->stream, msg)) {
 		npamp_count(assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
 		return 0;
 	}
 
+	if (unlikely(ex->audited))
+		npamp_audit_count(assoc, sender, msg->payload_len);
+	if (unlikely(msg->audited))
+		npamp_audit_begin(from, NULL, later_method(ex, msg), msg);
 	/* A plain responder can answer a session before it reads. */
 	sender->reader = NPAMP_READER_READING;
 	deliver(from->peer, reader, parcel);
@@ -242,11 +250,10 @@ static noinline void cancel(struct npamp_end *from, struct npamp_party *consumer
 
 	if (npamp_stream_is_live(stream)) {
 		bool local = npamp_end_is_local(from->peer);
-		bool can_tell = local || npamp_carriage_is_stream(ex->carriage);
 
-		if (can_tell)
-			npamp_queue_notify(from->peer, producer, NPAMP_NOTICE_CANCEL);
-		if (can_tell && !local)
+		npamp_queue_notify(from->peer, producer, NPAMP_NOTICE_CANCEL);
+		/* On other carriage only our own kernels know a cancel, so none is awaited. */
+		if (!local && npamp_carriage_is_stream(ex->carriage))
 			return;
 		producer->lingering = !local;
 		npamp_stream_stop(stream);
@@ -281,12 +288,13 @@ static noinline int resume(struct npamp_end *from, struct npamp_party *consumer,
 		return NPAMP_R_RESUME_UNREAD;
 
 	reason = npamp_carriage_follow(ex->carriage, requester, msg) ?:
-		 check_later_work(from, ex, msg) ?:
+		 check_later_work(from, ex, ex->effect, ex->claim, msg) ?:
 		 (over ? check_takes_work(to, msg) : 0) ?:
-		 check_receiver(to, ex->carriage, msg) ?:
 		 (requester ? npamp_exchange_reopen(from, ex, msg) : 0);
 	if (reason)
 		return reason;
+	if (msg->audited)
+		npamp_audit_begin(from, over ? ex : NULL, later_method(ex, msg), msg);
 	if (!npamp_end_is_local(to))
 		producer->resumed_at = npamp_stream_is_live(&producer->stream) ?
 				       producer->stream.last : U64_MAX;
@@ -344,36 +352,4 @@ int npamp_bridge_send(struct npamp_end *from, struct npamp_parcel *parcel)
 	if (msg->kind == NPAMP_CANCEL && (msg->cookie || msg->handle || msg->id_len))
 		return 0;
 	return NPAMP_R_NO_EXCHANGE;
-}
-
-/* A correct program meets these whenever it races with the other end. */
-static bool is_routine(enum npamp_reason reason)
-{
-	return reason == NPAMP_R_CANCELLED || reason == NPAMP_R_NO_EXCHANGE ||
-	       reason == NPAMP_R_RESUME_UNREAD || reason == NPAMP_R_PEER_CLOSED ||
-	       reason == NPAMP_R_SHUT_DOWN;
-}
-
-/* Put a message that was just refused in the operator's history. */
-noinline void npamp_bridge_record_refusal(struct npamp_end *from, const struct npamp_msg *msg,
-					  enum npamp_reason reason)
-{
-	const struct npamp_carried *carried = npamp_options_find(npamp_end_options(from),
-								 msg->protocol);
-	struct npamp_attempt attempt = {
-		.socket = from->socket_id,
-		.sender = from->sender,
-		.source = npamp_end_is_local(from) ? NULL : from->peer->sender.service,
-		.msg = msg,
-		.protocol = carried ? carried->name : "",
-	};
-
-	npamp_assoc_assert_locked(from->assoc);
-	trace_npamp_refuse(from, msg, reason);
-	if (reason == NPAMP_R_RULE_CEILING || reason == NPAMP_R_RULE_DENIED)
-		attempt.decision = npamp_policy_last_refusal(from->nn, &from->verdicts);
-	if (reason == NPAMP_R_CEILING || reason == NPAMP_R_UNLABELLED)
-		attempt.ceiling = from->peer->opt->max_effect;
-	if (!is_routine(reason))
-		npamp_history_add(from->nn, &attempt, reason);
 }

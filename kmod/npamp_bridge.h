@@ -14,7 +14,5 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel);
 int npamp_bridge_follow(struct npamp_end *from, struct npamp_party *sender,
 			struct npamp_parcel *parcel);
 int npamp_bridge_send(struct npamp_end *from, struct npamp_parcel *parcel);
-void npamp_bridge_record_refusal(struct npamp_end *from, const struct npamp_msg *msg,
-				 enum npamp_reason reason);
 
 #endif /* _NPAMP_BRIDGE_H */

@@ -6,6 +6,7 @@
 
 #include "npamp_buffer.h"
 #include "policy/npamp_net.h"
+#include "proto/npamp_compat.h"
 
 #define SMALL		SZ_4K
 #define SPARE_TOTAL	SZ_512K		/* or one buffer of any size */
@@ -15,6 +16,9 @@
 
 static void release(struct npamp_buffer *buf)
 {
+	if (!buf)
+		return;
+	npamp_unpoison(buf->data, npamp_buffer_room(buf));
 	if (buf->size > SLAB_MAX && !is_vmalloc_addr(buf))
 		free_pages_exact(buf, buf->size);
 	else
@@ -25,7 +29,7 @@ static void free_spares(struct npamp_pool *pool)
 {
 	struct npamp_buffer *buf, *next;
 
-	kfree(xchg(&pool->small_spare, NULL));
+	release(xchg(&pool->small_spare, NULL));
 	spin_lock(&pool->spare_lock);
 	buf = pool->spares;
 	pool->spares = NULL;
@@ -65,7 +69,7 @@ static struct npamp_buffer *take_spare(struct npamp_pool *pool, size_t size)
 		buf = xchg(&pool->small_spare, NULL);
 		if (!buf || buf->size >= size)
 			return buf;
-		kfree(buf);
+		release(buf);
 		return NULL;
 	}
 
@@ -125,7 +129,9 @@ struct npamp_buffer *npamp_buffer_alloc(struct npamp_pool *pool, size_t len)
 	size_t size = sizeof(struct npamp_buffer) + len;
 	struct npamp_buffer *buf = take_spare(pool, size);
 
-	if (!buf)
+	if (buf)
+		npamp_unpoison(buf->data, npamp_buffer_room(buf));
+	else
 		buf = allocate(size);
 	if (!buf)
 		return NULL;
@@ -143,7 +149,8 @@ void npamp_buffer_free(struct npamp_buffer *buf)
 
 	atomic_long_sub(buf->size, &pool->charged);
 	npamp_count(pool->nn, NPAMP_A_STATS_BUFFERS, -1);
-	if (IS_ENABLED(CONFIG_KASAN) || !keep_spare(pool, buf))
+	npamp_poison(buf->data, npamp_buffer_room(buf));
+	if (!keep_spare(pool, buf))
 		release(buf);
 	else if (!delayed_work_pending(&pool->reaper))
 		schedule_delayed_work(&pool->reaper, SPARE_LIFETIME);

@@ -44,7 +44,7 @@ static void tell_remote(struct npamp_end *end, struct npamp_party *party, bool g
 		npamp_exchange_quarantine(end->assoc, ex);
 	} else if (may_answer) {
 		party->lingering = true;
-		if (npamp_carriage_is_stream(ex->carriage) && !party->stream.cancelled)
+		if (!party->stream.cancelled)
 			npamp_queue_notify(end, party, NPAMP_NOTICE_CANCEL);
 		if (!npamp_stream_is_live(&npamp_party_other(party)->stream))
 			return;
@@ -209,4 +209,19 @@ void npamp_ending_close(struct npamp_end *end, enum npamp_reason reason)
 	WRITE_ONCE(end->closed, reason);
 	announce(end, SHUTDOWN_MASK);
 	visit_parties(end, reason, close_party);
+}
+
+static void sever_party(struct npamp_end *end, struct npamp_party *party, unsigned int reason)
+{
+	give_up(end->assoc, npamp_party_exchange(party), reason);
+}
+
+/*
+ * The operator has cut the service at @end off from its client.  That is a shutdown() of both
+ * directions in which no stream ends well, and the requests that it has not read are withdrawn.
+ */
+void npamp_ending_sever(struct npamp_end *end, enum npamp_reason reason)
+{
+	announce(end, SHUTDOWN_MASK);
+	visit_parties(end, reason, sever_party);
 }

@@ -12,5 +12,6 @@ void npamp_ending_deadline(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 void npamp_ending_agreement(struct npamp_end *end, u16 protocol);
 void npamp_ending_shutdown(struct npamp_end *end, u8 how);
 void npamp_ending_close(struct npamp_end *end, enum npamp_reason reason);
+void npamp_ending_sever(struct npamp_end *end, enum npamp_reason reason);
 
 #endif /* _NPAMP_ENDING_H */

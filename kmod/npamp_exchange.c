@@ -3,15 +3,22 @@
 #include <linux/slab.h>
 
 #include "npamp_assoc.h"
+#include "npamp_audit.h"
 #include "npamp_exchange.h"
 #include "npamp_trace.h"
 #include "proto/npamp_limits.h"
 
-/* An exchange of up to this size is kept for the next, unless KASAN is to watch it go. */
-#define SPARE_SIZE	192
-#define MAX_SPARES	(IS_ENABLED(CONFIG_KASAN) ? 0 : 256)
+/* An exchange is allocated in one of these sizes if it fits, and is then kept for the next. */
+#define SMALL_SPARE	192
+#define LARGE_SPARE	256
+#define MAX_SPARES	256
 #define SPARE_LIFETIME	(100 * NSEC_PER_MSEC)
 #define QUARANTINE	(30ULL * NSEC_PER_SEC)
+
+/* What is left of an exchange that is kept.  The rest of it is poisoned. */
+struct npamp_spare {
+	struct npamp_spare *next;
+};
 
 static inline u64 hash_id(const struct npamp_end *requester, struct npamp_span id)
 {
@@ -166,6 +173,9 @@ static void activate(struct npamp_end *from, struct npamp_exchange *ex, u64 time
 	if (!ex->counted)
 		from->open++;
 	ex->counted = true;
+	if (!ex->running)
+		ex->opened = npamp_assoc_now(from->assoc);
+	ex->running = true;
 	if (timeout_ns)
 		set_timer(from->assoc, ex, NPAMP_TIMER_DEADLINE, timeout_ns);
 }
@@ -189,51 +199,63 @@ static u64 make_id(struct npamp_end *from, u8 *id)
 	return hash;
 }
 
-static size_t size_of(size_t id_len, size_t method_len)
+static size_t size_of(size_t text_len)
 {
-	return max_t(size_t, offsetof(struct npamp_exchange, text) + id_len + method_len,
-		     SPARE_SIZE);
+	size_t size = offsetof(struct npamp_exchange, text) + text_len;
+
+	return size <= SMALL_SPARE ? SMALL_SPARE : max_t(size_t, size, LARGE_SPARE);
+}
+
+static void *take_spare(struct npamp_end *end, size_t size)
+{
+	struct npamp_spare **list = &end->spares[size == LARGE_SPARE], *spare = *list;
+
+	if (!spare || size > LARGE_SPARE)
+		return NULL;
+	*list = spare->next;
+	end->spare_count--;
+	npamp_unpoison(spare, size);
+	return spare;
 }
 
 static struct npamp_exchange *allocate(struct npamp_end *from, struct npamp_span id,
-				       struct npamp_span method)
+				       struct npamp_span method, struct npamp_span target)
 {
-	size_t size = size_of(id.len, method.len);
+	size_t size = size_of(id.len + method.len + target.len);
 	struct npamp_exchange *ex;
 
-	if (size == SPARE_SIZE && from->spares) {
-		ex = container_of(from->spares, struct npamp_exchange, by_id);
-		from->spares = from->spares->next;
-		from->spare_count--;
-	} else {
-		ex = kmalloc(size, NPAMP_GFP_UNTHROTTLED) ?:
-		     kmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-		if (!ex)
-			return NULL;
-	}
+	ex = take_spare(from, size) ?: kmalloc(size, NPAMP_GFP_UNTHROTTLED) ?:
+	     kmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!ex)
+		return NULL;
 	*ex = (struct npamp_exchange){
 		.party[NPAMP_REQUESTER].node.party = &ex->party[NPAMP_REQUESTER],
 		.party[NPAMP_RESPONDER].node.party = &ex->party[NPAMP_RESPONDER],
 		.party[NPAMP_RESPONDER].role = NPAMP_RESPONDER,
 		.id_len = id.len,
 		.method_len = method.len,
+		.target_len = target.len,
 	};
 	npamp_copy_short(ex->text, id);
 	npamp_copy_short(ex->text + id.len, method);
+	npamp_copy_short(ex->text + id.len + method.len, target);
 	return ex;
 }
 
 static void release(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
+	size_t size = size_of(ex->id_len + ex->method_len + ex->target_len);
+	struct npamp_spare *spare = (struct npamp_spare *)ex;
 	struct npamp_end *end = &assoc->end[ex->side];
 
-	if (end->spare_count >= MAX_SPARES || size_of(ex->id_len, ex->method_len) > SPARE_SIZE) {
+	if (end->spare_count >= MAX_SPARES || size > LARGE_SPARE) {
 		kfree(ex);
 		return;
 	}
-	ex->by_id.next = end->spares;
-	end->spares = &ex->by_id;
+	spare->next = end->spares[size == LARGE_SPARE];
+	end->spares[size == LARGE_SPARE] = spare;
 	end->spare_count++;
+	npamp_poison((u64 *)spare + 1, size - sizeof(u64));
 	if (!assoc->has_spares)
 		npamp_assoc_wake_at(assoc, ktime_get() + SPARE_LIFETIME);
 	assoc->has_spares = true;
@@ -241,14 +263,9 @@ static void release(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 
 void npamp_exchange_free_spares(struct npamp_assoc *assoc)
 {
-	for (struct npamp_end *end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
-		for (; end->spare_count; end->spare_count--) {
-			struct npamp_link *link = end->spares;
-
-			end->spares = link->next;
-			kfree(container_of(link, struct npamp_exchange, by_id));
-		}
-	}
+	for (struct npamp_end *end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++)
+		while (end->spare_count)
+			kfree(take_spare(end, SMALL_SPARE) ?: take_spare(end, LARGE_SPARE));
 	assoc->has_spares = false;
 }
 
@@ -257,7 +274,7 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 			const struct npamp_msg *msg, struct npamp_exchange **opened)
 {
 	bool session = carriage.session;
-	struct npamp_span id = npamp_msg_id(msg), method = {};
+	struct npamp_span id = npamp_msg_id(msg), method = {}, target = {};
 	struct npamp_assoc *assoc = from->assoc;
 	struct npamp_exchange *ex, *old = NULL;
 	u8 made_id[NPAMP_MADE_ID_LEN];
@@ -278,9 +295,13 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	if (is_full(from))
 		return NPAMP_R_TOO_MANY;
 
-	if (npamp_carriage_is_stream(carriage))
+	/* A resume is judged as its opener was. */
+	if (npamp_carriage_is_stream(carriage)) {
 		method = npamp_msg_method(msg);
-	ex = allocate(from, id, method);
+		if (msg->flags & NPAMP_F_TARGETED)
+			target = npamp_msg_target(msg);
+	}
+	ex = allocate(from, id, method, target);
 	if (!ex)
 		return -ENOMEM;
 	if (old)
@@ -291,7 +312,6 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	ex->effect = msg->effect;
 	ex->claim = msg->claim;
 	ex->chosen_id = !!msg->id_len;
-	ex->opened = jiffies;
 	ex->side = npamp_end_side(from);
 	ex->party[NPAMP_REQUESTER].stream.state = session ? NPAMP_STREAM_OPEN : NPAMP_STREAM_IDLE;
 	ex->party[NPAMP_RESPONDER].stream.state = session ? NPAMP_STREAM_OPEN :
@@ -370,6 +390,24 @@ static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	}
 }
 
+static enum npamp_outcome outcome_of(const struct npamp_exchange *ex)
+{
+	if (ex->party[NPAMP_RESPONDER].stream.cancelled)
+		return NPAMP_OUTCOME_CANCELLED;
+	return ex->reason ? NPAMP_OUTCOME_FAILED : ex->outcome;
+}
+
+/* @ex has just had its outcome.  A service's counts are of the calls that it answers. */
+static void count_outcome(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+{
+	ex->running = false;
+	if (assoc->service && !ex->side)
+		npamp_offer_count(assoc->service, outcome_of(ex),
+				  npamp_assoc_now(assoc) - ex->opened);
+	if (unlikely(ex->audited))
+		npamp_audit_finish(assoc, ex, outcome_of(ex));
+}
+
 /* Give up whatever @ex no longer needs.  It may be freed. */
 void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
@@ -379,6 +417,8 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	npamp_assoc_assert_locked(assoc);
 	if (!npamp_exchange_is_over(ex))
 		return;
+	if (ex->running)
+		count_outcome(assoc, ex);
 	if (ex->listed)
 		release_id(assoc, ex);
 	if (!requester->queued)

@@ -7,7 +7,7 @@
 
 #include "npamp_queue.h"
 #include "npamp_stream.h"
-#include "npamp_table.h"
+#include "policy/npamp_table.h"
 
 struct npamp_assoc;
 
@@ -75,21 +75,25 @@ struct npamp_exchange {
 	struct npamp_party party[2];	/* by role */
 	struct npamp_link by_id;
 	struct timerqueue_node timer;
-	u32 opened;			/* in jiffies */
+	u64 opened;			/* by npamp_assoc_now() */
 	u16 protocol;
 	struct npamp_carriage carriage;
 	u8 reason;			/* of an abort, with @error */
 	u8 id_len;
 	u8 method_len;			/* 0 unless it can be resumed */
+	u8 target_len;			/* likewise, and unless its receiver checked the target */
 	u8 error : 3;
 	u8 effect : 3;			/* the opener's */
 	u8 claim : 1;			/* likewise */
 	u8 side : 1;			/* the requester's end */
 	u8 timer_use : 2;		/* enum npamp_timer */
+	u8 running : 1;			/* its outcome has yet to be counted */
 	u8 listed : 1;			/* @by_id is in the table of the requester's end */
 	u8 counted : 1;			/* in npamp_end.open */
 	u8 chosen_id : 1;		/* by the requester, and not by its kernel */
-	u8 text[];			/* the id, then the opener's method */
+	u8 outcome : 2;			/* enum npamp_outcome of a reply */
+	u8 audited : 1;			/* it has a record in npamp_assoc.calls */
+	u8 text[];			/* the id, then the opener's method and target */
 };
 
 static inline bool npamp_party_is_muted(const struct npamp_party *party)
@@ -132,6 +136,11 @@ static inline struct npamp_span npamp_exchange_id(const struct npamp_exchange *e
 static inline struct npamp_span npamp_exchange_method(const struct npamp_exchange *ex)
 {
 	return (struct npamp_span){ ex->text + ex->id_len, ex->method_len };
+}
+
+static inline struct npamp_span npamp_exchange_target(const struct npamp_exchange *ex)
+{
+	return (struct npamp_span){ ex->text + ex->id_len + ex->method_len, ex->target_len };
 }
 
 struct npamp_exchange *npamp_exchange_find(const struct npamp_end *requester, struct npamp_span id);

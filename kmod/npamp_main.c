@@ -113,11 +113,22 @@ static int __net_init npamp_net_init(struct net *net)
 	nn->net = net;
 	INIT_LIST_HEAD(&nn->agreements);
 	INIT_LIST_HEAD(&nn->reservations);
+	INIT_LIST_HEAD(&nn->exposures);
 	INIT_LIST_HEAD(&nn->history);
 	init_waitqueue_head(&nn->backlog_wait);
 	npamp_handshake_net_init(nn);
 	nn->stats = alloc_percpu_gfp(struct npamp_stats, GFP_KERNEL_ACCOUNT);
 	return nn->stats ? 0 : -ENOMEM;
+}
+
+/* On unloading every namespace goes at once, and a host's state may be freed before ours. */
+static void __net_exit npamp_net_pre_exit(struct net *net)
+{
+	struct npamp_net *nn = npamp_pernet(net);
+
+	mutex_lock(&nn->lock);
+	npamp_net_set_host(nn, NULL);
+	mutex_unlock(&nn->lock);
 }
 
 static void __net_exit npamp_net_exit(struct net *net)
@@ -129,6 +140,7 @@ static void __net_exit npamp_net_exit(struct net *net)
 	npamp_peers_free(nn->peers);
 	npamp_agreement_free_all(&nn->agreements);
 	npamp_reservation_free_all(&nn->reservations);
+	npamp_reservation_free_all(&nn->exposures);
 	npamp_policy_free(rcu_dereference_protected(nn->policy, true));
 	npamp_history_free(nn);
 	for (unsigned int kind = NPAMP_A_STATS_SOCKETS; kind <= NPAMP_A_STATS_BUFFERS; kind++)
@@ -138,6 +150,7 @@ static void __net_exit npamp_net_exit(struct net *net)
 
 static struct pernet_operations npamp_net_ops = {
 	.init = npamp_net_init,
+	.pre_exit = npamp_net_pre_exit,
 	.exit = npamp_net_exit,
 	.id = &npamp_net_id,
 	.size = sizeof(struct npamp_net),

@@ -20,6 +20,7 @@ struct npamp_carried {
  */
 struct npamp_options {
 	struct npamp_carried carried[NPAMP_MAX_PROTOCOLS];
+	struct npamp_offer *offer;	/* NULL until it has a catalog or is bound */
 	u8 carried_count;
 	u8 record_mode;		/* also read unlocked */
 	u8 max_effect;

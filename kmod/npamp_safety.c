@@ -5,12 +5,10 @@
 static u8 floor_of(struct npamp_carriage carriage, const struct npamp_work *work)
 {
 	const struct npamp_mapping *mapping = npamp_mapping_of(carriage.mapping);
-	const struct npamp_operation *op;
 
 	if (mapping->body_floor && (carriage.session || work->has_body))
 		return mapping->body_floor;
-	op = npamp_operation_find(mapping, work->method.data, work->method.len);
-	return op ? op->floor : mapping->unknown_floor;
+	return work->op ? work->op->floor : mapping->unknown_floor;
 }
 
 static int set_effect(struct npamp_msg *msg, u8 floor, u8 unlabelled)
@@ -43,17 +41,15 @@ int npamp_safety_assess(struct npamp_carriage carriage, const struct npamp_work 
  * Set the effect of a resume or of a requester's event.  Unchecked, either
  * would let a harmless opener smuggle anything.
  */
-int npamp_safety_assess_later(struct npamp_carriage carriage, u8 opener_effect, bool opener_claim,
-			      struct npamp_msg *msg)
+int npamp_safety_assess_later(struct npamp_carriage carriage, const struct npamp_work *work,
+			      u8 opener_effect, bool opener_claim, struct npamp_msg *msg)
 {
-	struct npamp_work work = { .method = npamp_msg_method(msg) };
-
 	msg->claim = opener_claim;
 	if (msg->kind == NPAMP_RESUME)
 		return fail_safe(msg, opener_effect);
 	if (carriage.session)
 		return set_effect(msg, opener_effect, opener_effect);
-	return npamp_safety_assess(carriage, &work, msg);
+	return npamp_safety_assess(carriage, work, msg);
 }
 
 int npamp_safety_check_ceiling(const struct npamp_msg *msg, u8 ceiling)

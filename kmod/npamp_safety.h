@@ -7,8 +7,8 @@
 
 int npamp_safety_assess(struct npamp_carriage carriage, const struct npamp_work *work,
 			struct npamp_msg *msg);
-int npamp_safety_assess_later(struct npamp_carriage carriage, u8 opener_effect, bool opener_claim,
-			      struct npamp_msg *msg);
+int npamp_safety_assess_later(struct npamp_carriage carriage, const struct npamp_work *work,
+			      u8 opener_effect, bool opener_claim, struct npamp_msg *msg);
 int npamp_safety_check_ceiling(const struct npamp_msg *msg, u8 ceiling);
 
 #endif /* _NPAMP_SAFETY_H */

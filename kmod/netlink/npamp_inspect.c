@@ -9,10 +9,10 @@ static int at_or_after(const void *id, const struct rb_node *node)
 	return rb_entry(node, struct npamp_sock, by_id)->id < *(const u64 *)id;
 }
 
-/* Call @dump on each socket from the one in the cursor, until it finds @skb full. */
-static int dump_sockets(struct sk_buff *skb, struct netlink_callback *cb,
-			bool (*dump)(struct sk_buff *, struct netlink_callback *,
-				     struct npamp_sock *))
+/* The first number of the cursor is the socket's id. */
+int npamp_nl_dump_sockets(struct sk_buff *skb, struct netlink_callback *cb,
+			  bool (*dump)(struct sk_buff *, struct netlink_callback *,
+				       struct npamp_sock *))
 {
 	struct npamp_net *nn = npamp_pernet(sock_net(skb->sk));
 	u64 *cursor = npamp_nl_cursor(cb);
@@ -49,7 +49,7 @@ static bool dump_socket(struct sk_buff *skb, struct netlink_callback *cb, struct
 
 int npamp_socket_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	return dump_sockets(skb, cb, dump_socket);
+	return npamp_nl_dump_sockets(skb, cb, dump_socket);
 }
 
 struct listed_exchange {
@@ -85,11 +85,13 @@ static bool put_parties(struct sk_buff *skb, const struct listed_exchange *liste
 {
 	const struct npamp_end *requester = listed->requester;
 	const struct npamp_sock *nsk = listed->nsk;
+	const struct npamp_caller *caller = requester->sender.caller ?: &nsk->caller;
 	const char *peer = requester->sender.peer ?: requester->peer->sender.peer;
 
 	return put_exchange_u64(skb, NPAMP_A_EXCHANGE_SOCKET, nsk->id) &&
-	       npamp_nl_put_uid(skb, NPAMP_A_EXCHANGE_UID, nsk->caller.uid) &&
-	       !nla_put_u32(skb, NPAMP_A_EXCHANGE_PID, pid_nr(nsk->caller.pid)) &&
+	       npamp_nl_put_uid(skb, NPAMP_A_EXCHANGE_UID, caller->uid) &&
+	       !nla_put_u32(skb, NPAMP_A_EXCHANGE_PID, pid_nr(caller->pid)) &&
+	       npamp_nl_put_u32(skb, NPAMP_A_EXCHANGE_NETNS, requester->sender.netns) &&
 	       (npamp_end_is_local(requester) || !nla_put_flag(skb, NPAMP_A_EXCHANGE_INCOMING)) &&
 	       npamp_nl_put_address(skb, NPAMP_A_EXCHANGE_SERVICE, requester->sender.service) &&
 	       (peer ? npamp_nl_put_name(skb, NPAMP_A_EXCHANGE_PEER, peer) :
@@ -102,7 +104,7 @@ static bool put_exchange(struct sk_buff *skb, const void *object)
 	const struct npamp_exchange *ex = listed->ex;
 	const struct npamp_stream *upstream = &ex->party[NPAMP_REQUESTER].stream;
 	const struct npamp_carried *carried = npamp_options_find(&listed->nsk->opt, ex->protocol);
-	u64 age = jiffies64_to_msecs((u32)jiffies - ex->opened);
+	u64 age = div_u64(ktime_get_ns() - ex->opened, NSEC_PER_MSEC);
 
 	return put_parties(skb, listed) &&
 	       !nla_put(skb, NPAMP_A_EXCHANGE_ID, ex->id_len, ex->text) &&
@@ -136,7 +138,7 @@ static bool dump_requests(struct sk_buff *skb, struct netlink_callback *cb,
 	return true;
 }
 
-/* A local requester's exchanges are listed with its own socket. */
+/* An exchange is listed with its requester's socket, if that is in this namespace. */
 static bool dump_exchanges(struct sk_buff *skb, struct netlink_callback *cb, struct npamp_sock *nsk)
 {
 	struct listed_exchange listed = { .nsk = nsk, .requester = nsk->end };
@@ -148,7 +150,7 @@ static bool dump_exchanges(struct sk_buff *skb, struct netlink_callback *cb, str
 	npamp_sock_lock_options(nsk);
 	done = dump_requests(skb, cb, &listed, cursor + 1);
 	listed.requester = nsk->end->peer;
-	if (done && !npamp_end_is_local(listed.requester))
+	if (done && (!npamp_end_is_local(listed.requester) || npamp_end_other_net(nsk->end)))
 		done = dump_requests(skb, cb, &listed, cursor + 2);
 	npamp_sock_unlock_options(nsk);
 	return done;
@@ -156,7 +158,7 @@ static bool dump_exchanges(struct sk_buff *skb, struct netlink_callback *cb, str
 
 int npamp_exchange_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	return dump_sockets(skb, cb, dump_exchanges);
+	return npamp_nl_dump_sockets(skb, cb, dump_exchanges);
 }
 
 static bool put_status(struct sk_buff *skb, const void *object)

@@ -37,6 +37,10 @@ struct notifier_block npamp_nl_notifier = { .notifier_call = socket_released };
 	.cmd = NPAMP_CMD_##command, .dumpit = handler, .flags = GENL_ADMIN_PERM,	\
 }
 
+static const struct nla_policy monitor_policy[NPAMP_A_MONITOR_MAX + 1] = {
+	[NPAMP_A_MONITOR_CALLS] = { .type = NLA_FLAG },
+};
+
 static const struct genl_ops npamp_nl_ops[] = {
 	DO(AGREEMENT_NEW, npamp_agreement_new_doit, npamp_agreement_policy),
 	DO(AGREEMENT_DEL, npamp_agreement_del_doit, npamp_agreement_policy),
@@ -59,10 +63,15 @@ static const struct genl_ops npamp_nl_ops[] = {
 	DUMP(EXCHANGE_GET, npamp_exchange_get_dumpit),
 	DUMP(REFUSAL_GET, npamp_refusal_get_dumpit),
 	GET(STATUS_GET, npamp_status_get_doit),
-	GET(MONITOR_ATTACH, npamp_monitor_attach_doit),
+	DO(MONITOR_ATTACH, npamp_monitor_attach_doit, monitor_policy),
 	GET(KEM_GET, npamp_kem_get_doit),
 	DO(KEM_DONE, npamp_kem_done_doit, npamp_kem_policy),
 	DO(REKEY, npamp_rekey_doit, npamp_rekey_policy),
+	DO(EXPOSURE_NEW, npamp_exposure_new_doit, npamp_exposure_policy),
+	DO(EXPOSURE_DEL, npamp_exposure_del_doit, npamp_exposure_policy),
+	DUMP(EXPOSURE_GET, npamp_exposure_get_dumpit),
+	DUMP(SERVICE_GET, npamp_service_get_dumpit),
+	DUMP(CATALOG_GET, npamp_catalog_get_dumpit),
 };
 
 struct genl_family npamp_genl_family __ro_after_init = {

@@ -29,7 +29,27 @@ int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
 	return 0;
 }
 
-/* These three leave the attribute out when there is no value. */
+/* Each npamp_nl_put_*() leaves the attribute out when the value is 0, empty or invalid. */
+bool npamp_nl_put_flag(struct sk_buff *skb, int attr, bool value)
+{
+	return !value || !nla_put_flag(skb, attr);
+}
+
+bool npamp_nl_put_u8(struct sk_buff *skb, int attr, u8 value)
+{
+	return !value || !nla_put_u8(skb, attr, value);
+}
+
+bool npamp_nl_put_u32(struct sk_buff *skb, int attr, u32 value)
+{
+	return !value || !nla_put_u32(skb, attr, value);
+}
+
+bool npamp_nl_put_octets(struct sk_buff *skb, int attr, const void *data, int len)
+{
+	return !len || !nla_put(skb, attr, len, data);
+}
+
 bool npamp_nl_put_name(struct sk_buff *skb, int attr, const char *name)
 {
 	return !name || !*name || !nla_put_string(skb, attr, name);

@@ -33,6 +33,10 @@ extern const struct genl_family *npamp_nl_family;
 size_t npamp_nl_count(const struct nlattr *first, int len, int type);
 int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
 		      struct netlink_ext_ack *extack);
+bool npamp_nl_put_flag(struct sk_buff *skb, int attr, bool value);
+bool npamp_nl_put_u8(struct sk_buff *skb, int attr, u8 value);
+bool npamp_nl_put_u32(struct sk_buff *skb, int attr, u32 value);
+bool npamp_nl_put_octets(struct sk_buff *skb, int attr, const void *data, int len);
 bool npamp_nl_put_name(struct sk_buff *skb, int attr, const char *name);
 bool npamp_nl_put_uid(struct sk_buff *skb, int attr, kuid_t uid);
 bool npamp_nl_put_address(struct sk_buff *skb, int attr, const struct sockaddr_npamp *addr);

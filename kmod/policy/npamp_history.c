@@ -25,36 +25,22 @@ struct npamp_refused {
 		struct sockaddr_npamp source;
 		struct sockaddr_npamp service;
 		kuid_t uid;
+		u32 netns;
 		u16 reason;
+		bool reported;
 		u8 kind;
 		u8 label;
 		u8 effect;
 		u8 ceiling;
 		u8 method_len;
+		u8 target_len;
 		u8 method[U8_MAX];
+		u8 target[U8_MAX];
 		char protocol[NPAMP_NAME_SIZE];
 		char peer[NPAMP_NAME_SIZE];
-		char cgroup[256];
+		char cgroup[NPAMP_SHOWN_CGROUP];
 	} what;
 };
-
-static bool put_u8_if_set(struct sk_buff *skb, int attr, u8 value)
-{
-	return !value || !nla_put_u8(skb, attr, value);
-}
-
-static bool put_rule(struct sk_buff *skb, const struct npamp_decision *decision)
-{
-	struct nlattr *nest;
-
-	if (!decision->rule)
-		return true;
-	nest = nla_nest_start(skb, NPAMP_A_REFUSAL_RULE);
-	if (!nest || !npamp_rule_put(skb, decision->rule, decision->position))
-		return false;
-	nla_nest_end(skb, nest);
-	return true;
-}
 
 static bool put_entry(struct sk_buff *skb, const void *object)
 {
@@ -69,25 +55,35 @@ static bool put_entry(struct sk_buff *skb, const void *object)
 				  NPAMP_A_REFUSAL_PAD) &&
 	       !nla_put_u16(skb, NPAMP_A_REFUSAL_REASON, what->reason) &&
 	       npamp_nl_put_uid(skb, NPAMP_A_REFUSAL_UID, what->uid) &&
-	       !(entry->pid && nla_put_u32(skb, NPAMP_A_REFUSAL_PID, entry->pid)) &&
+	       npamp_nl_put_u32(skb, NPAMP_A_REFUSAL_PID, entry->pid) &&
+	       npamp_nl_put_u32(skb, NPAMP_A_REFUSAL_NETNS, what->netns) &&
 	       npamp_nl_put_name(skb, NPAMP_A_REFUSAL_CGROUP, what->cgroup) &&
 	       npamp_nl_put_name(skb, NPAMP_A_REFUSAL_PEER, what->peer) &&
 	       npamp_nl_put_address(skb, NPAMP_A_REFUSAL_SOURCE, &what->source) &&
 	       npamp_nl_put_address(skb, NPAMP_A_REFUSAL_SERVICE, &what->service) &&
-	       put_u8_if_set(skb, NPAMP_A_REFUSAL_KIND, what->kind) &&
+	       npamp_nl_put_u8(skb, NPAMP_A_REFUSAL_KIND, what->kind) &&
 	       npamp_nl_put_name(skb, NPAMP_A_REFUSAL_PROTOCOL, what->protocol) &&
-	       !(what->method_len &&
-		 nla_put(skb, NPAMP_A_REFUSAL_METHOD, what->method_len, what->method)) &&
+	       npamp_nl_put_octets(skb, NPAMP_A_REFUSAL_METHOD, what->method, what->method_len) &&
+	       npamp_nl_put_octets(skb, NPAMP_A_REFUSAL_TARGET, what->target, what->target_len) &&
+	       npamp_nl_put_flag(skb, NPAMP_A_REFUSAL_REPORTED, what->reported) &&
 	       !(what->kind && nla_put_u8(skb, NPAMP_A_REFUSAL_LABEL, what->label)) &&
-	       put_u8_if_set(skb, NPAMP_A_REFUSAL_EFFECT, what->effect) &&
-	       put_u8_if_set(skb, NPAMP_A_REFUSAL_CEILING, what->ceiling) &&
-	       put_rule(skb, &what->decision);
+	       npamp_nl_put_u8(skb, NPAMP_A_REFUSAL_EFFECT, what->effect) &&
+	       npamp_nl_put_u8(skb, NPAMP_A_REFUSAL_CEILING, what->ceiling) &&
+	       npamp_decision_put_nested(skb, NPAMP_A_REFUSAL_RULE, &what->decision);
 }
 
 static void free_entry(struct npamp_refused *entry)
 {
 	npamp_rule_release(entry->what.decision.rule);
 	kfree(entry);
+}
+
+static u8 keep_text(u8 *to, struct npamp_span text)
+{
+	u8 len = min_t(u32, npamp_span_before_query(text).len, U8_MAX);
+
+	npamp_copy_short(to, (struct npamp_span){ text.data, len });
+	return len;
 }
 
 /*
@@ -100,15 +96,16 @@ static struct npamp_refused *describe(const struct npamp_attempt *attempt, enum 
 	const struct npamp_sender *sender = &attempt->sender;
 	const struct npamp_msg *msg = attempt->msg;
 
-	if (!entry) {
-		npamp_rule_release(attempt->decision.rule);
+	if (!entry)
 		return NULL;
-	}
 	entry->time = ktime_get_real_ns();
 	entry->socket = attempt->socket;
 	entry->what.reason = reason;
-	entry->what.decision.rule = attempt->decision.rule;
-	entry->what.decision.position = attempt->decision.position;
+	entry->what.reported = attempt->reported;
+	entry->what.decision = attempt->decision;
+	if (attempt->decision.rule)
+		npamp_rule_hold(attempt->decision.rule);
+	entry->what.netns = sender->netns;
 	entry->what.service = *sender->service;
 	entry->what.uid = sender->caller ? sender->caller->uid : INVALID_UID;
 	if (sender->caller) {
@@ -129,9 +126,8 @@ static struct npamp_refused *describe(const struct npamp_attempt *attempt, enum 
 	entry->what.effect = msg->effect;
 	entry->what.ceiling = attempt->ceiling;
 	strscpy_pad(entry->what.protocol, attempt->protocol, NPAMP_NAME_SIZE);
-	/* A query can hold a secret. */
-	for (u8 i = 0; i < msg->method_len && msg->method[i] != '?'; i++)
-		entry->what.method[entry->what.method_len++] = msg->method[i];
+	entry->what.method_len = keep_text(entry->what.method, npamp_msg_method(msg));
+	entry->what.target_len = keep_text(entry->what.target, npamp_msg_target(msg));
 	return entry;
 }
 
@@ -172,6 +168,8 @@ static void record(struct npamp_net *nn, struct npamp_refused *entry)
 {
 	struct npamp_refused *old;
 
+	if (!entry)
+		return;
 	mutex_lock(&nn->history_lock);
 	old = find_repeat(nn, entry);
 	entry->count = old ? old->count + 1 : 1;
@@ -192,10 +190,10 @@ static void record(struct npamp_net *nn, struct npamp_refused *entry)
 void npamp_history_add(struct npamp_net *nn, const struct npamp_attempt *attempt,
 		       enum npamp_reason reason)
 {
-	struct npamp_refused *entry = describe(attempt, reason);
-
-	if (entry)
-		record(nn, entry);
+	record(nn, describe(attempt, reason));
+	if (attempt->host)
+		record(attempt->host, describe(attempt, reason));
+	npamp_rule_release(attempt->decision.rule);
 }
 
 void npamp_history_free(struct npamp_net *nn)

@@ -2,15 +2,27 @@
 
 #include "policy/npamp_monitor.h"
 
-/* Any lock may be held.  An event that cannot be sent shows as a gap in the numbers. */
+/*
+ * Any lock may be held.  An event that cannot be sent shows as a gap in a monitor's numbers,
+ * and so does a call for which there is no @put.
+ */
 void npamp_monitor_tell(struct npamp_net *nn, u8 cmd, npamp_nl_put_t *put, const void *object)
 {
+	bool call = cmd == NPAMP_CMD_CALL_DONE;
+
 	if (!READ_ONCE(nn->monitor_count))
 		return;
 	mutex_lock(&nn->monitor_lock);
-	nn->last_event++;
-	for (unsigned int i = 0; i < nn->monitor_count; i++)
-		npamp_nl_send(nn->net, nn->monitors[i], nn->last_event, cmd, put, object);
+	for (unsigned int i = 0; i < nn->monitor_count; i++) {
+		struct npamp_monitor *monitor = &nn->monitors[i];
+
+		if (monitor->audits != call && cmd != NPAMP_CMD_REFUSED)
+			continue;
+		monitor->last_event++;
+		if (put || !call)
+			npamp_nl_send(nn->net, monitor->portid, monitor->last_event, cmd, put,
+				      object);
+	}
 	mutex_unlock(&nn->monitor_lock);
 }
 
@@ -18,10 +30,11 @@ static void remove_monitor(struct npamp_net *nn, u32 portid)
 {
 	lockdep_assert_held(&nn->monitor_lock);
 	for (unsigned int i = 0; i < nn->monitor_count; i++) {
-		if (nn->monitors[i] == portid) {
-			WRITE_ONCE(nn->monitor_count, nn->monitor_count - 1);
-			nn->monitors[i] = nn->monitors[nn->monitor_count];
-		}
+		if (nn->monitors[i].portid != portid)
+			continue;
+		WRITE_ONCE(nn->auditors, nn->auditors - nn->monitors[i].audits);
+		WRITE_ONCE(nn->monitor_count, nn->monitor_count - 1);
+		nn->monitors[i] = nn->monitors[nn->monitor_count];
 	}
 }
 
@@ -34,14 +47,16 @@ void npamp_monitor_detach(struct npamp_net *nn, u32 portid)
 
 int npamp_monitor_attach_doit(struct sk_buff *skb, struct genl_info *info)
 {
+	struct npamp_monitor new = { info->snd_portid, 0, info->attrs[NPAMP_A_MONITOR_CALLS] };
 	struct npamp_net *nn = npamp_pernet(genl_info_net(info));
 	int err = 0;
 
 	mutex_lock(&nn->monitor_lock);
-	remove_monitor(nn, info->snd_portid);
+	remove_monitor(nn, new.portid);
 	if (nn->monitor_count < ARRAY_SIZE(nn->monitors)) {
-		nn->monitors[nn->monitor_count] = info->snd_portid;
+		nn->monitors[nn->monitor_count] = new;
 		WRITE_ONCE(nn->monitor_count, nn->monitor_count + 1);
+		WRITE_ONCE(nn->auditors, nn->auditors + new.audits);
 	} else {
 		err = NPAMP_NL_FAIL(info->extack, NULL, "there can be up to 16 monitors", EBUSY);
 	}

@@ -17,15 +17,26 @@ struct npamp_stats {
 	u64 refusals[__NPAMP_R_COUNT];
 };
 
+/* A netlink socket that is sent events. */
+struct npamp_monitor {
+	u32 portid;
+	u32 last_event;
+	bool audits;	/* it gets calls and refusals, and nothing else */
+};
+
 /*
  * @lock covers this structure, except as noted: the configuration, and which sockets and
- * names there are.  No message takes it.  Every socket holds its namespace.
+ * names there are.  No message takes it.  Every socket holds its namespace.  A sandbox is a
+ * namespace that has a @host, and its lock is taken before the host's.
  */
 struct npamp_net {
 	struct mutex lock;		/* see above */
 	struct net *net;
 	struct list_head agreements;	/* in order of id */
-	struct list_head reservations;
+	struct list_head reservations;	/* in order of name */
+	struct list_head exposures;	/* likewise; the services of @host that it may call */
+	struct npamp_net *host;		/* held while there is an exposure */
+	unsigned int sandboxes;		/* those whose host it is; see npamp_net_set_host() */
 	struct npamp_policy __rcu *policy;	/* NULL until there has been a rule */
 	u64 policy_generation;
 	struct rb_root sockets;		/* by id */
@@ -56,9 +67,9 @@ struct npamp_net {
 	u64 last_refusal;
 
 	struct mutex monitor_lock;	/* covers the next three */
-	u32 monitors[16];		/* netlink ports */
+	struct npamp_monitor monitors[16];
 	unsigned int monitor_count;	/* also read unlocked */
-	u32 last_event;
+	unsigned int auditors;		/* those that asked for calls; likewise */
 
 	struct npamp_stats __percpu *stats;
 };
@@ -80,6 +91,13 @@ static inline const struct npamp_policy *npamp_net_policy(struct npamp_net *nn)
 	return rcu_dereference_protected(nn->policy, lockdep_is_held(&nn->lock));
 }
 
+/* What the history and the audit call a sandbox; 0 for any other namespace. */
+static inline u32 npamp_net_sandbox_id(const struct npamp_net *nn)
+{
+	lockdep_assert_held(&nn->lock);
+	return nn->host ? nn->net->ns.inum : 0;
+}
+
 static inline void npamp_count(struct npamp_net *nn, unsigned int counter, s64 change)
 {
 	this_cpu_add(nn->stats->count[counter], change);
@@ -90,6 +108,8 @@ static inline void npamp_count_refusal(struct npamp_net *nn, enum npamp_reason r
 	this_cpu_inc(nn->stats->refusals[reason]);
 }
 
+int npamp_net_set_host(struct npamp_net *nn, struct npamp_net *host);
+u64 npamp_sum_over_cpus(u64 __percpu *counter);
 u64 npamp_net_count(const struct npamp_net *nn, unsigned int counter);
 u64 npamp_net_refusals(const struct npamp_net *nn, enum npamp_reason reason);
 

@@ -1,69 +1,73 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The operator's rules as an ordered list, and the judging of messages by it. */
+/* The operator's rules as an ordered list, with the chains by which they are found. */
 #ifndef _NPAMP_POLICY_H
 #define _NPAMP_POLICY_H
 
+#include "policy/npamp_name.h"
 #include "policy/npamp_net.h"
 #include "policy/npamp_rule.h"
+#include "proto/npamp_text.h"
 
 #define NPAMP_MAX_RULES		65536
 #define NPAMP_NO_RULE		U32_MAX
 
+/* The chains of the rules that decide, or of those that only limit. */
+struct npamp_index {
+	u32 count;
+	u32 general;			/* the first rule that names no method */
+	bool keyed[NPAMP_RULE_KEYS];	/* any rule has such a key */
+	u32 *first[NPAMP_RULE_KEYS];	/* the first rule with each key, by hash */
+};
+
 /*
- * It never changes: an edit makes a new one, under the namespace's lock, and
- * messages read it under RCU.  Rules are linked into chains, in order: one for
- * each method that any names, and one for all the others.
+ * It never changes: an edit makes a new one, under the namespace's lock, and messages read it
+ * under RCU.  A rule's number is its place in @rules.  Each rule is in the chain of its method
+ * or in the general one, and if it has a target, also in the chain of that.  Keys that differ
+ * only in letter case share a chain, and every chain is in order.
  */
 struct npamp_policy {
 	u64 generation;
 	u32 count;
-	u32 general;		/* the first rule that names no method */
-	u32 method_mask;	/* 0 if none names one */
-	u32 *methods;		/* the first rule of each, by hash */
-	u32 *next;		/* by rule */
+	u32 mask;			/* of each npamp_index.first */
+	u32 listening;			/* the first rule on listening; they are a chain too */
+	struct npamp_index index[NPAMP_RULE_LIMITS + 1];
+	u32 *next[NPAMP_RULE_KEYS];	/* by rule */
 	struct npamp_rule *rules[];
 };
 
-struct npamp_verdict {
-	u32 key;		/* the chain and the protocol; 0 if unused */
-	u32 rule;
-};
+/* The slot that has the first rule with @key, or the free one where that belongs. */
+static __always_inline u32 *npamp_policy_chain(const struct npamp_policy *policy,
+					       const struct npamp_index *index,
+					       enum npamp_rule_key by, struct npamp_span key)
+{
+	for (u32 at = npamp_name_hash(key, NPAMP_ANY_CASE); ; at++) {
+		u32 *first = &index->first[by][at & policy->mask];
 
-/* What one sender's messages have met, so that they need not walk the chains again. */
-struct npamp_verdicts {
-	u64 generation;
-	u32 refused_by;		/* the rule of its latest refusal */
-	u32 evictions;
-	struct npamp_verdict general[NPAMP_MAX_PROTOCOLS];
-	struct npamp_verdict by_method[8];
-};
+		if (*first == NPAMP_NO_RULE ||
+		    npamp_name_equal(policy->rules[*first]->keys[by], key) ||
+		    npamp_text_same_letters(policy->rules[*first]->keys[by], key))
+			return first;
+	}
+}
 
-/* A message, as the rules see it.  @slot numbers the protocol among its sender's. */
-struct npamp_question {
-	const struct npamp_sender *sender;
-	const char *protocol;
-	unsigned int slot;
-	struct npamp_span method;
-};
-
-/* A rule that decided something, held. */
-struct npamp_decision {
-	struct npamp_rule *rule;
-	u32 position;
-};
+static inline struct npamp_decision npamp_policy_decision(const struct npamp_policy *policy,
+							  u32 rule, bool in_sandbox)
+{
+	if (rule == NPAMP_NO_RULE)
+		return (struct npamp_decision){};
+	return (struct npamp_decision){
+		npamp_rule_hold(policy->rules[rule]), rule + 1, in_sandbox
+	};
+}
 
 struct npamp_policy *npamp_policy_alloc(size_t count);
 void npamp_policy_free(struct npamp_policy *policy);
 struct npamp_policy *npamp_policy_replace(struct npamp_net *nn, struct npamp_policy *policy);
 void npamp_policy_retire(struct npamp_policy *policy);
 
-u32 npamp_policy_find(const struct npamp_policy *policy, const struct npamp_sender *sender,
-		      const char *protocol, struct npamp_span method);
-int npamp_policy_judge(struct npamp_net *nn, struct npamp_verdicts *verdicts,
-		       const struct npamp_question *asked, const struct npamp_msg *msg);
-struct npamp_decision npamp_policy_last_refusal(struct npamp_net *nn,
-						const struct npamp_verdicts *verdicts);
 struct npamp_decision npamp_policy_denies_connection(struct npamp_net *nn,
 						     const struct npamp_sender *sender);
+struct npamp_decision npamp_policy_denies_listening(struct npamp_net *nn,
+						    const struct npamp_caller *caller);
 
 #endif /* _NPAMP_POLICY_H */

@@ -4,48 +4,49 @@
 
 #define MAX_RESERVATIONS	4096
 
-struct npamp_reservation *npamp_reservation_find(struct npamp_net *nn, const char *service)
+struct npamp_reservation *npamp_reservation_find(struct list_head *list, const char *service)
 {
 	struct npamp_reservation *reservation;
 
-	lockdep_assert_held(&nn->lock);
-	list_for_each_entry(reservation, &nn->reservations, list)
+	list_for_each_entry(reservation, list, list)
 		if (!strcmp(reservation->service, service))
 			return reservation;
 	return NULL;
 }
 
-/* Add to @reservations the one that these attributes describe. */
-int npamp_reservation_add(struct list_head *reservations, const struct nlattr *first, int len,
-			  struct netlink_ext_ack *extack)
+/* Read a reservation or an exposure, whose attributes agree.  An absent uid is left invalid. */
+int npamp_reservation_parse(struct npamp_reservation *parsed, const struct nlattr *first, int len,
+			    struct netlink_ext_ack *extack)
 {
-	const struct nlattr *service = nla_find(first, len, NPAMP_A_RESERVATION_SERVICE);
 	const struct nlattr *uid = nla_find(first, len, NPAMP_A_RESERVATION_UID);
-	struct npamp_reservation wanted = {}, *reservation;
-	struct list_head *after = reservations;
+
+	static_assert((int)NPAMP_A_RESERVATION_SERVICE == NPAMP_A_EXPOSURE_SERVICE &&
+		      (int)NPAMP_A_RESERVATION_UID == NPAMP_A_EXPOSURE_UID);
+	parsed->uid = uid ? make_kuid(&init_user_ns, nla_get_u32(uid)) : INVALID_UID;
+	if (uid && !uid_valid(parsed->uid))
+		return NPAMP_NL_FAIL(extack, uid, "that is not a uid", EINVAL);
+	return npamp_nl_get_name(parsed->service, sizeof(parsed->service),
+				 nla_find(first, len, NPAMP_A_RESERVATION_SERVICE), extack);
+}
+
+/* Add a copy of @wanted.  Returns 0, -EEXIST, -E2BIG or -ENOMEM. */
+int npamp_reservation_add(struct list_head *list, const struct npamp_reservation *wanted)
+{
+	struct npamp_reservation *reservation;
+	struct list_head *after = list;
 	unsigned int count = 0;
-	int err;
 
-	err = npamp_nl_get_name(wanted.service, sizeof(wanted.service), service, extack);
-	if (err)
-		return err;
-	wanted.uid = uid ? make_kuid(&init_user_ns, nla_get_u32(uid)) : INVALID_UID;
-	if (!uid_valid(wanted.uid))
-		return NPAMP_NL_FAIL(extack, uid, "a reservation needs a uid", EINVAL);
-
-	list_for_each_entry(reservation, reservations, list) {
-		int order = strcmp(reservation->service, wanted.service);
+	list_for_each_entry(reservation, list, list) {
+		int order = strcmp(reservation->service, wanted->service);
 
 		if (!order)
-			return NPAMP_NL_FAIL(extack, service, "that name is reserved already",
-					     EEXIST);
+			return -EEXIST;
 		if (++count == MAX_RESERVATIONS)
-			return NPAMP_NL_FAIL(extack, service,
-					     "there can be up to 4096 reservations", E2BIG);
+			return -E2BIG;
 		if (order < 0)
 			after = &reservation->list;
 	}
-	reservation = kmemdup(&wanted, sizeof(wanted), GFP_KERNEL);
+	reservation = kmemdup(wanted, sizeof(*wanted), GFP_KERNEL);
 	if (!reservation)
 		return -ENOMEM;
 	list_add(&reservation->list, after);

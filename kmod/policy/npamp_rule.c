@@ -3,6 +3,7 @@
 #include "policy/npamp_address.h"
 #include "policy/npamp_genl.h"
 #include "policy/npamp_rule.h"
+#include "proto/npamp_path.h"
 
 const struct nla_policy npamp_rule_policy[NPAMP_A_RULE_MAX + 1] = {
 	[NPAMP_A_RULE_POSITION] = NLA_POLICY_MIN(NLA_U32, 1),
@@ -16,6 +17,10 @@ const struct nla_policy npamp_rule_policy[NPAMP_A_RULE_MAX + 1] = {
 						     NPAMP_EFFECT_DESTRUCTIVE),
 	[NPAMP_A_RULE_DENY] = { .type = NLA_FLAG },
 	[NPAMP_A_RULE_TRUST_LABELS] = { .type = NLA_FLAG },
+	[NPAMP_A_RULE_TARGET] = { .type = NLA_NUL_STRING, .len = U8_MAX },
+	[NPAMP_A_RULE_RATE_COUNT] = { .type = NLA_U32 },
+	[NPAMP_A_RULE_RATE_SECONDS] = { .type = NLA_U32 },
+	[NPAMP_A_RULE_LISTEN] = { .type = NLA_FLAG },
 };
 
 /* A path that the kernel would never give would make a rule that confines nobody. */
@@ -43,6 +48,29 @@ static char *copy_text(struct npamp_span *span, char *to, const struct nlattr *a
 	return to + span->len + 1;
 }
 
+/* A path that no message could match would make a rule that confines nobody. */
+static int parse_target(struct npamp_rule *rule, char *room, const struct nlattr *attr,
+			struct netlink_ext_ack *extack)
+{
+	struct npamp_span *key = &rule->keys[NPAMP_BY_TARGET];
+	u8 path[NPAMP_PATH_KEPT];
+
+	*key = rule->target;
+	if (!attr)
+		return 0;
+	if (!key->len)
+		return NPAMP_NL_FAIL(extack, attr, "a target is not empty", EINVAL);
+	if (*key->data != '/')
+		return 0;
+	*key = (struct npamp_span){ room, npamp_path_decode(rule->target, path) };
+	memcpy(room, path, key->len);
+	if (key->len)
+		return 0;
+	return NPAMP_NL_FAIL(extack, attr,
+			     "a path has no query, no empty, . or .. part, and no encoded separator",
+			     EINVAL);
+}
+
 static int parse_match(struct npamp_rule *rule, struct nlattr **attrs,
 		       struct netlink_ext_ack *extack)
 {
@@ -50,13 +78,11 @@ static int parse_match(struct npamp_rule *rule, struct nlattr **attrs,
 	struct nlattr *peer = attrs[NPAMP_A_RULE_PEER], *service = attrs[NPAMP_A_RULE_SERVICE];
 	struct nlattr *protocol = attrs[NPAMP_A_RULE_PROTOCOL];
 
-	copy_text(&rule->method, copy_text(&rule->cgroup, rule->text, cgroup),
-		  attrs[NPAMP_A_RULE_METHOD]);
 	rule->uid = uid ? make_kuid(&init_user_ns, nla_get_u32(uid)) : INVALID_UID;
 
 	if (uid && !uid_valid(rule->uid))
 		return NPAMP_NL_FAIL(extack, uid, "that is not a uid", EINVAL);
-	if (cgroup && !is_canonical(rule->text))
+	if (cgroup && !is_canonical(rule->cgroup.data))
 		return NPAMP_NL_FAIL(extack, cgroup,
 				     "a cgroup path begins with / and has no empty, . or .. part",
 				     EINVAL);
@@ -69,20 +95,54 @@ static int parse_match(struct npamp_rule *rule, struct nlattr **attrs,
 		npamp_nl_get_name(rule->protocol, NPAMP_NAME_SIZE, protocol, extack) : 0);
 }
 
+static int parse_rate(struct npamp_rule *rule, struct nlattr **attrs,
+		      struct netlink_ext_ack *extack)
+{
+	struct nlattr *count = attrs[NPAMP_A_RULE_RATE_COUNT];
+	struct nlattr *seconds = attrs[NPAMP_A_RULE_RATE_SECONDS];
+	bool names_sender = uid_valid(rule->uid) || rule->cgroup.data || *rule->peer;
+
+	if (!count && !seconds)
+		return 0;
+	if (!count || !seconds || nla_get_u32(count) - 1 >= NPAMP_MAX_RATE_COUNT ||
+	    nla_get_u32(seconds) - 1 >= NPAMP_MAX_RATE_SECONDS)
+		return NPAMP_NL_FAIL(extack, count ?: seconds,
+				     "a rate is 1 to 1000000 messages in 1 to 86400 seconds",
+				     EINVAL);
+	if (attrs[NPAMP_A_RULE_DENY])
+		return NPAMP_NL_FAIL(extack, count, "a rule that denies has no rate", EINVAL);
+	rule->rate = npamp_rate_alloc(nla_get_u32(count), nla_get_u32(seconds), !names_sender);
+	return rule->rate ? 0 : -ENOMEM;
+}
+
 static int parse_verdict(struct npamp_rule *rule, struct nlattr **attrs,
 			 struct netlink_ext_ack *extack)
 {
 	struct nlattr *ceiling = attrs[NPAMP_A_RULE_MAX_EFFECT], *deny = attrs[NPAMP_A_RULE_DENY];
 	struct nlattr *trust = attrs[NPAMP_A_RULE_TRUST_LABELS];
+	struct nlattr *listen = attrs[NPAMP_A_RULE_LISTEN];
 
-	if (!ceiling == !deny)
+	if (ceiling ? !!deny : !deny && !rule->rate)
 		return NPAMP_NL_FAIL(extack, deny, "a rule has either a ceiling or denies", EINVAL);
-	if (trust && deny)
-		return NPAMP_NL_FAIL(extack, trust, "a rule that denies has no labels to trust",
+	if (trust && !ceiling)
+		return NPAMP_NL_FAIL(extack, trust, "a rule with no ceiling has no labels to trust",
 				     EINVAL);
-	rule->max_effect = ceiling ? nla_get_u8(ceiling) : NPAMP_EFFECT_NONE;
+	if (listen && (!deny || *rule->peer || rule->service.snp_type || *rule->protocol ||
+		       rule->keys[NPAMP_BY_METHOD].data || rule->target.data))
+		return NPAMP_NL_FAIL(extack, listen,
+				     "a rule on listening denies, and names only a uid and a cgroup",
+				     EINVAL);
+	rule->type = listen ? NPAMP_RULE_DENIES_LISTENING :
+		     ceiling || deny ? NPAMP_RULE_DECIDES : NPAMP_RULE_LIMITS;
+	rule->max_effect = ceiling ? nla_get_u8(ceiling) :
+			   deny ? NPAMP_EFFECT_NONE : NPAMP_EFFECT_DESTRUCTIVE;
 	rule->trust_labels = trust;
 	return 0;
+}
+
+static size_t text_size(const struct nlattr *attr)
+{
+	return attr ? nla_len(attr) : 0;
 }
 
 /* Without a @verdict, the result only describes a message. */
@@ -90,39 +150,79 @@ struct npamp_rule *npamp_rule_parse(struct nlattr **attrs, bool verdict,
 				    struct netlink_ext_ack *extack)
 {
 	struct nlattr *cgroup = attrs[NPAMP_A_RULE_CGROUP], *method = attrs[NPAMP_A_RULE_METHOD];
-	size_t text_size = (cgroup ? nla_len(cgroup) : 0) + (method ? nla_len(method) : 0);
-	struct npamp_rule *rule = kzalloc(struct_size(rule, text, text_size), GFP_KERNEL);
+	struct nlattr *target = attrs[NPAMP_A_RULE_TARGET];
+	size_t size = text_size(cgroup) + text_size(method) + 2 * text_size(target);
+	struct npamp_rule *rule = kzalloc(struct_size(rule, text, size), GFP_KERNEL);
+	char *text;
 	int err;
 
 	if (!rule)
 		return ERR_PTR(-ENOMEM);
 	refcount_set(&rule->refs, 1);
-	err = parse_match(rule, attrs, extack) ?: verdict ? parse_verdict(rule, attrs, extack) : 0;
+	text = copy_text(&rule->cgroup, rule->text, cgroup);
+	text = copy_text(&rule->keys[NPAMP_BY_METHOD], text, method);
+	text = copy_text(&rule->target, text, target);
+	err = parse_match(rule, attrs, extack);
+	if (!err && verdict)
+		err = parse_target(rule, text, target, extack) ?: parse_rate(rule, attrs, extack) ?:
+		      parse_verdict(rule, attrs, extack);
 	if (!err)
 		return rule;
-	kfree(rule);
+	npamp_rule_release(rule);
 	return ERR_PTR(err);
 }
 
 void npamp_rule_release(struct npamp_rule *rule)
 {
-	if (rule && refcount_dec_and_test(&rule->refs))
-		kfree(rule);
+	if (!rule || !refcount_dec_and_test(&rule->refs))
+		return;
+	npamp_rate_free(rule->rate);
+	kfree(rule);
 }
 
-bool npamp_rule_put(struct sk_buff *skb, const struct npamp_rule *rule, u32 position)
+static bool put_verdict(struct sk_buff *skb, const struct npamp_rule *rule)
 {
-	return !nla_put_u32(skb, NPAMP_A_RULE_POSITION, position) &&
-	       npamp_nl_put_uid(skb, NPAMP_A_RULE_UID, rule->uid) &&
-	       npamp_nl_put_name(skb, NPAMP_A_RULE_CGROUP, rule->cgroup.data) &&
-	       npamp_nl_put_name(skb, NPAMP_A_RULE_PEER, rule->peer) &&
-	       npamp_nl_put_address(skb, NPAMP_A_RULE_SERVICE, &rule->service) &&
-	       npamp_nl_put_name(skb, NPAMP_A_RULE_PROTOCOL, rule->protocol) &&
-	       !(rule->method.data &&
-		 nla_put_string(skb, NPAMP_A_RULE_METHOD, rule->method.data)) &&
-	       !(rule->trust_labels && nla_put_flag(skb, NPAMP_A_RULE_TRUST_LABELS)) &&
-	       !(rule->max_effect ? nla_put_u8(skb, NPAMP_A_RULE_MAX_EFFECT, rule->max_effect) :
-				    nla_put_flag(skb, NPAMP_A_RULE_DENY));
+	if (rule->rate && (nla_put_u32(skb, NPAMP_A_RULE_RATE_COUNT, rule->rate->count) ||
+			   nla_put_u32(skb, NPAMP_A_RULE_RATE_SECONDS, rule->rate->seconds)))
+		return false;
+	return rule->type == NPAMP_RULE_LIMITS ||
+	       (npamp_nl_put_flag(skb, NPAMP_A_RULE_TRUST_LABELS, rule->trust_labels) &&
+		npamp_nl_put_flag(skb, NPAMP_A_RULE_DENY, !rule->max_effect) &&
+		npamp_nl_put_flag(skb, NPAMP_A_RULE_LISTEN, rule->type != NPAMP_RULE_DECIDES) &&
+		npamp_nl_put_u8(skb, NPAMP_A_RULE_MAX_EFFECT, rule->max_effect));
+}
+
+/* This is an npamp_nl_put_t.  A decision with no rule has no attributes. */
+bool npamp_decision_put(struct sk_buff *skb, const void *decision)
+{
+	const struct npamp_decision *made = decision;
+	const struct npamp_rule *rule = made->rule;
+	const char *method = rule ? rule->keys[NPAMP_BY_METHOD].data : NULL;
+
+	return !rule ||
+	       (!nla_put_u32(skb, NPAMP_A_RULE_POSITION, made->position) &&
+		npamp_nl_put_flag(skb, NPAMP_A_RULE_SANDBOX, made->in_sandbox) &&
+		npamp_nl_put_uid(skb, NPAMP_A_RULE_UID, rule->uid) &&
+		npamp_nl_put_name(skb, NPAMP_A_RULE_CGROUP, rule->cgroup.data) &&
+		npamp_nl_put_name(skb, NPAMP_A_RULE_PEER, rule->peer) &&
+		npamp_nl_put_address(skb, NPAMP_A_RULE_SERVICE, &rule->service) &&
+		npamp_nl_put_name(skb, NPAMP_A_RULE_PROTOCOL, rule->protocol) &&
+		!(method && nla_put_string(skb, NPAMP_A_RULE_METHOD, method)) &&
+		npamp_nl_put_name(skb, NPAMP_A_RULE_TARGET, rule->target.data) &&
+		put_verdict(skb, rule));
+}
+
+bool npamp_decision_put_nested(struct sk_buff *skb, int attr, const struct npamp_decision *made)
+{
+	struct nlattr *nest;
+
+	if (!made->rule)
+		return true;
+	nest = nla_nest_start(skb, attr);
+	if (!nest || !npamp_decision_put(skb, made))
+		return false;
+	nla_nest_end(skb, nest);
+	return true;
 }
 
 /* By path, and not by the cgroup itself, which systemd makes anew at each restart. */
@@ -132,7 +232,7 @@ static bool in_subtree(const char *path, struct npamp_span root)
 	       (!strncmp(path, root.data, root.len) && (!path[root.len] || path[root.len] == '/'));
 }
 
-/* Does it match the sender and the service?  The protocol and method are not looked at. */
+/* Does it match the sender and the service?  Nothing else is looked at. */
 bool npamp_rule_covers(const struct npamp_rule *rule, const struct npamp_sender *sender)
 {
 	const struct npamp_caller *caller = sender->caller;

@@ -73,8 +73,8 @@ static bool looks_like_routing_key(const struct npamp_msg *msg)
 	return space && space != msg->method && space[1] == '/';
 }
 
-static noinline_for_stack int open_http(const struct npamp_msg *msg,
-					struct npamp_carriage *carriage, struct npamp_work *work)
+static noinline_for_stack int open_http(struct npamp_msg *msg, struct npamp_carriage *carriage,
+					struct npamp_work *work)
 {
 	static const struct npamp_span head = NPAMP_SPAN("HEAD");
 	struct npamp_http http;
@@ -83,7 +83,28 @@ static noinline_for_stack int open_http(const struct npamp_msg *msg,
 	carriage->answers_head = npamp_span_equal(http.method, head);
 	work->method = http.method;
 	work->has_body = http.body.len;
+	http.target = npamp_span_before_query(http.target);
+	msg->target = http.target.data;
+	msg->target_len = http.target.len;
 	return reason;
+}
+
+/* Look up the method of @work, and note the target if @msg names one in its scope. */
+int npamp_carriage_find_work(struct npamp_carriage carriage, struct npamp_work *work,
+			     struct npamp_msg *msg)
+{
+	work->op = npamp_operation_find(npamp_mapping_of(carriage.mapping), work->method.data,
+					work->method.len);
+	if (!npamp_carriage_is_checked(carriage))
+		return 0;
+	/* A service may trim a method or fold it beyond ASCII, and so find one that is denied. */
+	if (!work->op)
+		return npamp_text_is_visible(work->method) ? 0 : NPAMP_R_METHOD;
+	if (work->op->reach == NPAMP_REACH_ONE) {
+		msg->target = msg->scope;
+		msg->target_len = msg->scope_len;
+	}
+	return 0;
 }
 
 /* Check a request or a notification, and decide how it is carried. */
@@ -103,17 +124,31 @@ int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
 		carriage->class = NPAMP_CARRIAGE_STREAM;
 		carriage->session = true;
 		http = false;
-	} else if (mapping->session_method || (mapping->flags & NPAMP_MAPPING_CHECKED)) {
+	} else if (mapping->session_method || (mapping->flags & NPAMP_MAPPING_CHECKED) ||
+		   mapping->carriage == NPAMP_CARRIAGE_JSONRPC) {
 		return NPAMP_R_METHOD;
 	}
-	return check_common(*carriage, msg) ?: (http ? open_http(msg, carriage, work) : 0);
+	return check_common(*carriage, msg) ?: (http ? open_http(msg, carriage, work) : 0) ?:
+	       npamp_carriage_find_work(*carriage, work, msg);
 }
 
-/* Nothing else on the wire tells a head from a complete response with no body. */
 static bool can_be_head(struct npamp_carriage carriage, const struct npamp_http *http)
 {
 	return !http->body.data && !http->zero_length && !carriage.answers_head &&
 	       http->status != 204 && http->status != 304;
+}
+
+/*
+ * On the wire a head looks like a complete response with no body, and other implementations
+ * set "final" on neither.  So it takes a sign in its headers, or the label that we give ours.
+ */
+static void recognize_head(struct npamp_msg *msg, const struct npamp_http *http)
+{
+	if ((msg->envelope_flags & NPAMP_ENVELOPE_FINAL) || !(http->announces_body || msg->label))
+		return;
+	msg->flags |= NPAMP_F_MORE;
+	if (msg->label == NPAMP_EFFECT_READ_ONLY && !msg->scope_len)
+		msg->label = NPAMP_EFFECT_NONE;
 }
 
 static noinline_for_stack int follow_http(struct npamp_carriage carriage, struct npamp_msg *msg)
@@ -134,8 +169,8 @@ static noinline_for_stack int follow_http(struct npamp_carriage carriage, struct
 		return reason;
 	if (!can_be_head(carriage, &http))
 		return msg->flags & NPAMP_F_MORE ? NPAMP_R_HTTP_MISMATCH : 0;
-	if (msg->from_wire && !(msg->envelope_flags & NPAMP_ENVELOPE_FINAL))
-		msg->flags |= NPAMP_F_MORE;
+	if (msg->from_wire)
+		recognize_head(msg, &http);
 	return 0;
 }
 
@@ -170,6 +205,9 @@ int npamp_carriage_follow(struct npamp_carriage carriage, bool from_requester,
 	if ((!stream && (msg->event_id || (msg->flags & NPAMP_F_RESUMABLE))) ||
 	    (carriage.class != NPAMP_CARRIAGE_HTTP && (msg->flags & NPAMP_F_MORE)))
 		return NPAMP_R_RECORD_FIELD;
+	/* CC-JSONRPC, section 4: a request has exactly one reply. */
+	if (carriage.class == NPAMP_CARRIAGE_JSONRPC && msg->kind >= NPAMP_EVENT)
+		return NPAMP_R_WRONG_KIND;
 
 	reason = check_common(carriage, msg);
 	if (reason)

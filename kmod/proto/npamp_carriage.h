@@ -19,6 +19,7 @@ static_assert(__NPAMP_CLASS_COUNT <= BIT(4), "struct npamp_carriage has room for
 /* The operation that a message asks for, as the safety checks see it. */
 struct npamp_work {
 	struct npamp_span method;	/* on HTTP carriage, without the target */
+	const struct npamp_operation *op;	/* NULL if the mapping does not know it */
 	bool has_body;			/* an HTTP request's */
 };
 
@@ -33,6 +34,8 @@ static inline bool npamp_carriage_is_checked(struct npamp_carriage carriage)
 }
 
 u8 npamp_carriage_content(struct npamp_carriage carriage);
+int npamp_carriage_find_work(struct npamp_carriage carriage, struct npamp_work *work,
+			     struct npamp_msg *msg);
 int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
 			struct npamp_carriage *carriage, struct npamp_work *work);
 int npamp_carriage_follow(struct npamp_carriage carriage, bool from_requester,

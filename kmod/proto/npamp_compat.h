@@ -4,6 +4,7 @@
 #define _NPAMP_COMPAT_H
 
 #include <linux/crc32.h>
+#include <linux/kasan.h>
 #include <linux/socket.h>
 
 #include "npamp_features.h"
@@ -43,6 +44,20 @@
 #endif
 #ifndef NPAMP_HAVE_PERCPU_WQ
 #define system_percpu_wq	system_wq
+#endif
+
+/*
+ * Have KASAN report any use of an object that is kept for later, or stop that.  A module has
+ * no other way than the compiler's interface.  @len is a multiple of 8, as @object is.
+ */
+#ifdef CONFIG_KASAN_GENERIC
+void __asan_set_shadow_00(const void *shadow, ssize_t size);
+void __asan_set_shadow_f8(const void *shadow, ssize_t size);
+#define npamp_poison(object, len)	__asan_set_shadow_f8(kasan_mem_to_shadow(object), (len) / 8)
+#define npamp_unpoison(object, len)	__asan_set_shadow_00(kasan_mem_to_shadow(object), (len) / 8)
+#else
+static inline void npamp_poison(const void *object, size_t len) { }
+static inline void npamp_unpoison(const void *object, size_t len) { }
 #endif
 
 #ifndef __flatten

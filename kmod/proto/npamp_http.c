@@ -55,16 +55,12 @@ struct reader {
 
 static bool is_origin_form(struct npamp_span target)
 {
-	for (u32 i = 0; i < target.len; i++)
-		if (target.data[i] <= ' ' || target.data[i] >= 0x7f)
-			return false;
-	return target.len && target.data[0] == '/';
+	return target.len && target.data[0] == '/' && npamp_text_is_visible(target);
 }
 
 static bool field_is(const struct field *field, struct npamp_span name, struct npamp_span value)
 {
-	return field->name.len == name.len && npamp_span_equal(field->value, value) &&
-	       !strncasecmp((const char *)field->name.data, (const char *)name.data, name.len);
+	return npamp_span_equal(field->value, value) && npamp_text_same_letters(field->name, name);
 }
 
 static bool read_text(struct reader *r, struct npamp_span *text)
@@ -222,22 +218,48 @@ static bool read_value(struct reader *r, u64 key)
 	       npamp_cbor_skip(&r->input, MAX_EXTENSION_DEPTH);
 }
 
-/* Section 4.7: a method in the envelope must be the object's "METHOD /target". */
+/*
+ * Section 4.7: a method in the envelope must be the object's "METHOD /target".  One that
+ * is as long as an envelope allows may be only the start of that.
+ */
 static bool routing_key_agrees(const struct npamp_msg *msg, const struct npamp_http *http)
 {
 	u32 at = http->method.len;
 
 	return !msg->method_len ||
-	       (msg->method_len == at + 1 + http->target.len && msg->method[at] == ' ' &&
-		!memcmp(msg->method, http->method.data, at) &&
-		!memcmp(msg->method + at + 1, http->target.data, http->target.len));
+	       (at < msg->method_len && msg->method[at] == ' ' &&
+		(msg->method_len == at + 1 + http->target.len || msg->method_len == U8_MAX) &&
+		npamp_span_begins(npamp_msg_method(msg), http->method) &&
+		npamp_span_begins(http->target, (struct npamp_span){ msg->method + at + 1,
+								     msg->method_len - at - 1 }));
+}
+
+/* What the headers of a response with no body say of a body that is still to come. */
+static void read_body_signs(struct npamp_span headers, struct npamp_http *http)
+{
+	static const struct npamp_span length = NPAMP_SPAN("content-length");
+	static const struct npamp_span coding = NPAMP_SPAN("transfer-encoding");
+	static const struct npamp_span type = NPAMP_SPAN("content-type");
+	static const struct npamp_span events = NPAMP_SPAN("text/event-stream");
+	static const struct npamp_span zero = NPAMP_SPAN("0");
+	struct field field;
+
+	while (take_field(&headers, &field)) {
+		if (npamp_text_same_letters(field.name, type) && field.value.len >= events.len) {
+			field.value.len = events.len;
+			http->announces_body |= npamp_text_same_letters(field.value, events);
+		} else if (field_is(&field, length, zero)) {
+			http->zero_length = true;
+		} else if (npamp_text_same_letters(field.name, length) ||
+			   npamp_text_same_letters(field.name, coding)) {
+			http->announces_body = true;
+		}
+	}
 }
 
 /* @msg is a request, notification, response, event or end. */
 int npamp_http_read(const struct npamp_msg *msg, struct npamp_http *http)
 {
-	static const struct npamp_span length = NPAMP_SPAN("content-length");
-	static const struct npamp_span zero = NPAMP_SPAN("0");
 	const struct shape *shape = &shapes[msg->kind == NPAMP_NOTIFY ? NPAMP_REQUEST : msg->kind];
 	struct reader r = { .input = { msg->payload, msg->payload_len }, .msg = msg, .http = http };
 	u64 count, kind, key = 0;
@@ -261,6 +283,6 @@ int npamp_http_read(const struct npamp_msg *msg, struct npamp_http *http)
 		return NPAMP_R_HTTP_OBJECT;
 
 	if (http->status && !http->body.data)
-		http->zero_length = list_has(r.headers, length, zero);
+		read_body_signs(r.headers, http);
 	return !http->method.len || routing_key_agrees(msg, http) ? 0 : NPAMP_R_HTTP_MISMATCH;
 }

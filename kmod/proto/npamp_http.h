@@ -12,6 +12,7 @@ struct npamp_http {
 	struct npamp_span body;
 	u64 status;
 	bool zero_length;	/* it has "content-length: 0" */
+	bool announces_body;	/* it has another length, a transfer coding or an event stream */
 };
 
 int npamp_http_read(const struct npamp_msg *msg, struct npamp_http *http);

@@ -56,7 +56,11 @@ struct npamp_msg {
 	const u8 *scope;
 	const u8 *media;
 	const u8 *payload;
+	/* The checks set these four.  The target is a scope, or a path without its query. */
+	const u8 *target;
+	u32 target_len;
 	bool claim;	/* nothing but the sender's word bears out @effect */
+	bool audited;	/* it was judged while a monitor asked for calls */
 
 	/* These three describe a frame, and are 0 for a record. */
 	u8 envelope_flags;
@@ -101,7 +105,9 @@ static inline void npamp_msg_set_body(struct npamp_msg *msg, const u8 *body)
 /* A record, and so anything queued, has none of the rest. */
 static inline void npamp_msg_clear_notes(struct npamp_msg *msg)
 {
+	msg->target_len = 0;
 	msg->claim = false;
+	msg->audited = false;
 	msg->envelope_flags = 0;
 	msg->has_control = false;
 	msg->from_wire = false;
@@ -115,6 +121,24 @@ static inline struct npamp_span npamp_msg_id(const struct npamp_msg *msg)
 static inline struct npamp_span npamp_msg_method(const struct npamp_msg *msg)
 {
 	return (struct npamp_span){ msg->method, msg->method_len };
+}
+
+static inline struct npamp_span npamp_msg_target(const struct npamp_msg *msg)
+{
+	return (struct npamp_span){ msg->target, msg->target_len };
+}
+
+static inline bool npamp_span_begins(struct npamp_span span, struct npamp_span start)
+{
+	return span.len >= start.len && !memcmp(span.data, start.data, start.len);
+}
+
+/* A query can hold a secret, so rules and records see only what stands before it. */
+static inline struct npamp_span npamp_span_before_query(struct npamp_span text)
+{
+	const u8 *mark = text.len ? memchr(text.data, '?', text.len) : NULL;
+
+	return (struct npamp_span){ text.data, mark ? mark - text.data : text.len };
 }
 
 #endif /* _NPAMP_MSG_H */

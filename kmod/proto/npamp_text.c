@@ -35,6 +35,15 @@ bool npamp_text_is_token(struct npamp_span text, bool upper_case)
 	return text.len;
 }
 
+/* Is it ASCII, with no space and no control character? */
+bool npamp_text_is_visible(struct npamp_span text)
+{
+	for (u32 i = 0; i < text.len; i++)
+		if (text.data[i] <= ' ' || text.data[i] >= 0x7f)
+			return false;
+	return true;
+}
+
 /* RFC 9110, section 8.3.1.  Of the parameters, only the alphabet is checked. */
 bool npamp_text_is_media_type(struct npamp_span text)
 {

@@ -7,6 +7,7 @@
 
 bool npamp_text_decodes(struct npamp_span text);
 bool npamp_text_is_token(struct npamp_span text, bool upper_case);
+bool npamp_text_is_visible(struct npamp_span text);
 bool npamp_text_is_media_type(struct npamp_span text);
 bool npamp_text_is_name(const char *name, size_t size);
 

@@ -166,6 +166,17 @@ static bool read_media(struct npamp_span value, struct npamp_msg *msg)
 	return true;
 }
 
+/* Is this end's whole payload a StreamControl that cancels?  That counts on any carriage. */
+bool npamp_payload_is_cancel(const struct npamp_msg *msg)
+{
+	static const u8 start[] = {
+		0, NPAMP_TLV_STREAM_CONTROL, 0, CONTROL_LEN, CONTROL_VERSION, CONTROL_CANCEL
+	};
+
+	return msg->kind == NPAMP_END && msg->payload_len == NPAMP_TLV_HEADER + CONTROL_LEN &&
+	       !memcmp(msg->payload, start, sizeof(start));
+}
+
 static bool lacks_media(const struct npamp_msg *msg)
 {
 	return msg->content == NPAMP_CONTENT_MEDIA && !msg->media_len;
@@ -174,8 +185,8 @@ static bool lacks_media(const struct npamp_msg *msg)
 static bool tlv_follows(const struct npamp_msg *msg, bool stream)
 {
 	return (!msg->label && npamp_payload_begins(msg, TLV_SAFETY_LABEL)) ||
-	       (stream && !msg->has_control &&
-		npamp_payload_begins(msg, NPAMP_TLV_STREAM_CONTROL)) ||
+	       (!msg->has_control && npamp_payload_begins(msg, NPAMP_TLV_STREAM_CONTROL) &&
+		(stream || npamp_payload_is_cancel(msg))) ||
 	       (lacks_media(msg) && npamp_payload_begins(msg, TLV_MEDIA_TYPE));
 }
 
@@ -223,13 +234,14 @@ u16 npamp_wire_frame_type(const struct npamp_msg *msg)
 
 /*
  * A sender must label what mutates, so the fail-safe's verdict goes out as the
- * label.  A label also goes before a payload that would be taken for one.
+ * label.  A label also goes before a payload that would be taken for one, and
+ * marks the head of a streamed response.
  */
 static u8 wire_label(const struct npamp_msg *msg)
 {
 	if (msg->label)
 		return msg->label;
-	if (msg->effect == NPAMP_EFFECT_DESTRUCTIVE ||
+	if (msg->effect == NPAMP_EFFECT_DESTRUCTIVE || (msg->flags & NPAMP_F_MORE) ||
 	    (!msg->error && npamp_payload_begins(msg, TLV_SAFETY_LABEL)))
 		return msg->effect ?: NPAMP_EFFECT_READ_ONLY;
 	return NPAMP_EFFECT_NONE;

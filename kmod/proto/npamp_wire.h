@@ -36,6 +36,7 @@ void npamp_marker_put(u8 *out, u16 type, u64 value);
 bool npamp_wire_read_envelope(u16 frame_type, struct npamp_span input, struct npamp_msg *msg,
 			      const struct npamp_generation *generation);
 bool npamp_wire_read_rest(struct npamp_msg *msg, bool stream);
+bool npamp_payload_is_cancel(const struct npamp_msg *msg);
 
 u16 npamp_wire_frame_type(const struct npamp_msg *msg);
 u8 *npamp_wire_write_head(u8 *out, const struct npamp_msg *msg,
@@ -57,9 +58,10 @@ static inline bool npamp_payload_is_transport_error(const struct npamp_msg *msg)
 /* Would a receiver read this application's payload as something else? */
 static inline bool npamp_wire_is_ambiguous(const struct npamp_msg *msg, bool stream)
 {
-	return msg->kind < NPAMP_EVENT &&
-	       (npamp_payload_is_transport_error(msg) ||
-		(stream && npamp_payload_begins(msg, NPAMP_TLV_STREAM_CONTROL)));
+	if (msg->kind >= NPAMP_EVENT)
+		return !stream && msg->kind == NPAMP_END && npamp_payload_is_cancel(msg);
+	return npamp_payload_is_transport_error(msg) ||
+	       (stream && npamp_payload_begins(msg, NPAMP_TLV_STREAM_CONTROL));
 }
 
 #endif /* _NPAMP_WIRE_H */

@@ -34,7 +34,8 @@ static bool excludes(const struct npamp_agreement *agreement, u16 id,
 		if (!strcmp(agreement->peers[i], assoc->transport->peer.name))
 			return false;
 	/* REG, section 7.2: a private-use id does not leave its domain. */
-	return agreement->peer_count || id >= NPAMP_FIRST_PRIVATE_ID;
+	return agreement->peer_count ||
+	       (id >= NPAMP_FIRST_PRIVATE_ID && id <= NPAMP_LAST_PRIVATE_ID);
 }
 
 /*
@@ -70,6 +71,26 @@ static void store(struct npamp_carried *carried, struct npamp_carried now, struc
 		transport->own_ids[now.class] = now.id;
 }
 
+/* The namespace whose agreements hold for @nsk: the service's, once it is connected. */
+static struct npamp_net *governing_net(struct npamp_sock *nsk, const struct npamp_end *end)
+{
+	return end ? end->assoc->nn : npamp_net(&nsk->sk);
+}
+
+/* A socket in a sandbox needs no agreement there, until connect() shows where it leads. */
+static struct npamp_carried look_up_to_add(struct npamp_net *nn, struct npamp_carried named,
+					   const struct npamp_end *end)
+{
+	struct npamp_carried now = look_up(nn, named, end);
+
+	if (now.id || end || !nn->host)
+		return now;
+	mutex_lock_nested(&nn->host->lock, SINGLE_DEPTH_NESTING);
+	now = look_up(nn->host, named, NULL);
+	mutex_unlock(&nn->host->lock);
+	return now;
+}
+
 /* Returns 0, a reason, or -EAGAIN if @now is out of date. */
 static int add_locked(struct npamp_sock *nsk, struct npamp_carried now, struct npamp_end *end,
 		      unsigned int changes)
@@ -77,7 +98,7 @@ static int add_locked(struct npamp_sock *nsk, struct npamp_carried now, struct n
 	struct npamp_carried *carried = npamp_carried_find(nsk, now.name);
 	const struct npamp_mapping *mapping = npamp_mapping_of(now.class);
 
-	if (nsk->end != end || READ_ONCE(npamp_net(&nsk->sk)->agreement_changes) != changes)
+	if (nsk->end != end || READ_ONCE(governing_net(nsk, end)->agreement_changes) != changes)
 		return -EAGAIN;
 	if (!now.id)
 		return NPAMP_R_NO_AGREEMENT;
@@ -94,17 +115,17 @@ static int add_locked(struct npamp_sock *nsk, struct npamp_carried now, struct n
 int npamp_carried_add(struct npamp_sock *nsk, const struct npamp_protocol *wanted)
 {
 	struct npamp_carried named = { .flags = wanted->flags }, now;
-	struct npamp_net *nn = npamp_net(&nsk->sk);
-	struct npamp_end *end;
-	unsigned int changes;
 	int reason;
 
 	strscpy(named.name, wanted->name, sizeof(named.name));
 	do {
+		struct npamp_end *end = npamp_sock_end(&nsk->sk);
+		struct npamp_net *nn = governing_net(nsk, end);
+		unsigned int changes;
+
 		mutex_lock(&nn->lock);
 		changes = nn->agreement_changes;
-		end = nsk->end;
-		now = look_up(nn, named, end);
+		now = look_up_to_add(nn, named, end);
 		mutex_unlock(&nn->lock);
 
 		npamp_sock_lock_options(nsk);
@@ -159,8 +180,16 @@ void npamp_carried_refresh_all(struct npamp_net *nn, bool gain)
 
 	WRITE_ONCE(nn->agreement_changes, nn->agreement_changes + 1);
 	npamp_for_each_socket(nsk, nn) {
-		for (unsigned int slot = 0; slot < NPAMP_MAX_PROTOCOLS; slot++)
+		struct npamp_end *end = nsk->end;
+
+		if (governing_net(nsk, end) != nn)
+			continue;
+		for (unsigned int slot = 0; slot < NPAMP_MAX_PROTOCOLS; slot++) {
 			refresh(nn, nsk, slot, gain);
+			/* A client in a sandbox is in no list of this namespace. */
+			if (end && npamp_end_other_net(end))
+				refresh(nn, npamp_sk(end->peer->sk), slot, gain);
+		}
 		cond_resched();
 	}
 }

@@ -3,6 +3,7 @@
 
 #include <net/tcp_states.h>
 
+#include "policy/npamp_reservation.h"
 #include "socket/npamp_calls.h"
 #include "socket/npamp_reason.h"
 
@@ -23,11 +24,19 @@ static void join(struct npamp_assoc *assoc, struct npamp_sock *first, struct npa
 	npamp_sock_establish(first, &assoc->end[0]);
 }
 
-static int check_can_connect(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
-			     const struct npamp_caller *caller)
+/* Refuse the connection if a rule of @nn leaves it nothing to send. */
+static int check_rules(struct npamp_sock *nsk, struct npamp_net *nn,
+		       const struct sockaddr_npamp *addr, const struct npamp_caller *caller)
 {
 	struct npamp_attempt attempt = { .sender = { caller, .service = addr } };
 
+	attempt.decision = npamp_policy_denies_connection(nn, &attempt.sender);
+	return attempt.decision.rule ? npamp_refuse_attempt(nsk, &attempt, NPAMP_R_RULE_DENIED) : 0;
+}
+
+static int check_can_connect(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
+			     const struct npamp_caller *caller)
+{
 	lockdep_assert_held(&npamp_net(&nsk->sk)->lock);
 	switch (nsk->sk.sk_state) {
 	case TCP_ESTABLISHED:
@@ -39,64 +48,107 @@ static int check_can_connect(struct npamp_sock *nsk, const struct sockaddr_npamp
 	}
 	if (nsk->addr.snp_type != NPAMP_ADDR_NONE && nsk->addr.snp_type != addr->snp_type)
 		return -EINVAL;
-
-	attempt.decision = npamp_policy_denies_connection(npamp_net(&nsk->sk), &attempt.sender);
-	return attempt.decision.rule ? npamp_refuse_attempt(nsk, &attempt, NPAMP_R_RULE_DENIED) : 0;
+	return check_rules(nsk, npamp_net(&nsk->sk), addr, caller);
 }
 
-static int join_service(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
-			struct npamp_caller *caller, struct npamp_sock *child,
-			struct npamp_assoc *assoc)
-{
-	struct npamp_sock *listener = npamp_service_find(assoc->nn, addr->snp_service);
-	int err = check_can_connect(nsk, addr, caller);
+/* One connect() to a service.  @assoc and @child are in the namespace where that listens. */
+struct service_call {
+	struct npamp_sock *nsk;
+	const struct sockaddr_npamp *addr;
+	struct npamp_caller *caller;
+	struct npamp_assoc *assoc;
+	struct npamp_sock *child;
+};
 
-	if (err)
-		return err;
-	if (!listener || listener->sk.sk_state != TCP_LISTEN)
+/* With an @exposure, the listener must be that user's. */
+static int join_listener(const struct service_call *call, const struct npamp_reservation *exposure)
+{
+	struct npamp_sock *listener = npamp_service_find(call->assoc->nn, call->addr->snp_service);
+
+	if (!listener || listener->sk.sk_state != TCP_LISTEN ||
+	    (exposure && !uid_eq(exposure->uid, listener->caller.uid)))
 		return -ECONNREFUSED;
 	if (sk_acceptq_is_full(&listener->sk))
 		return -EAGAIN;
 
-	npamp_listener_bequeath(listener, child);
-	set_caller(nsk, caller);
-	npamp_sock_set_peer_cred(&nsk->sk, listener->sk.sk_peer_pid, listener->sk.sk_peer_cred);
-	join(assoc, nsk, child);
-	npamp_listener_enqueue(listener, child);
+	npamp_listener_bequeath(listener, call->child, call->assoc);
+	set_caller(call->nsk, call->caller);
+	npamp_sock_set_peer_cred(&call->nsk->sk, listener->sk.sk_peer_pid,
+				 listener->sk.sk_peer_cred);
+	join(call->assoc, call->nsk, call->child);
+	npamp_listener_enqueue(listener, call->child);
 	return 0;
+}
+
+/* Returns -EAGAIN for a full backlog, and -ESTALE if the name now leads to another namespace. */
+static int join_service(const struct service_call *call)
+{
+	struct npamp_net *nn = npamp_net(&call->nsk->sk);
+	const struct npamp_reservation *exposure;
+	int err = check_can_connect(call->nsk, call->addr, call->caller);
+
+	if (err)
+		return err;
+	exposure = npamp_reservation_find(&nn->exposures, call->addr->snp_service);
+	if (call->assoc->nn != (exposure ? nn->host : nn))
+		return -ESTALE;
+	if (!exposure)
+		return join_listener(call, NULL);
+
+	mutex_lock_nested(&nn->host->lock, SINGLE_DEPTH_NESTING);
+	err = check_rules(call->nsk, nn->host, call->addr, call->caller) ?:
+	      join_listener(call, exposure);
+	mutex_unlock(&nn->host->lock);
+	return err;
+}
+
+static int connect_in(struct net *there, struct service_call *call, long *timeo)
+{
+	struct npamp_net *nn = npamp_net(&call->nsk->sk), *serving = npamp_pernet(there);
+	int changes, err;
+
+	/* These are allocated first, since a cgroup in reclaim must not hold up the namespace. */
+	call->assoc = npamp_assoc_alloc(serving);
+	if (!call->assoc)
+		return -ENOMEM;
+	call->child = npamp_sock_alloc(there, NULL);
+	err = call->child ? 0 : -ENOMEM;
+
+	while (!err) {
+		changes = atomic_read_acquire(&serving->backlog_changes);
+		mutex_lock(&nn->lock);
+		err = join_service(call);
+		mutex_unlock(&nn->lock);
+		if (!err)
+			return 0;
+		if (err == -EAGAIN)
+			err = npamp_sock_wait(&serving->backlog_wait,
+					      atomic_read(&serving->backlog_changes) != changes,
+					      timeo);
+	}
+
+	if (call->child)
+		npamp_sock_close(call->child);
+	npamp_assoc_free(call->assoc);
+	return err;
 }
 
 static int connect_service(struct sock *sk, const struct sockaddr_npamp *addr,
 			   struct npamp_caller *caller, long timeo)
 {
+	struct service_call call = { npamp_sk(sk), addr, caller };
 	struct npamp_net *nn = npamp_net(sk);
-	struct npamp_assoc *assoc;
-	struct npamp_sock *child;
-	unsigned int changes;
+	struct net *there;
 	int err;
 
-	/* Allocated first: a cgroup in reclaim must not hold up the namespace. */
-	assoc = npamp_assoc_alloc(nn);
-	if (!assoc)
-		return -ENOMEM;
-	child = npamp_sock_alloc(sock_net(sk), NULL);
-	err = child ? 0 : -ENOMEM;
-
-	while (!err) {
+	do {
 		mutex_lock(&nn->lock);
-		changes = atomic_read_acquire(&nn->backlog_changes);
-		err = join_service(npamp_sk(sk), addr, caller, child, assoc);
+		there = get_net(npamp_reservation_find(&nn->exposures, addr->snp_service) ?
+				nn->host->net : nn->net);
 		mutex_unlock(&nn->lock);
-		if (!err)
-			return 0;
-		if (err == -EAGAIN)
-			err = npamp_sock_wait(&nn->backlog_wait,
-					      atomic_read(&nn->backlog_changes) != changes, &timeo);
-	}
-
-	if (child)
-		npamp_sock_close(child);
-	npamp_assoc_free(assoc);
+		err = connect_in(there, &call, &timeo);
+		put_net(there);
+	} while (err == -ESTALE);
 	return err;
 }
 

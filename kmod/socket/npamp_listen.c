@@ -6,13 +6,28 @@
 
 #include "socket/npamp_calls.h"
 
-static int bind_locked(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
-		       struct npamp_caller *caller)
+/* Catalogs that the socket has been given already move to *@offer, which takes their place. */
+static void install_offer(struct npamp_sock *nsk, struct npamp_offer **offer)
 {
+	if (nsk->opt.offer)
+		for (unsigned int slot = 0; slot < NPAMP_MAX_PROTOCOLS; slot++)
+			swap((*offer)->catalogs[slot], nsk->opt.offer->catalogs[slot]);
+	swap(nsk->opt.offer, *offer);
+}
+
+static int bind_locked(struct npamp_sock *nsk, const struct sockaddr_npamp *addr,
+		       struct npamp_caller *caller, struct npamp_offer **offer)
+{
+	int err;
+
+	lockdep_assert_held(&nsk->lock);
 	if (nsk->addr.snp_type != NPAMP_ADDR_NONE || nsk->sk.sk_state != TCP_CLOSE)
 		return -EINVAL;
 	swap(nsk->caller, *caller);
-	return npamp_address_is_inet(addr) ? 0 : npamp_service_bind(nsk, addr);
+	err = npamp_address_is_inet(addr) ? 0 : npamp_service_bind(nsk, addr);
+	if (!err)
+		install_offer(nsk, offer);
+	return err;
 }
 
 int npamp_bind(struct socket *sock, struct sockaddr_unsized *uaddr, int len)
@@ -21,16 +36,19 @@ int npamp_bind(struct socket *sock, struct sockaddr_unsized *uaddr, int len)
 	struct npamp_net *nn = npamp_net(sock->sk);
 	struct npamp_caller caller;
 	struct sockaddr_npamp addr;
+	struct npamp_offer *offer;
 	int err;
 
 	err = npamp_address_read(&addr, uaddr, len) ?: npamp_caller_capture(&caller);
 	if (err)
 		return err;
+	offer = npamp_offer_alloc(&caller);
 	mutex_lock(&nn->lock);
 	mutex_lock(&nsk->lock);
-	err = bind_locked(nsk, &addr, &caller);
+	err = offer ? bind_locked(nsk, &addr, &caller, &offer) : -ENOMEM;
 	mutex_unlock(&nsk->lock);
 	mutex_unlock(&nn->lock);
+	npamp_offer_put(offer);
 	npamp_caller_release(&caller);
 	return !err && npamp_address_is_inet(&addr) ? npamp_inet_ops->bind(nsk, &addr) : err;
 }
@@ -70,7 +88,9 @@ int npamp_listen(struct socket *sock, int backlog)
 	mutex_lock(&nsk->lock);
 	if (nsk->addr.snp_type != NPAMP_ADDR_NONE &&
 	    (sk->sk_state == TCP_CLOSE || sk->sk_state == TCP_LISTEN))
-		err = npamp_address_is_inet(&nsk->addr) ? npamp_inet_ops->listen(nsk, backlog) : 0;
+		err = npamp_service_check(nsk, &nsk->addr);
+	if (!err && npamp_address_is_inet(&nsk->addr))
+		err = npamp_inet_ops->listen(nsk, backlog);
 	if (!err) {
 		WRITE_ONCE(sk->sk_max_ack_backlog, backlog);
 		npamp_sock_set_state(nsk, TCP_LISTEN);
@@ -131,13 +151,20 @@ static struct npamp_sock *dequeue(struct npamp_sock *listener)
 	return child;
 }
 
-/* A transport takes in no large frame for a connection that has not been accepted. */
-static void resume_remote_input(struct npamp_end *end)
+/* Large messages wait for accept(): a transport's in the network, a socket's for its allowance. */
+static void admit_large_input(struct npamp_end *end)
 {
-	/* Whoever reads for the transport must see the socket that has just been grafted. */
+	struct npamp_assoc *assoc = end->assoc;
+
+	/* Whoever takes in the next one must see the socket that has just been grafted. */
 	smp_mb();
-	if (end->assoc->transport)
-		end->assoc->transport->ops->wake(end->peer, 0, true);
+	if (assoc->transport)
+		assoc->transport->ops->wake(end->peer, 0, true);
+	/* The flag is only a hint, since any later unlock updates the allowance too. */
+	if (data_race(assoc->has_large)) {
+		npamp_assoc_lock(assoc);
+		npamp_assoc_unlock(assoc);
+	}
 }
 
 int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAMS(arg))
@@ -160,7 +187,7 @@ int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAM
 			swap(child->caller, caller);
 			mutex_unlock(&child->lock);
 			sock_graft(&child->sk, newsock);
-			resume_remote_input(child->end);
+			admit_large_input(child->end);
 		}
 		npamp_caller_release(&caller);
 	} while (err == -EAGAIN);
@@ -168,13 +195,17 @@ int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAM
 }
 
 /* Give a new connection, which nobody else can reach yet, its listener's settings. */
-void npamp_listener_bequeath(struct npamp_sock *listener, struct npamp_sock *child)
+void npamp_listener_bequeath(struct npamp_sock *listener, struct npamp_sock *child,
+			     struct npamp_assoc *assoc)
 {
 	struct sock *from = &listener->sk;
 	struct sock *sk = &child->sk;
 
 	mutex_lock(&listener->lock);
 	child->opt = listener->opt;
+	child->opt.offer = NULL;
+	assoc->service = listener->opt.offer;
+	refcount_inc(&assoc->service->refs);
 	child->addr = listener->addr;
 	child->caller.pid = get_pid(listener->caller.pid);
 	child->caller.uid = listener->caller.uid;

@@ -17,6 +17,15 @@ static const struct npamp_mapping *mapping_of(const struct npamp_end *end)
 	return npamp_mapping_of(READ_ONCE(end->opt->carried[0].class));
 }
 
+/* Between hosts both ends can open their session at once, each before it hears of the other's. */
+static bool may_cross(const struct npamp_end *end)
+{
+	struct npamp_link *own = npamp_table_find(&end->cookies, SESSION_COOKIE);
+
+	return own && !npamp_end_is_local(end->peer) && !state_of(end)->crossed &&
+	       !npamp_party_other(container_of(own, struct npamp_party, name))->stream.content;
+}
+
 /* Can the plain socket @to be given @msg as a bare payload? */
 static bool takes(const struct npamp_end *to, struct npamp_carriage carriage,
 		  const struct npamp_msg *msg)
@@ -24,7 +33,7 @@ static bool takes(const struct npamp_end *to, struct npamp_carriage carriage,
 	if (msg->protocol != to->opt->carried[0].id)
 		return false;
 	if (carriage.session)
-		return msg->kind != NPAMP_REQUEST || !state_of(to)->opened;
+		return msg->kind != NPAMP_REQUEST || !state_of(to)->opened || may_cross(to);
 	return carriage.class == NPAMP_CARRIAGE_OPAQUE &&
 	       (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_RESPONSE ||
 		msg->kind == NPAMP_ERROR);
@@ -32,8 +41,12 @@ static bool takes(const struct npamp_end *to, struct npamp_carriage carriage,
 
 static void session_opened(struct npamp_end *end, u64 handle)
 {
-	state_of(end)->opened = true;
-	state_of(end)->handle = handle;
+	struct npamp_plain *plain = state_of(end);
+
+	plain->crossed = plain->opened;
+	if (!plain->opened)
+		plain->handle = handle;
+	plain->opened = true;
 }
 
 static u64 last_answered(const struct npamp_end *end)

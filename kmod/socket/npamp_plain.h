@@ -10,6 +10,7 @@ struct npamp_plain {
 	u64 handle;			/* 0 if this end opened it */
 	struct npamp_refusal ending;	/* all 0 for a clean one */
 	bool opened;
+	bool crossed;			/* each end opened one, and sends on its own */
 
 	/* Opaque requests from the other end, by handle; also read unlocked */
 	u64 read;

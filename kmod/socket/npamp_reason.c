@@ -132,7 +132,9 @@ int npamp_refuse_with(struct sock *sk, struct npamp_refusal refusal)
 	static_assert(sizeof(packed) == sizeof(refusal));
 	memcpy(&packed, &refusal, sizeof(packed));
 	atomic64_set(&npamp_sk(sk)->refusal, packed);
-	npamp_count_refusal(npamp_net(sk), refusal.reason);
+	/* That is only how a reader learns that it needs a larger buffer. */
+	if (refusal.reason != NPAMP_R_BUFFER_SMALL)
+		npamp_count_refusal(npamp_net(sk), refusal.reason);
 	return -refusal.sys_errno;
 }
 
@@ -145,8 +147,12 @@ int npamp_refuse(struct sock *sk, enum npamp_reason reason)
 int npamp_refuse_attempt(struct npamp_sock *nsk, struct npamp_attempt *attempt,
 			 enum npamp_reason reason)
 {
+	struct npamp_net *nn = npamp_net(&nsk->sk);
+
 	attempt->socket = nsk->id;
-	npamp_history_add(npamp_net(&nsk->sk), attempt, reason);
+	attempt->host = nn->host;
+	attempt->sender.netns = npamp_net_sandbox_id(nn);
+	npamp_history_add(nn, attempt, reason);
 	return npamp_refuse(&nsk->sk, reason);
 }
 

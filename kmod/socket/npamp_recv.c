@@ -159,6 +159,7 @@ static bool copy_claimed(struct npamp_read *rd)
 	bool copied;
 
 	end->queue.claimed = true;
+	end->assoc->now = 0;
 	/* Claiming gives nobody news, and the next unlock tells of any pass before. */
 	mutex_unlock(&end->assoc->lock);
 	copied = copy_part(rd->to, rd->gather, rd->used) &&

@@ -2,7 +2,9 @@
 
 #include <linux/sizes.h>
 
+#include "npamp_allowance.h"
 #include "npamp_bridge.h"
+#include "npamp_judge.h"
 #include "proto/npamp_limits.h"
 #include "proto/npamp_record.h"
 #include "socket/npamp_calls.h"
@@ -27,9 +29,9 @@ static noinline int refuse(struct npamp_end *end, const struct npamp_msg *msg, i
 
 	if (reason <= 0)
 		return reason;
-	npamp_bridge_record_refusal(end, msg, reason);
+	npamp_judge_record_refusal(end, msg, reason, false);
 	refusal = npamp_reason_refusal(reason);
-	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY)
+	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY || reason == NPAMP_R_RATE)
 		refusal.flags = NPAMP_F_RETRY_SAFE;
 	return npamp_refuse_with(end->sk, refusal);
 }
@@ -45,14 +47,41 @@ static noinline int refuse_too_large(struct npamp_end *end, u8 kind)
 	return err;
 }
 
+/* A buffer over SO_SNDBUF is charged before it is allocated, and waits for its allowance. */
+static noinline struct npamp_buffer *allocate_large(struct npamp_end *end, size_t len, long *timeo)
+{
+	struct npamp_buffer *buf;
+	bool admitted;
+	int err;
+
+	do {
+		npamp_assoc_lock(end->assoc);
+		admitted = npamp_allowance_admit(end, len);
+		npamp_assoc_unlock(end->assoc);
+		err = admitted ? 0 : wait_for_room(end, timeo);
+	} while (!admitted && !err);
+	if (err)
+		return ERR_PTR(err);
+
+	buf = npamp_buffer_alloc(&end->pool, len);
+	npamp_assoc_lock(end->assoc);
+	atomic_long_sub(len, &end->pool.charged);
+	npamp_assoc_unlock(end->assoc);
+	return buf;
+}
+
 /* A buffer with @len octets from @from, which begin at @offset. */
 static struct npamp_buffer *copy_in(struct npamp_end *end, struct iov_iter *from, size_t offset,
-				    size_t len)
+				    size_t len, long *timeo)
 {
-	struct npamp_buffer *buf = npamp_buffer_alloc(&end->pool, offset + len);
+	struct npamp_buffer *buf;
 
-	if (!buf)
-		return ERR_PTR(-ENOMEM);
+	if (likely(len <= WINDOW || len <= READ_ONCE(end->sk->sk_sndbuf)))
+		buf = npamp_buffer_alloc(&end->pool, offset + len);
+	else
+		buf = allocate_large(end, offset + len, timeo);
+	if (IS_ERR_OR_NULL(buf))
+		return buf ?: ERR_PTR(-ENOMEM);
 	if (copy_from_iter_full(buf->data + offset, len, from))
 		return buf;
 
@@ -76,7 +105,7 @@ static noinline int send_plain(struct npamp_end *end, struct iov_iter *from, siz
 		err = wait_for_room(end, &timeo);
 		if (err)
 			return err;
-		parcel.buf = copy_in(end, from, NPAMP_SLOT_SIZE, len);
+		parcel.buf = copy_in(end, from, NPAMP_SLOT_SIZE, len, &timeo);
 		if (IS_ERR(parcel.buf))
 			return PTR_ERR(parcel.buf);
 		parcel.slot = parcel.buf->data;
@@ -191,7 +220,7 @@ static int send_window(struct npamp_end *end, struct iov_iter *from, bool follow
 		if (err)
 			return err;
 	}
-	win.buf = copy_in(end, from, 0, win.len);
+	win.buf = copy_in(end, from, 0, win.len, timeo);
 	return IS_ERR(win.buf) ? PTR_ERR(win.buf) : pass_records(end, &win);
 }
 

@@ -96,6 +96,7 @@ void npamp_sock_attach(struct npamp_sock *nsk, struct npamp_end *end)
 	end->opt = &nsk->opt;
 	end->adapter = &npamp_plain_adapter;
 	end->sender.caller = &nsk->caller;
+	end->sender.netns = npamp_net_sandbox_id(end->nn);
 	end->socket_id = nsk->id;
 	end->peer->sender.service = &nsk->addr;
 }
@@ -126,6 +127,7 @@ void npamp_sock_establish(struct npamp_sock *nsk, struct npamp_end *end)
 void npamp_sock_close(struct npamp_sock *nsk)
 {
 	struct npamp_net *nn = npamp_net(&nsk->sk);
+	struct npamp_offer *offer;
 	struct npamp_end *end;
 
 	/* After this no handshake can give it an end. */
@@ -141,6 +143,13 @@ void npamp_sock_close(struct npamp_sock *nsk)
 		rb_erase(&nsk->by_id, &nn->sockets);
 	mutex_unlock(&nn->lock);
 	sock_orphan(&nsk->sk);
+
+	/* The other end may keep the socket for long, but has no use for its catalogs. */
+	npamp_sock_lock_options(nsk);
+	offer = nsk->opt.offer;
+	nsk->opt.offer = NULL;
+	npamp_sock_unlock_options(nsk);
+	npamp_offer_put(offer);
 
 	if (end) {
 		npamp_assoc_lock(end->assoc);

@@ -107,12 +107,14 @@ void npamp_sock_unlock_options(struct npamp_sock *nsk);
 
 /* npamp_listen.c */
 int npamp_listener_stop(struct npamp_sock *nsk, int how);
-void npamp_listener_bequeath(struct npamp_sock *listener, struct npamp_sock *child);
+void npamp_listener_bequeath(struct npamp_sock *listener, struct npamp_sock *child,
+			     struct npamp_assoc *assoc);
 void npamp_listener_enqueue(struct npamp_sock *listener, struct npamp_sock *child);
 void npamp_sock_set_peer_cred(struct sock *sk, struct pid *pid, const struct cred *cred);
 
-/* npamp_service.c: which socket has which service name, under the namespace's lock */
+/* npamp_service.c: who may offer which service, under the namespace's lock */
 struct npamp_sock *npamp_service_find(struct npamp_net *nn, const char *name);
+int npamp_service_check(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);
 int npamp_service_bind(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);
 void npamp_service_unbind(struct npamp_sock *nsk);
 void npamp_service_enforce(struct npamp_net *nn);

@@ -3,10 +3,12 @@
 #include <linux/nospec.h>
 #include <linux/tcp.h>
 
+#include "proto/npamp_limits.h"
 #include "proto/npamp_text.h"
 #include "socket/npamp_calls.h"
 #include "socket/npamp_carried.h"
 #include "socket/npamp_reason.h"
+#include "socket/npamp_sockopt.h"
 
 static const struct int_option {
 	size_t offset;
@@ -105,6 +107,10 @@ int npamp_setsockopt(struct socket *sock, int level, int name, sockptr_t value, 
 		return set_admit(nsk, value, len);
 	if (name == NPAMP_PROTOCOL)
 		return set_protocol(nsk, value, len);
+	if (name == NPAMP_CATALOG)
+		return npamp_set_catalog(nsk, value, len);
+	if (name == NPAMP_REPORT)
+		return npamp_set_report(nsk, value, len);
 	return set_int(nsk, name, value, len);
 }
 
@@ -126,7 +132,7 @@ static int get_protocol(struct npamp_sock *nsk, struct npamp_protocol *protocol)
 	return carried ? 0 : npamp_refuse(&nsk->sk, NPAMP_R_NO_AGREEMENT);
 }
 
-static int give(char __user *value, int __user *len, int room, const void *data, int size)
+int npamp_sockopt_give(char __user *value, int __user *len, int room, const void *data, int size)
 {
 	if (room < size)
 		return -EINVAL;
@@ -155,22 +161,32 @@ int npamp_getsockopt(struct socket *sock, int level, int name, char __user *valu
 		if (copy_from_user(&protocol, value, sizeof(protocol)))
 			return -EFAULT;
 		return get_protocol(nsk, &protocol) ?:
-		       give(value, len, room, &protocol, sizeof(protocol));
+		       npamp_sockopt_give(value, len, room, &protocol, sizeof(protocol));
 	case NPAMP_PEER:
 		if (!end || !end->assoc->transport)
 			return end ? -ENODATA : -ENOTCONN;
-		return give(value, len, room, &end->assoc->transport->peer,
-			    sizeof(struct npamp_peer_info));
+		return npamp_sockopt_give(value, len, room, &end->assoc->transport->peer,
+					  sizeof(struct npamp_peer_info));
 	case NPAMP_REFUSAL:
 		if (room < (int)sizeof(refusal))
 			return -EINVAL;
 		refusal = atomic64_xchg(&nsk->refusal, 0);
-		return give(value, len, room, &refusal, sizeof(refusal));
+		return npamp_sockopt_give(value, len, room, &refusal, sizeof(refusal));
+	case NPAMP_CATALOG:
+		return npamp_get_catalog(nsk, value, len, room);
+	case NPAMP_CALLER:
+		return npamp_get_caller(nsk, value, len, room);
+	case NPAMP_RETRY_AFTER:
+		number = end ? READ_ONCE(end->retry_after_ms) : 0;
+		break;
+	case NPAMP_FRAME_LIMIT:
+		number = READ_ONCE(npamp_limits.max_frame);
+		break;
+	default:
+		field = int_option_field(nsk, name);
+		if (!field)
+			return -ENOPROTOOPT;
+		number = READ_ONCE(*field);
 	}
-
-	field = int_option_field(nsk, name);
-	if (!field)
-		return -ENOPROTOOPT;
-	number = READ_ONCE(*field);
-	return give(value, len, room, &number, sizeof(number));
+	return npamp_sockopt_give(value, len, room, &number, sizeof(number));
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include "npamp_assoc.h"
 #include "npamp_bridge.h"
 #include "npamp_ending.h"
+#include "npamp_judge.h"
 #include "proto/npamp_wire.h"
 #include "socket/npamp_reason.h"
 #include "tcp/npamp_remote.h"
@@ -135,7 +135,7 @@ static int note_refusal(struct npamp_end *from, const struct npamp_msg *msg, int
 	if (reason < 0)
 		reason = NPAMP_R_NO_MEMORY;
 	npamp_count_refusal(from->assoc->nn, reason);
-	npamp_bridge_record_refusal(from, msg, reason);
+	npamp_judge_record_refusal(from, msg, reason, false);
 	return reason;
 }
 
@@ -158,7 +158,15 @@ static bool take_opener(struct npamp_end *from, struct npamp_parcel *parcel, int
 	       npamp_exchange_find_twin(from, npamp_msg_id(msg), true) : NULL;
 	if (twin)
 		npamp_ending_abort(from->assoc, twin, reason, npamp_reason_error(reason), NULL);
-	return answer(msg, reason);
+	if (!answer(msg, reason))
+		return false;
+	/* A refused message has no use for its slot. */
+	if (reason == NPAMP_R_RATE) {
+		msg->payload = parcel->slot;
+		msg->payload_len = scnprintf(parcel->slot, NPAMP_SLOT_SIZE, NPAMP_RATE_TEXT "%u",
+					     from->retry_after_ms);
+	}
+	return true;
 }
 
 /* An exchange cannot go on without one of its frames, so a refusal ends it. */
@@ -197,7 +205,8 @@ static bool take_later(struct npamp_end *from, struct npamp_parcel *parcel, int 
 		return false;
 	}
 
-	if (msg->has_control && !npamp_carriage_is_stream(npamp_party_exchange(sender)->carriage))
+	if (msg->has_control && msg->kind != NPAMP_CANCEL &&
+	    !npamp_carriage_is_stream(npamp_party_exchange(sender)->carriage))
 		reason = NPAMP_R_ENVELOPE;
 	if (!reason && msg->kind != NPAMP_CANCEL && (from->peer->shutdown & RCV_SHUTDOWN))
 		reason = NPAMP_R_SHUT_DOWN;
@@ -292,7 +301,8 @@ bool npamp_remote_output(struct npamp_end *to, struct npamp_msg *msg)
 		return true;
 
 	carriage = npamp_party_exchange(party)->carriage;
-	msg->has_control = npamp_carriage_is_stream(carriage) && msg->kind >= NPAMP_EVENT;
+	msg->has_control = msg->kind == NPAMP_CANCEL ||
+			   (npamp_carriage_is_stream(carriage) && msg->kind >= NPAMP_EVENT);
 	if (msg->kind == NPAMP_CANCEL)
 		msg->event_id = party->stream.last;
 	if (msg->kind == NPAMP_END || msg->kind == NPAMP_CANCEL)

@@ -193,7 +193,8 @@ enum npamp_target_kind {
  * @flags: NPAMP_CATALOG_PRESENT, or 0 for no catalog at all
  * @serial: out: it differs whenever getsockopt()'s answer might; 0 on set
  *
- * setsockopt() replaces the socket's own catalog.  A connection takes its listener's.
+ * setsockopt() replaces the socket's own catalog.  A connection that has none uses its
+ * listener's, as that stands at each message.
  * getsockopt() gives that of the local socket at the other end, without the targets that
  * the rules or its ceiling keep from this socket; the caller fills in @protocol.  With
  * room for the head alone it gives only @flags and @serial.  With any other room that is

@@ -4,7 +4,7 @@
 #include <linux/siphash.h>
 #include <linux/slab.h>
 
-#include "npamp_table.h"
+#include "policy/npamp_table.h"
 #include "proto/npamp_compat.h"
 
 #define FIRST_BUCKETS	16

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Putting a message before the operator's rules, under the association's lock. */
+#ifndef _NPAMP_JUDGE_H
+#define _NPAMP_JUDGE_H
+
+#include "npamp_audit.h"
+
+/* Does anything but the receiver have a say in what @from sends, or want to know of it? */
+static inline bool npamp_judge_is_needed(const struct npamp_end *from)
+{
+	return rcu_access_pointer(from->nn->policy) || rcu_access_pointer(from->assoc->nn->policy) ||
+	       npamp_audit_is_on(from);
+}
+
+struct npamp_catalog *npamp_end_catalog(const struct npamp_end *end, unsigned int slot);
+int npamp_judge(struct npamp_end *from, struct npamp_carriage carriage,
+		const struct npamp_work *work, struct npamp_msg *msg, int receiver);
+void npamp_judge_record_refusal(struct npamp_end *from, const struct npamp_msg *msg,
+				enum npamp_reason reason, bool reported);
+
+/* As npamp_judge()'s @receiver: only ask what the rules say, and spend no budget. */
+#define NPAMP_JUDGE_ONLY_ASK	(-ECANCELED)
+
+#endif /* _NPAMP_JUDGE_H */

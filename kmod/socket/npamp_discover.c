@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+/* NPAMP_CATALOG: a service publishes its targets, and a caller asks which it may use. */
+
+#include "npamp_judge.h"
+#include "socket/npamp_carried.h"
+#include "socket/npamp_reason.h"
+#include "socket/npamp_sockopt.h"
+
+/* How many targets are judged at a time, so that the service gets the lock in between. */
+#define JUDGED_AT_ONCE	64
+
+/* Put *@catalog in the socket's offer, or in *@spare if it has none, and give back the old. */
+static int swap_catalog(struct npamp_sock *nsk, const char *protocol,
+			struct npamp_catalog **catalog, struct npamp_offer **spare)
+{
+	const struct npamp_carried *carried = npamp_carried_find(nsk, protocol);
+
+	if (!carried)
+		return npamp_refuse(&nsk->sk, NPAMP_R_NO_AGREEMENT);
+	if (!nsk->opt.offer)
+		swap(nsk->opt.offer, *spare);
+	*catalog = rcu_replace_pointer(nsk->opt.offer->catalogs[carried - nsk->opt.carried],
+				       *catalog, lockdep_is_held(&nsk->lock));
+	return 0;
+}
+
+int npamp_set_catalog(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
+{
+	struct npamp_catalog *catalog = NULL;
+	struct npamp_catalog_head head;
+	struct npamp_offer *spare;
+	bool shared = false;
+	int err = -ENOMEM;
+
+	if (len < sizeof(head))
+		return -EINVAL;
+	if (copy_from_sockptr(&head, value, sizeof(head)))
+		return -EFAULT;
+	if (head.serial || (head.flags & ~NPAMP_CATALOG_PRESENT) ||
+	    (!head.flags && (head.count || len != sizeof(head))))
+		return -EINVAL;
+	if (head.flags)
+		catalog = npamp_catalog_read(value, sizeof(head), len - sizeof(head), head.count);
+	if (IS_ERR(catalog))
+		return PTR_ERR(catalog);
+
+	spare = npamp_offer_alloc(NULL);
+	if (spare) {
+		npamp_sock_lock_options(nsk);
+		err = swap_catalog(nsk, head.protocol, &catalog, &spare);
+		shared = !err && nsk->opt.offer->counts;
+		npamp_sock_unlock_options(nsk);
+	}
+	/* A listener's connections read its catalog under their own locks, which we did not take. */
+	if (shared && catalog)
+		synchronize_rcu();
+	npamp_catalog_put(catalog);
+	npamp_offer_put(spare);
+	return err;
+}
+
+/* The operation by which a caller would first of all use a target of @kind. */
+static const struct npamp_operation *main_operation(u8 class, u8 kind)
+{
+	for (const struct npamp_operation *op = npamp_mapping_of(class)->operations; op->name; op++)
+		if (op->kind == kind && op->reach == NPAMP_REACH_ONE &&
+		    (kind != NPAMP_TARGET_ACTION || !op->floor))
+			return op;
+	return NULL;
+}
+
+/* Returns 1 if a true label would get a message to @target through, 0 if not, or an errno. */
+static int may_use(struct npamp_end *from, const struct npamp_carried *carried,
+		   const struct npamp_target *target)
+{
+	struct npamp_carriage carriage = { .mapping = carried->class };
+	struct npamp_work work = { .op = main_operation(carried->class, target->kind) };
+	struct npamp_msg msg = {
+		.kind = NPAMP_REQUEST,
+		.protocol = carried->id,
+		.effect = target->effect,
+		.target = target->name,
+		.target_len = target->name_len,
+		.claim = !work.op || !work.op->floor,
+	};
+	int reason;
+
+	if (target->effect > from->peer->opt->max_effect)
+		return 0;
+	if (work.op)
+		work.method = (struct npamp_span){ work.op->name, work.op->len };
+	reason = npamp_judge(from, carriage, &work, &msg, NPAMP_JUDGE_ONLY_ASK);
+	return reason == NPAMP_JUDGE_ONLY_ASK ? 1 : min(reason, 0);
+}
+
+/* Append to @head the targets that @from may use.  Returns the size of it all, or an errno. */
+static int list_usable(struct npamp_end *from, const struct npamp_carried *carried,
+		       const struct npamp_catalog *catalog, struct npamp_catalog_head *head)
+{
+	u32 at = 0, size = sizeof(*head);
+	int usable = 0;
+
+	while (at < catalog->size && usable >= 0) {
+		npamp_assoc_lock(from->assoc);
+		for (int i = 0; i < JUDGED_AT_ONCE && at < catalog->size && usable >= 0; i++) {
+			const struct npamp_target *target = npamp_catalog_at(catalog, at);
+			u32 len = npamp_target_size(target);
+
+			usable = may_use(from, carried, target);
+			if (usable > 0) {
+				memcpy((u8 *)head + size, catalog->targets + at, len);
+				size += len;
+				head->count++;
+			}
+			at += len;
+		}
+		npamp_assoc_unlock(from->assoc);
+		cond_resched();
+	}
+	return usable < 0 ? usable : size;
+}
+
+static u64 generation_of(struct npamp_net *nn)
+{
+	const struct npamp_policy *policy = rcu_dereference(nn->policy);
+
+	return policy ? policy->generation : 0;
+}
+
+/* Returns the other end's catalog, held, or NULL; and fills in the head's flags and serial. */
+static struct npamp_catalog *hold_peer_catalog(struct npamp_end *from, u16 protocol,
+					       struct npamp_catalog_head *head)
+{
+	const struct npamp_carried *carried = NULL;
+	struct npamp_end *to = from->peer;
+	struct npamp_catalog *catalog;
+
+	npamp_assoc_assert_locked(from->assoc);
+	if (protocol && npamp_end_is_local(to))
+		carried = npamp_options_find(to->opt, protocol);
+	rcu_read_lock();
+	catalog = carried ? npamp_end_catalog(to, carried - to->opt->carried) : NULL;
+	if (catalog) {
+		u64 inputs[] = {
+			catalog->serial, to->opt->max_effect, generation_of(from->nn),
+			generation_of(from->assoc->nn)
+		};
+
+		refcount_inc(&catalog->refs);
+		head->flags = NPAMP_CATALOG_PRESENT;
+		head->serial = npamp_table_hash(inputs, sizeof(inputs));
+	}
+	rcu_read_unlock();
+	return catalog;
+}
+
+static int give_usable(struct npamp_end *from, const struct npamp_carried *carried,
+		       const struct npamp_catalog *catalog, const struct npamp_catalog_head *head,
+		       char __user *value, int __user *len, int room)
+{
+	struct npamp_catalog_head *answer;
+	int ret;
+
+	answer = kvmalloc(sizeof(*head) + catalog->size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!answer)
+		return -ENOMEM;
+	*answer = *head;
+	ret = list_usable(from, carried, catalog, answer);
+	if (ret > room)
+		ret = put_user(ret, len) ?: -ERANGE;
+	else if (ret > 0)
+		ret = npamp_sockopt_give(value, len, room, answer, ret);
+	kvfree(answer);
+	return ret;
+}
+
+int npamp_get_catalog(struct npamp_sock *nsk, char __user *value, int __user *len, int room)
+{
+	struct npamp_end *end = npamp_sock_end(&nsk->sk);
+	struct npamp_catalog *catalog = NULL;
+	struct npamp_catalog_head head = {};
+	struct npamp_carried *found, carried;
+	int err;
+
+	if (room < (int)sizeof(head))
+		return -EINVAL;
+	if (!end)
+		return -ENOTCONN;
+	if (copy_from_user(head.protocol, value, sizeof(head.protocol)))
+		return -EFAULT;
+
+	npamp_sock_lock_options(nsk);
+	found = npamp_carried_find(nsk, head.protocol);
+	if (found) {
+		carried = *found;
+		catalog = hold_peer_catalog(end, carried.id, &head);
+	}
+	npamp_sock_unlock_options(nsk);
+	if (!found)
+		return npamp_refuse(&nsk->sk, NPAMP_R_NO_AGREEMENT);
+
+	if (catalog && room > sizeof(head))
+		err = give_usable(end, &carried, catalog, &head, value, len, room);
+	else
+		err = npamp_sockopt_give(value, len, room, &head, sizeof(head));
+	npamp_catalog_put(catalog);
+	return err;
+}
