@@ -8,8 +8,8 @@
 /* Does anything but the receiver have a say in what @from sends, or want to know of it? */
 static inline bool npamp_judge_is_needed(const struct npamp_end *from)
 {
-	return rcu_access_pointer(from->nn->policy) || rcu_access_pointer(from->assoc->nn->policy) ||
-	       npamp_audit_is_on(from);
+	return rcu_access_pointer(from->nn->policy) ||
+	       rcu_access_pointer(from->assoc->nn->policy) || npamp_audit_is_on(from);
 }
 
 struct npamp_catalog *npamp_end_catalog(const struct npamp_end *end, unsigned int slot);

@@ -98,8 +98,8 @@ static int install(struct npamp_net *nn, struct npamp_config *config,
 {
 	lockdep_assert_held(&nn->lock);
 	if (config->host) {
-		int err = npamp_nl_set_host(nn, list_empty(&config->exposures) ? NULL : config->host,
-					    extack);
+		struct npamp_net *host = list_empty(&config->exposures) ? NULL : config->host;
+		int err = npamp_nl_set_host(nn, host, extack);
 
 		if (err)
 			return err;

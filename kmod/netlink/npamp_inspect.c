@@ -95,7 +95,8 @@ static bool put_parties(struct sk_buff *skb, const struct listed_exchange *liste
 	       (npamp_end_is_local(requester) || !nla_put_flag(skb, NPAMP_A_EXCHANGE_INCOMING)) &&
 	       npamp_nl_put_address(skb, NPAMP_A_EXCHANGE_SERVICE, requester->sender.service) &&
 	       (peer ? npamp_nl_put_name(skb, NPAMP_A_EXCHANGE_PEER, peer) :
-		       put_exchange_u64(skb, NPAMP_A_EXCHANGE_PEER_SOCKET, requester->peer->socket_id));
+		       put_exchange_u64(skb, NPAMP_A_EXCHANGE_PEER_SOCKET,
+					requester->peer->socket_id));
 }
 
 static bool put_exchange(struct sk_buff *skb, const void *object)

@@ -68,7 +68,8 @@ static int fill(struct npamp_agreement *agreement, const struct nlattr *first, i
 	agreement->id = nla_get_u16(id);
 	agreement->class = class ? nla_get_u8(class) : class_of_name(agreement->name);
 	if (!agreement->class)
-		return NPAMP_NL_FAIL(extack, name, "an agreement of that name needs a class", EINVAL);
+		return NPAMP_NL_FAIL(extack, name, "an agreement of that name needs a class",
+				     EINVAL);
 	return check_id(agreement, id, extack);
 }
 

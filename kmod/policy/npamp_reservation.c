@@ -20,8 +20,8 @@ int npamp_reservation_parse(struct npamp_reservation *parsed, const struct nlatt
 {
 	const struct nlattr *uid = nla_find(first, len, NPAMP_A_RESERVATION_UID);
 
-	static_assert((int)NPAMP_A_RESERVATION_SERVICE == NPAMP_A_EXPOSURE_SERVICE &&
-		      (int)NPAMP_A_RESERVATION_UID == NPAMP_A_EXPOSURE_UID);
+	static_assert(NPAMP_A_RESERVATION_SERVICE - NPAMP_A_EXPOSURE_SERVICE == 0);
+	static_assert(NPAMP_A_RESERVATION_UID - NPAMP_A_EXPOSURE_UID == 0);
 	parsed->uid = uid ? make_kuid(&init_user_ns, nla_get_u32(uid)) : INVALID_UID;
 	if (uid && !uid_valid(parsed->uid))
 		return NPAMP_NL_FAIL(extack, uid, "that is not a uid", EINVAL);

@@ -14,7 +14,7 @@ struct npamp_carriage {
 	u8 answers_head : 1;	/* the request's method is HEAD */
 };
 
-static_assert(__NPAMP_CLASS_COUNT <= BIT(4), "struct npamp_carriage has room for each");
+static_assert(__NPAMP_CLASS_COUNT - 1 <= 0xf, "struct npamp_carriage has room for each");
 
 /* The operation that a message asks for, as the safety checks see it. */
 struct npamp_work {

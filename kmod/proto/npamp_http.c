@@ -225,13 +225,14 @@ static bool read_value(struct reader *r, u64 key)
 static bool routing_key_agrees(const struct npamp_msg *msg, const struct npamp_http *http)
 {
 	u32 at = http->method.len;
+	struct npamp_span target;
 
-	return !msg->method_len ||
-	       (at < msg->method_len && msg->method[at] == ' ' &&
-		(msg->method_len == at + 1 + http->target.len || msg->method_len == U8_MAX) &&
-		npamp_span_begins(npamp_msg_method(msg), http->method) &&
-		npamp_span_begins(http->target, (struct npamp_span){ msg->method + at + 1,
-								     msg->method_len - at - 1 }));
+	if (msg->method_len <= at)
+		return !msg->method_len;
+	target = (struct npamp_span){ msg->method + at + 1, msg->method_len - at - 1 };
+	return npamp_span_begins(npamp_msg_method(msg), http->method) && msg->method[at] == ' ' &&
+	       npamp_span_begins(http->target, target) &&
+	       (target.len == http->target.len || msg->method_len == U8_MAX);
 }
 
 /* What the headers of a response with no body say of a body that is still to come. */

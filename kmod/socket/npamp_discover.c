@@ -51,7 +51,7 @@ int npamp_set_catalog(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
 		shared = !err && nsk->opt.offer->counts;
 		npamp_sock_unlock_options(nsk);
 	}
-	/* A listener's connections read its catalog under their own locks, which we did not take. */
+	/* A listener's connections read its catalog under locks that we did not take. */
 	if (shared && catalog)
 		synchronize_rcu();
 	npamp_catalog_put(catalog);

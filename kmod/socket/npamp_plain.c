@@ -17,6 +17,11 @@ static const struct npamp_mapping *mapping_of(const struct npamp_end *end)
 	return npamp_mapping_of(READ_ONCE(end->opt->carried[0].class));
 }
 
+static bool is_opaque(const struct npamp_end *end)
+{
+	return mapping_of(end)->carriage == NPAMP_CARRIAGE_OPAQUE;
+}
+
 /* Between hosts both ends can open their session at once, each before it hears of the other's. */
 static bool may_cross(const struct npamp_end *end)
 {
@@ -65,7 +70,7 @@ static bool owes_reply(const struct npamp_end *end)
  */
 static bool must_wait(const struct npamp_end *end)
 {
-	return !npamp_end_is_plain(end->peer) && mapping_of(end)->carriage == NPAMP_CARRIAGE_OPAQUE &&
+	return !npamp_end_is_plain(end->peer) && is_opaque(end) &&
 	       /* Without the lock this is a hint, which the lock's release corrects. */
 	       data_race(end->ids.count) && !owes_reply(end);
 }
@@ -103,7 +108,7 @@ int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel)
 	npamp_assoc_assert_locked(from->assoc);
 	if (!from->opt->carried_count)
 		return NPAMP_R_NO_AGREEMENT;
-	if (!mapping_of(from)->session_method && mapping_of(from)->carriage != NPAMP_CARRIAGE_OPAQUE)
+	if (!mapping_of(from)->session_method && !is_opaque(from))
 		return NPAMP_R_WRONG_KIND;
 	if (must_wait(from) && !npamp_end_send_refusal(from))
 		return -EAGAIN;
@@ -126,7 +131,8 @@ void npamp_plain_open_silent(struct npamp_end *from)
 {
 	struct npamp_parcel parcel = {};
 
-	if (!npamp_end_is_plain(from) || !mapping_of(from)->session_method || state_of(from)->opened)
+	if (!npamp_end_is_plain(from) || !mapping_of(from)->session_method ||
+	    state_of(from)->opened)
 		return;
 	parcel.buf = npamp_buffer_alloc(&from->pool, NPAMP_SLOT_SIZE);
 	if (!parcel.buf)

@@ -462,7 +462,9 @@ enum npamp_reason {
 	NPAMP_R_GATEWAY,	  /* EACCES: a gateway does not pass that request */
 	NPAMP_R_BUSY,		  /* ENOBUFS: the service is at one of its limits */
 
+	/* Between hosts, continued */
 	NPAMP_R_KEY_REFUSED,	  /* EKEYREJECTED: the other host hung up on seeing our key */
+
 	__NPAMP_R_COUNT
 };
 
