@@ -39,7 +39,7 @@ $(FUZZERS:%=$(B)/obj/selftests/fuzz/%_fuzz.o): $(OPENSSL)
 $(FUZZ_PROGRAMS): $(B)/%: $(B)/obj/%.o $(FUZZ_LIB)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) \
-		$(TEST_LIBS) -lcbor -lyajl $(YYJSON_LIBS) $(NL_LIBS) $(HANDSHAKE_LIBS)
+		$(TEST_LIBS) -lcbor $(YYJSON_LIBS) $(NL_LIBS) $(HANDSHAKE_LIBS)
 
 $(B)/selftests/fuzz/peers_fuzz: private TEST_LIBS += -Wl,--wrap=fopen
 $(B)/selftests/fuzz/config_fuzz: private TEST_LIBS += \

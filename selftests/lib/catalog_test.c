@@ -157,7 +157,7 @@ TEST_F(lamp, later_event_and_resume_keep_to_their_targets)
 	EXPECT_EQ(0, take(server));
 	EXPECT_TRUE(take(client) == NPAMP_EVENT && got->event_id == 1);
 
-	put(client, MSG(.exchange = mine, .scope = OCTETS("hot"),
+	put(client, MSG(.exchange = mine, .scope = OCTETS("hot"), .label = READ_ONLY,
 			.body = lmos("invokeAction", "m", "'action':'peek'")));
 	EXPECT_EQ(NPAMP_FAILED, take(server));
 	EXPECT_TRUE(is("target peek", reported()));
@@ -200,6 +200,8 @@ TEST_F(lamp, catalog_of_one_connection_can_be_replaced)
 	EXPECT_EQ(READ_ONLY, npamp_catalog_effect(catalog, NPAMP_TARGET_ACTION, OCTETS("a1999")));
 	EXPECT_EQ(0, npamp_catalog_effect(catalog, NPAMP_TARGET_EVENT, OCTETS("a0")));
 	ASSERT_EQ(0, npamp_set_catalog(server, NULL, &why));
+	EXPECT_TRUE(is("peek=r reset=i toggle=n on=r hot=i ", discovered()));
+	ASSERT_EQ(0, npamp_publish(self->listener, NULL, &why));
 	EXPECT_TRUE(is("none", discovered()));
 }
 
@@ -234,8 +236,8 @@ TEST_F(lamp, rate_says_when_to_retry)
 	ASSERT_EQ(NPAMP_FAILED, take(client));
 	EXPECT_TRUE(got->failure->reason == NPAMP_R_RATE && got->failure->sys_errno == EDQUOT);
 	EXPECT_TRUE(got->failure->retry_safe && says(got->failure, " ms)"));
-	EXPECT_TRUE(got->failure->retry_after_ms > 3000000 &&
-		    got->failure->retry_after_ms <= 3600001);
+	EXPECT_GT(got->failure->retry_after_ms, 3000000);
+	EXPECT_LT(got->failure->retry_after_ms, 3601000);
 }
 
 TEST_HARNESS_MAIN

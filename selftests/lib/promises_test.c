@@ -66,11 +66,12 @@ TEST(response_is_streamed_under_a_lowered_max_frame)
 	static const long limits[] = { 256 << 10, 4096 };
 	struct npamp_span body = pattern(1 << 20);
 
-	pair("nlip");
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
-		__s64 theirs = deliver(MSG(), NULL);
 		size_t received;
+		__s64 theirs;
 
+		pair("nlip");
+		theirs = deliver(MSG(), NULL);
 		ASSERT_TRUE(set_limit("max_frame", limits[i]));
 		put(server, MSG(.exchange = theirs, .body = body));
 		received = receive_streamed(body);

@@ -451,9 +451,9 @@ int npamp_fd(const struct npamp_conn *conn);
 /* The enum npamp_class of an agreement, or an error. */
 int npamp_carriage(const char *protocol, struct npamp_failure *why);
 
-/* Replaces the catalog that @listener gives to the clients that connect from now on. */
+/* Replaces the catalog of @listener, and so of its connections that have none of their own. */
 int npamp_publish(int listener, const struct npamp_catalog *catalog, struct npamp_failure *why);
-/* Replaces options.catalog on one connection, and publishes it there.  NULL is none. */
+/* Replaces options.catalog on one connection, and publishes it there in the listener's place. */
 int npamp_set_catalog(struct npamp_conn *conn, const struct npamp_catalog *catalog,
 		      struct npamp_failure *why);
 
