@@ -3,6 +3,9 @@
  * The exchanges that close the NLIP and LMOS mappings, from libnpamp to the
  * frames that a scripted peer reads and back.  Every exchange has the id "i".
  */
+#include <sched.h>
+#include <sys/mount.h>
+
 #include "lib/fixture.h"
 
 /* The module's codec has a type of its own under this name. */
@@ -290,6 +293,33 @@ TEST_F(host, lmos_action_streams_its_statuses)
 	PEER_GETS(END, ON_LMOS, .event_id = 4, .data = "");
 	FRAME_WAS(0x0105, JSON, true);
 	NO_MORE();
+}
+
+/* Whichever address the resolver gives first, one of the two rounds finds nobody there. */
+TEST_F(newest, each_address_of_a_name_is_tried)
+{
+	static const char *const addresses[] = { "127.0.0.1", "::1" };
+	const struct npamp_options options = { .protocol = "nlip" };
+	char hosts[] = "/tmp/hosts.XXXXXX", address[NPAMP_ADDRESS_SIZE];
+
+	ASSERT_GT(dprintf(mkstemp(hosts), "::1 twice\n127.0.0.1 twice\n"), 0);
+	ASSERT_EQ(0, unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+		     mount(hosts, "/etc/hosts", NULL, MS_BIND, NULL));
+	unlink(hosts);
+	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+		int port, listener = tcp_listen(addresses[i], &port);
+		struct pollfd dialled = { .fd = listener, .events = POLLIN };
+
+		sprintf(address, "npamp://twice:%d", port);
+		conn = npamp_connect(address, &options, &why);
+		ASSERT_NE(NULL, conn);
+		while (!poll(&dialled, 1, 0))
+			ASSERT_EQ(-EAGAIN, npamp_flush(conn, 1, &why));
+		ASSERT_TRUE(peer_accept(peer, listener) && peer_shake(peer));
+		EXPECT_EQ(0, npamp_flush(conn, PATIENCE_MS, &why));
+		npamp_close(conn);
+		close(listener);
+	}
 }
 
 TEST_F(host, rate_of_the_other_host_says_when_to_retry)
