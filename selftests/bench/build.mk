@@ -29,6 +29,7 @@ BENCH_GUEST = scripts/vm --kernel $(KERNEL) $(if $(WALL),--both-cpus,--icount) -
 bench: $(if $(BENCH_HERE),$(addprefix $(B)/bin/,npampctl npampd) test-programs)
 	@mkdir -p $(B)
 	@selftests/bench/fetch-broker
+	@selftests/bench/fetch-mcp-proxies
 	@$(if $(BENCH_HERE),,$(BENCH_GUEST)) \
 		selftests/bench/run $(foreach case,$(CASES),'$(case)') >$(BENCH_TABLE).new
 	@mv $(BENCH_TABLE).new $(BENCH_TABLE)

@@ -2,12 +2,10 @@
 # SPDX-License-Identifier: MIT
 """Two gateways in two network namespaces.  The test's own is host b."""
 
-import os
 import re
 import shlex
 import socket
 import subprocess
-import tempfile
 from pathlib import Path
 
 import tap
@@ -19,53 +17,16 @@ from rig import (
     chunk,
     noise,
     request,
-    wait_until,
 )
+from two_hosts import join_hosts, on, shell
 from ws import WebSocketRig
 
 MANUAL = Path(__file__).parents[2] / "Documentation/gateway.md"
-on = {}
-
-
-def shell(host, script):
-    return subprocess.check_output([*on[host], "sh", "-ec", script], text=True).strip()
 
 
 def setUpModule():
-    holder = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
-    wait_until(
-        lambda: (
-            os.readlink(f"/proc/{holder.pid}/ns/net")
-            != os.readlink("/proc/self/ns/net")
-        )
-    )
-    folder = tempfile.mkdtemp()
-    on["a"] = [
-        "nsenter",
-        "-t",
-        str(holder.pid),
-        "--net",
-        "env",
-        f"NPAMP_CONFIG={folder}/a",
-    ]
-    on["b"] = ["env", f"NPAMP_CONFIG={folder}/b"]
-    shell("b", f"ip link add eth0 type veth peer eth0 netns {holder.pid}")
-    shell("a", "ip link set lo up; npampctl agreement add nlip --id 16")
-    keys = {
-        host: shell(
-            host,
-            f"ip address add 192.0.2.{number}/24 dev eth0; ip link set eth0 up;"
-            "npampctl identity",
-        )
-        for number, host in enumerate("ab", 1)
-    }
-    shell("a", f"npampctl peer add b {keys['b']} --address 192.0.2.2")
-    shell("b", f"npampctl peer add a {keys['a']}")
-    for host in "ab":
-        daemon = subprocess.Popen(
-            [*on[host], "npampd"], stderr=subprocess.PIPE, text=True
-        )
-        assert any("ready" in line for line in daemon.stderr)
+    join_hosts()
+    shell("a", "npampctl agreement add nlip --id 16")
 
 
 class Hosts(WebSocketRig):

@@ -16,6 +16,8 @@
 #define BARRED_MS	10000
 
 static struct service_addresses service;
+int egress_listeners[MAX_SERVICE_ADDRESSES];
+size_t egress_listener_count;
 
 struct job *caller_add_job(struct caller *caller, const struct npamp_message *msg)
 {
@@ -263,7 +265,6 @@ static void check_options(void)
 static void listen_on_each(void)
 {
 	struct npamp_failure why;
-	bool listening = false;
 
 	for (unsigned int i = 0; i < service.count; i++) {
 		int fd = npamp_listen(service.at[i], &settings.options, &why);
@@ -275,9 +276,9 @@ static void listen_on_each(void)
 		if (settings.peers.count)
 			admit_peers(fd);
 		loop_listen(fd, accept_caller);
-		listening = true;
+		egress_listeners[egress_listener_count++] = fd;
 	}
-	if (!listening)
+	if (!egress_listener_count)
 		die("%s", why.text);
 }
 

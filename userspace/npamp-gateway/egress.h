@@ -24,6 +24,10 @@ struct caller {
 	char name[CALLER_NAME_SIZE];
 };
 
+/* The sockets on which it listens.  A drain closes them. */
+extern int egress_listeners[MAX_SERVICE_ADDRESSES];
+extern size_t egress_listener_count;
+
 /* Listens for associations, or dies. */
 void egress_start(void);
 

@@ -41,7 +41,7 @@ struct settings {
 
 	/* Ingress */
 	struct list hosts, origins;
-	bool allow_remote;
+	bool allow_remote, stdio;
 	__u64 read_ms;
 
 	/* Egress */
@@ -49,6 +49,10 @@ struct settings {
 	bool lends;		/* callers act with a credential or an account of its own */
 	const char *ca_file;
 	__u64 keep_alive_ms;
+	char **command;		/* the server, in the place of @to; or NULL */
+	size_t max_servers;
+	const char *tools;	/* the file of pinned ones, or NULL */
+	bool allow_roots;
 };
 
 extern struct settings settings;

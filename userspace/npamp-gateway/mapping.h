@@ -18,6 +18,7 @@ struct relay;
  * @setup: checks the options, or dies
  * @load: reads what it needs before the gateway listens; egress knows its server
  * @start: runs a role that is not ingress_start() or egress_start()
+ * @pin: runs the role "pin"
  * @request: ingress has a whole HTTP request, which ingress.h answers.  @http
  *	and @body last until the answer begins.
  * @serve: egress has admitted an association, whose caller has that @name.  The
@@ -34,6 +35,7 @@ struct mapping {
 	void (*setup)(void);
 	void (*load)(void);
 	void (*start)(void);
+	void (*pin)(void);
 
 	void (*request)(struct client *client, struct npamp_http *http, struct npamp_span body);
 
@@ -47,6 +49,6 @@ struct mapping {
 };
 
 /* The choices of the command line's --proto. */
-extern const struct mapping http_mapping, nlip_mapping, lmos_mapping;
+extern const struct mapping http_mapping, nlip_mapping, lmos_mapping, mcp_mapping;
 
 #endif
