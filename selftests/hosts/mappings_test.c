@@ -303,8 +303,8 @@ TEST_F(newest, each_address_of_a_name_is_tried)
 	char hosts[] = "/tmp/hosts.XXXXXX", address[NPAMP_ADDRESS_SIZE];
 
 	ASSERT_GT(dprintf(mkstemp(hosts), "::1 twice\n127.0.0.1 twice\n"), 0);
-	ASSERT_EQ(0, unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-		     mount(hosts, "/etc/hosts", NULL, MS_BIND, NULL));
+	ASSERT_EQ(0, unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	ASSERT_EQ(0, mount(hosts, "/etc/hosts", NULL, MS_BIND, NULL));
 	unlink(hosts);
 	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
 		int port, listener = tcp_listen(addresses[i], &port);
