@@ -146,8 +146,10 @@ bool is_hop_by_hop(struct npamp_span name)
 		LITERAL("expect"),
 	};
 
+#pragma GCC unroll 16
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (span_same_letters(name, names[i]))
+		if (name.len == names[i].len && to_lower(*name.ptr) == *names[i].ptr &&
+		    span_same_letters(name, names[i]))
 			return true;
 	return false;
 }

@@ -27,7 +27,7 @@ void link_init(struct link *link, struct task *task)
 }
 
 /* Keepalive finds a vanished host within a minute.  A Unix socket refuses these. */
-static void tune_tcp(int fd)
+static int tune_tcp(int fd)
 {
 	static const struct { int level, name, value; } options[] = {
 		{ IPPROTO_TCP, TCP_NODELAY, 1 },
@@ -40,7 +40,8 @@ static void tune_tcp(int fd)
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 		if (setsockopt(fd, options[i].level, options[i].name, &options[i].value,
 			       sizeof(int)))
-			return;
+			return errno;
+	return 0;
 }
 
 /* Waits for room only while there is none.  @trigger is EV_ET or 0. */
@@ -65,7 +66,7 @@ static void on_event(evutil_socket_t fd, short what, void *arg)
 	link->ready |= pfd.revents | (what & EV_READ ? POLLIN : 0) |
 		       (what & EV_WRITE ? POLLOUT : 0);
 	link_wait(link, unread ? EV_ET : 0);
-	task_wake(link->task);
+	task_run(link->task);
 }
 
 void link_open(struct link *link, int fd, bool connecting)
@@ -73,7 +74,7 @@ void link_open(struct link *link, int fd, bool connecting)
 	link->fd = fd;
 	link->ready = connecting ? 0 : POLLOUT;
 	link->event = must(event_new(loop_base, fd, 0, on_event, link));
-	tune_tcp(fd);
+	link->is_pipe = tune_tcp(fd) == ENOTSOCK;
 	link_wait(link, 0);
 }
 
@@ -153,8 +154,10 @@ bool link_fill(struct link *link)
 	room = in->size - in->end;
 	if (link->tls)
 		len = tls_result(link, SSL_read(link->tls, in->data + in->end, room));
-	else
+	else if (link->is_pipe)
 		len = read(link->fd, in->data + in->end, room);
+	else
+		len = recv(link->fd, in->data + in->end, room, 0);
 
 	if (!len || (len < 0 && errno != EAGAIN)) {
 		link->eof = true;
@@ -189,7 +192,8 @@ static size_t write_once(struct link *link, struct npamp_span more)
 		len = tls_result(link, SSL_write(link->tls, out.ptr, out.len));
 		link->sent = BIO_number_written(SSL_get_wbio(link->tls));
 	} else {
-		len = more.len ? writev(link->fd, parts, 2) : write(link->fd, out.ptr, out.len);
+		len = more.len || link->is_pipe ? writev(link->fd, parts, 2) :
+						  send(link->fd, out.ptr, out.len, 0);
 		link->sent += len > 0 ? len : 0;
 	}
 

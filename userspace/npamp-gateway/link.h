@@ -18,6 +18,7 @@ struct link {
 	__u64 sent;		/* octets that the socket has taken */
 	__u64 linger_until;
 	int error;		/* the first errno, in either direction */
+	bool is_pipe;		/* so the cheaper calls for sockets will not do */
 	bool eof;		/* nothing more can be read */
 	bool deaf;		/* nothing more can be written */
 	bool probed;		/* the next octet of output has gone ahead */
@@ -40,6 +41,9 @@ bool link_ended_well(const struct link *link);
 
 static inline void link_add(struct link *link, struct npamp_span span)
 {
+	/* Most heads fit in the first allocation. */
+	if (!link->out.data)
+		buffer_reserve(&link->out, 1024);
 	buffer_add(&link->out, span);
 }
 

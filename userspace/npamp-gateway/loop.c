@@ -31,16 +31,21 @@ static void read_clock(void)
 	loop_now = now.tv_sec * 1000ULL + now.tv_usec / 1000;
 }
 
+void task_run(struct task *task)
+{
+	read_clock();
+	task->run(task);
+	if (LIST_EMPTY(&tasks))
+		event_base_loopbreak(loop_base);
+}
+
 static void on_turn(evutil_socket_t fd, short what, void *arg)
 {
 	struct task *task = arg;
 
-	read_clock();
 	if (what & EV_TIMEOUT)
 		task->timer_at = 0;
-	task->run(task);
-	if (LIST_EMPTY(&tasks))
-		event_base_loopbreak(loop_base);
+	task_run(task);
 }
 
 void task_begin(struct task *task, void (*run)(struct task *task))
@@ -77,14 +82,14 @@ bool task_due(struct task *task, __u64 deadline)
 	return false;
 }
 
-static void wake(void *task)
+static void on_watch(void *task)
 {
-	task_wake(task);
+	task_run(task);
 }
 
 void task_watch(struct task *task, struct watch *watch, struct npamp_conn *conn)
 {
-	watch_open(watch, loop_base, conn, wake, task);
+	watch_open(watch, loop_base, conn, on_watch, task);
 }
 
 /* A second signal ends the wait. */

@@ -32,6 +32,8 @@ int loop_run(void);
 void task_begin(struct task *task, void (*run)(struct task *task));
 void task_end(struct task *task);
 void task_wake(struct task *task);
+/* Runs it now.  Only the callback of an event may, as the last thing that it does. */
+void task_run(struct task *task);
 /* Whether @deadline has passed.  If not, the task runs again by then, and asks again. */
 bool task_due(struct task *task, __u64 deadline);
 /* Opens @watch so that @conn wakes @task. */

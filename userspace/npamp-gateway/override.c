@@ -93,12 +93,18 @@ static const char *search_body(const struct npamp_http *http, struct npamp_span 
 	return typed ? found : search_form(body);
 }
 
+static bool is_extension(struct npamp_span name)
+{
+	return name.len && to_lower(*name.ptr) == 'x';
+}
+
 const char *find_override(const struct npamp_http *http, struct npamp_span body)
 {
 	struct npamp_span query = http->target;
 
 	for (size_t i = 0; i < http->header_count; i++)
-		for (size_t j = 0; j < ARRAY_SIZE(headers); j++)
+		for (size_t j = 0; is_extension(http->headers[i].name) &&
+		     j < ARRAY_SIZE(headers); j++)
 			if (names_look_alike(http->headers[i].name, headers[j]))
 				return headers[j].ptr;
 	take_until(&query, "?");
