@@ -5,7 +5,7 @@
 import json
 
 import tap
-from rig import OK, STREAM, Rig, agree, chunk, get, npampctl, request
+from rig import OK, STREAM, Rig, agree, become_own_peer, chunk, get, npampctl, request
 from ws import KEY, UPGRADE, VERSION
 
 SECRET = "sk-0123456789abcdefghij"
@@ -36,20 +36,21 @@ class Paths(BareHttp):
         self.assert_refused(get("/files"), 403, "--allow-path")
 
     def test_each_address_of_a_name(self):
-        self.address = f"localhost:{self.port}"
+        """The peer list lacks ::1, so ingress has to go on to the second address."""
+        become_own_peer()
         hosts = self.folder / "hosts"
         hosts.write_text("::1 localhost\n127.0.0.1 localhost\n127.0.0.1 localhost\n")
         script = f'mount --bind {hosts} /etc/hosts; exec "$@"'
-        self.start_egress()
-        self.gateway(
-            "ingress",
-            self.address,
-            self.service,
-            prefix=["unshare", "--mount", "sh", "-ec", script, "sh"],
-        )
+        prefix = ["unshare", "--mount", "sh", "-ec", script, "sh"]
+        service = f"npamp://localhost:{self.port + 10000}"
+        self.gateway("egress", service, f"http://{self.upstream}", prefix=prefix)
+        self.gateway("ingress", f"localhost:{self.port}", service, prefix=prefix)
         for host in ("127.0.0.1", "[::1]"):
             curl = self.curl(f"http://{host}:{self.port}/")
-            self.accept().send(OK)
+            server = self.accept()
+            server.message()
+            server.send(OK)
+            server.close()
             self.assertEqual(curl.stdout.read(), b"ok")
 
     def test_a_page_can_read_the_gateways_errors(self):
@@ -133,12 +134,11 @@ class Policy(BareHttp):
 
     def test_a_rate_says_when_to_come_back(self):
         self.start()
-        npampctl("policy add --proto model --method PUT --rate 1/h")
-        self.addCleanup(npampctl, "policy flush")
-        put = request(b"", "PUT / HTTP/1.1")
-        self.assert_passes(put)
-        response = self.assert_refused(put, 429)
-        self.assertTrue(3000 < int(response["retry-after"]) <= 3600)
+        npampctl(f"policy add --proto model --target /{self.port} --rate 2/h")
+        for _ in range(2):
+            self.assert_passes(get(f"/{self.port}"))
+        response = self.assert_refused(get(f"/{self.port}"), 429)
+        self.assertTrue(1000 < int(response["retry-after"]) <= 1800)
 
     def test_the_gateways_refusals_are_in_the_history(self):
         self.start(egress=["--allow-path", "/chat"])

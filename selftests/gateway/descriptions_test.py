@@ -7,6 +7,7 @@ import json
 import tap
 from rig import agree, background, get, npampctl
 from things import DESCRIPTION, LmosRig, invoke, spec, status
+from ws import KEY, UPGRADE, VERSION
 
 
 def response_of(value, line="200 OK"):
@@ -76,6 +77,9 @@ class Descriptions(LmosRig):
         self.start_ingress()
         _, response = self.exchange(get("/lamp/properties/pin"), response_of(1234))
         self.assertEqual((response.status, response.body), (404, b""))
+        handshake = get("/lamp/properties/pin", *UPGRADE, VERSION, KEY)
+        _, response = self.exchange(handshake, response_of(1234))
+        self.assert_problem(response, 502, "it answered 200")
         _, response = self.exchange(get("/lamp"), response_of("who?", "401 Who"))
         self.assertEqual((response.status, response.body), (401, b'"who?"'))
 

@@ -112,7 +112,7 @@ class Differential(WebSocketRig):
         server = self.accept()
         arrived = server.message()
         arrived.headers.sort(key=lambda field: field[0].lower())
-        background(server.send, response(dice, (200, 401, 403, 404, 503)))
+        background(server.send, response(dice, (307, 401, 403, 404, 503)))
         return seen(arrived), seen(client.message())
 
     def message(self, dice, number):

@@ -287,6 +287,7 @@ class CommandLine(Rig):
             self.assert_fails(2, words, f"--check-unit {path} --version")
         for text in (
             first,
+            f"#{first} \\\n{second}\n{first}\n",
             f"\ufeff# It's a comment\r\n\r\n{first}\r\n",
             f"; a\nSSL_CERT_FILE = /a\n{first} \\\n{second}\n",
             f'ARGS="egress\r\n{second}"\r\n',

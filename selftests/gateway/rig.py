@@ -280,7 +280,8 @@ class Rig(unittest.TestCase):
     def settle(self):
         """Wait until the gateways have dealt with what was sent."""
         for gateway in self.gateways[::-1] + self.gateways:
-            wait_until(lambda gateway=gateway: gateway.state() == "S")
+            if gateway.process.returncode is None:
+                wait_until(lambda gateway=gateway: gateway.state() == "S")
 
     def keep(self, sock):
         self.wires.append(Wire(sock))

@@ -6,7 +6,7 @@ import asyncio
 
 import tap
 import websockets
-from rig import HELLO, MAX_MESSAGE, SAMPLES, agree, background, get, noise
+from rig import HELLO, MAX_MESSAGE, SAMPLES, agree, background, get, noise, npampctl
 from websockets.frames import Close, Frame, Opcode
 from ws import KEY, UPGRADE, VERSION, WebSocketRig
 
@@ -64,6 +64,21 @@ class Sessions(WebSocketRig):
         client, server = self.pair()
         server.wire.send(b"\x82\x7f" + size + b".")
         self.assertEqual((server.recv().code, client.recv().code), (1009, 1011))
+
+    def test_large_messages_wait_for_memory_and_small_ones_do_not(self):
+        self.ingress.stop()
+        self.start_ingress("--memory", "16")
+        (first, first_server), (second, second_server) = self.pair(), self.pair()
+        frame = b"\x82\xff" + (9 << 20).to_bytes(8, "big") + bytes(4 + (9 << 20))
+        first.wire.send(frame[:-1])
+        self.settle()
+        writer = background(second.wire.send, frame)
+        self.assert_carried(*self.pair(), "small")
+        writer.join(2)
+        self.assertTrue(writer.is_alive())
+        first.wire.send(frame[-1:])
+        for server in first_server, second_server:
+            self.assertEqual(len(server.recv()), 9 << 20)
 
     def test_a_character_split_at_every_position(self):
         text = "a\N{GRINNING FACE}b"
@@ -144,6 +159,15 @@ class Sessions(WebSocketRig):
         self.assert_refused(get("/nlip/ws", *UPGRADE, VERSION, KEY), 503)
         self.start_egress("--max-effect", "read_only")
         self.assert_refused(get("/nlip/ws", *UPGRADE, VERSION, KEY), 403)
+
+    def test_a_handshake_is_judged_as_the_get_that_the_server_sees(self):
+        npampctl(f"policy add --service {self.service} --method GET --deny")
+        self.assert_refused(get("/nlip/secret", *UPGRADE, VERSION, KEY), 403)
+        # The rules still allow a session, which needs no such request.
+        client = self.opened(self.offer("/nlip/ws?secret"))
+        server = self.answer()
+        self.assertEqual(server.request.path, "/nlip/ws")
+        self.assert_carried(client, server, b"hello")
 
     def test_back_pressure_holds_one_direction(self):
         for step in (1, -1):

@@ -2,7 +2,6 @@
 /* A client's request as an exchange on its association, and what comes back. */
 #include "client.h"
 #include "fields.h"
-#include "mapping.h"
 #include "tunnel.h"
 
 /* Egress gives up sooner, so this passes only for a service that ignores the question. */
@@ -56,15 +55,15 @@ void client_ask(struct client *client, struct npamp_http *http, enum npamp_effec
 }
 
 /*
- * Whether a question failed because no gateway will answer it.  A wrapped one has
- * a method of its own, which rules that list the allowed methods do not know.
+ * Whether a question failed because no gateway will answer it.  Rules that list the
+ * allowed methods may not have the question's, and still allow what follows it.
  */
 static bool finds_no_gateway(const struct npamp_failure *why)
 {
-	if (why->error == NPAMP_E_METHOD_UNSUPPORTED || why->reason == NPAMP_R_DEADLINE)
-		return true;
-	return settings.mapping->wrap && why->error == NPAMP_E_SAFETY_POLICY &&
-	       why->reason != NPAMP_R_RATE;
+	if (why->error != NPAMP_E_SAFETY_POLICY || why->reason == NPAMP_R_RATE)
+		return why->error == NPAMP_E_METHOD_UNSUPPORTED || why->reason == NPAMP_R_DEADLINE;
+	service_complain("going on without the client's path and headers: %s", why->text);
+	return true;
 }
 
 static void take_reply(struct client *client, const struct npamp_message *msg)

@@ -81,6 +81,17 @@ static struct relay *relay_of(const struct caller *caller)
 	return caller->websocket ? caller->websocket->relay : NULL;
 }
 
+/* A server that ignores Upgrade may answer with a property, which no rule has judged. */
+static void take_refusal(struct job *job, struct npamp_http *http, struct npamp_span body)
+{
+	if (http->status < 300)
+		refuse_request(job->assoc, job_detach(job), NPAMP_E_NOT_DELIVERED,
+			       "no WebSocket to the server: it answered %u (%s)", http->status,
+			       cause_name(CAUSE_UPGRADE));
+	else
+		tunnel_pass_on(job, http, body);
+}
+
 static void dial(struct caller *caller, const struct npamp_message *handshake)
 {
 	struct relay *old = relay_of(caller);
@@ -94,6 +105,8 @@ static void dial(struct caller *caller, const struct npamp_message *handshake)
 	caller->closing = true;
 	add_target(&target, handshake ? handshake->http->target : span_of(NULL, 0));
 	dial_begin(caller->websocket, buffer_span(&target), handshake);
+	if (handshake)
+		caller->websocket->answer = take_refusal;
 	buffer_release(&target);
 }
 
@@ -106,7 +119,7 @@ static void take_question(struct caller *caller, const struct npamp_message *msg
 			       "a gateway's request must hold an HTTP request");
 	else if (!fetch_admits(&caller->assoc, request))
 		return;
-	else if (npamp_span_is(request->http->method, "POST"))
+	else if (is_handshake(request->http))
 		dial(caller, request);
 	else
 		things_fetch(caller, request);

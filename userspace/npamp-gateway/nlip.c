@@ -163,7 +163,8 @@ static struct problem session_open(struct relay *relay, struct npamp_span target
 	path.len -= path.ptr[path.len - 1] == '/';
 	if (!relay->to_gateway && !npamp_span_is(path, CBOR_PATH) &&
 	    !npamp_span_is(path, JSON_PATH))
-		return refusal(403, "sessions are at " CBOR_PATH " and " JSON_PATH);
+		return refusal(403, "the service takes no WebSocket at this path; sessions are at "
+			       CBOR_PATH " and " JSON_PATH);
 	opener.content = npamp_span_is(path, CBOR_PATH) ? NPAMP_CONTENT_CBOR : NPAMP_CONTENT_JSON;
 	relay->exchange = npamp_send(relay->assoc->conn, &opener, &why);
 	why.retry_safe = true;
@@ -210,7 +211,7 @@ static void nlip_take(struct caller *caller, const struct npamp_message *msg)
 		job_attach(job, msg->exchange);
 		job->relay->exchange = msg->exchange;
 		session_take(job->relay, msg);
-	} else if (is_tunnelled(msg) && npamp_span_is(msg->http->method, "POST")) {
+	} else if (is_tunnelled(msg) && is_handshake(msg->http)) {
 		job = fetch_admits(&caller->assoc, msg) ? caller_add_job(caller, msg) : NULL;
 		if (job)
 			dial_begin(job, msg->http->target, msg);

@@ -56,6 +56,12 @@ const struct npamp_message *tunnel_open(const struct npamp_message *msg)
 	return &opened;
 }
 
+/* The server will get a GET, so the rules must have judged one. */
+bool is_handshake(const struct npamp_http *http)
+{
+	return npamp_span_is(http->method, "GET") && find_header(http, "sec-websocket-key");
+}
+
 void tunnel_answer(struct watch *assoc, __s64 exchange, const struct npamp_http *http,
 		   struct npamp_span body, const char *outcome)
 {

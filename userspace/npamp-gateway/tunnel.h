@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What one gateway asks of the other: an HTTP request and its whole response, in
- * an ordinary exchange whose id is NPAMP_GATEWAY_ID.  A POST stands for a
- * WebSocket's handshake.  libnpamp answers for a native service, which sees nothing.
+ * an ordinary exchange whose id is NPAMP_GATEWAY_ID.  libnpamp answers for a
+ * native service, which sees nothing.
  */
 #ifndef GATEWAY_TUNNEL_H
 #define GATEWAY_TUNNEL_H
@@ -26,6 +26,9 @@ static inline bool is_tunnelled(const struct npamp_message *msg)
 {
 	return msg->kind == NPAMP_REQUEST && npamp_span_is(msg->id, NPAMP_GATEWAY_ID);
 }
+
+/* Whether that request, once opened, is a WebSocket's handshake. */
+bool is_handshake(const struct npamp_http *http);
 
 /* Egress answers.  @outcome is the value of TUNNEL_FIELD. */
 void tunnel_answer(struct watch *assoc, __s64 exchange, const struct npamp_http *http,

@@ -69,6 +69,15 @@ static bool skip_assignment(struct scan *scan)
 	return npamp_span_is(name, "ARGS");
 }
 
+/* Before version 254, systemd continues a comment after a backslash. */
+static void skip_comment(struct scan *scan)
+{
+	do
+		scan->at += 1 + strcspn(scan->at + 1, "\r\n");
+	while (scan->at[-1] == '\\' && *scan->at == '\n' &&
+	       strncmp(scan->at + 1, "ARGS=", strlen("ARGS=")));
+}
+
 void unit_file_check(const char *path)
 {
 	struct npamp_span file = read_file(path);
@@ -84,7 +93,7 @@ void unit_file_check(const char *path)
 		scan.at = first;
 	while (*(scan.at += strspn(scan.at, " \t\r\n"))) {
 		if (*scan.at == '#' || *scan.at == ';')
-			scan.at += strcspn(scan.at, "\r\n");
+			skip_comment(&scan);
 		else
 			has_args |= skip_assignment(&scan);
 	}

@@ -47,7 +47,7 @@ static void take_answer(struct client *client, const struct npamp_message *reply
 		client_refuse(client, problem);
 }
 
-/* As a POST with the session's effect, it passes the same rules as the session. */
+/* It has the effect of what it opens, so a ceiling refuses it before the server sees it. */
 void upgrade_begin(struct client *client, struct npamp_http *http)
 {
 	/* It gets a new association, which has all that ingress has learnt of the service. */
@@ -56,7 +56,6 @@ void upgrade_begin(struct client *client, struct npamp_http *http)
 		client->lease.own = true;
 		client->relay = settings.mapping->relay(&client->link, &client->lease.assoc, true);
 	}
-	http->method = npamp_str("POST");
 	client_ask(client, http, client->relay->ops->open ? NPAMP_EFFECT_NON_IDEMPOTENT_WRITE :
 		   NPAMP_EFFECT_READ_ONLY, take_answer);
 }
