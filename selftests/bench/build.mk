@@ -12,6 +12,8 @@ $(BENCH_PROGRAMS): $(B)/%: $(B)/obj/%.o $(B)/obj/selftests/bench/bench.o \
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) $(GENL_LIBS) $(TEST_LIBS)
 
+$(B)/obj/selftests/bench/policy_bench.o: TEST_CFLAGS += $(NL_CFLAGS)
+
 TRAFFIC_BENCHES := $(patsubst %,$(B)/selftests/bench/%_bench,broker hosts lib local)
 $(TRAFFIC_BENCHES): $(B)/obj/selftests/bench/traffic.o
 $(TRAFFIC_BENCHES): private TEST_LIBS += -luring

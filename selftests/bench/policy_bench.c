@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: MIT
 /*
  * What the operator's features cost at scale.  Here the baseline is AF_NPAMP
- * too: without rules, or with a tenth of the exchanges.
+ * too: without the feature, or with a tenth of the exchanges.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
-#include "../kernel/lib/pair.h"
+#include <netlink/socket.h>
+
+#include "../kernel/lib/catalog.h"
+#include "../kernel/lib/listing.h"
+#include "../kernel/lib/rule.h"
+#include "../kernel/lib/sandbox.h"
 #include "../kernel/lib/util.h"
 #include "bench.h"
 
@@ -45,6 +50,7 @@ static void load_rules(void)
 
 struct traffic {
 	int batch;
+	struct nl_sock *monitor;
 	__u64 requests[ROOM / 8], responses[ROOM / 8], in[ROOM / 8];
 	size_t request_size[BATCH], response_size;
 };
@@ -67,6 +73,14 @@ static void take(struct traffic *traffic, int fd, int kind, int count)
 	require(at == (char *)traffic->in + size);
 }
 
+static void read_audit(struct traffic *traffic)
+{
+	int fd = nl_socket_get_fd(traffic->monitor);
+
+	for (int i = 0; i < traffic->batch; i++)
+		require(recv(fd, traffic->in, ROOM, MSG_DONTWAIT) > 0);
+}
+
 /* One process plays both ends, so that no wake-up hides the cost of the rules. */
 static void exchange(void *state, long count)
 {
@@ -86,28 +100,102 @@ static void exchange(void *state, long count)
 		take(traffic, server, NPAMP_REQUEST, traffic->batch);
 		require(send(server, traffic->responses, answers, 0) == answers);
 		take(traffic, client, NPAMP_RESPONSE, traffic->batch);
+		if (traffic->monitor)
+			read_audit(traffic);
 	}
+}
+
+static struct traffic load;
+
+/* With @targets, the requests invoke that many different actions of the catalog. */
+static double cost_on_pair(int batch, int targets)
+{
+	char *request = (char *)load.requests, *response = (char *)load.responses;
+	const void *data = noise(PAYLOAD, 1);
+
+	load.batch = batch;
+	for (int i = 0; i < BATCH; i++) {
+		struct msg *msg = MSG(REQUEST, .method = methods[i % 4], .data = data,
+				      .size = PAYLOAD, .label = NON_IDEMPOTENT);
+		char name[16];
+
+		if (targets) {
+			sprintf(name, "t%d", RULES - 1 - i % targets * 131);
+			msg->method = "invokeAction";
+			msg->scope = name;
+		}
+		load.request_size[i] = record_build(request, msg);
+		load.response_size =
+			record_build(response, MSG(RESPONSE, .method = "actionStatus",
+						   .data = data, .size = PAYLOAD));
+		request += load.request_size[i];
+		response += load.response_size;
+	}
+	return bench_time(exchange, NULL, &load, 8192);
+}
+
+static void connect_pair(void)
+{
+	require(pair_connect(END(.only = "lmos"),
+			     END(.only = "lmos", .ceiling = DESTRUCTIVE, .checks = true)));
 }
 
 static double without_rules(const void *batch)
 {
-	static struct traffic traffic;
-	char *request = (char *)traffic.requests, *response = (char *)traffic.responses;
-	const void *data = noise(PAYLOAD, 1);
+	connect_pair();
+	return cost_on_pair(*(const int *)batch, 0);
+}
 
-	traffic.batch = *(const int *)batch;
-	for (int i = 0; i < BATCH; i++) {
-		traffic.request_size[i] =
-			record_build(request, MSG(REQUEST, .method = methods[i % 4], .data = data,
-						  .size = PAYLOAD, .label = NON_IDEMPOTENT));
-		traffic.response_size =
-			record_build(response, MSG(RESPONSE, .method = "actionStatus",
-						   .data = data, .size = PAYLOAD));
-		request += traffic.request_size[i];
-		response += traffic.response_size;
+static double with_scopes(const void *batch)
+{
+	connect_pair();
+	return cost_on_pair(*(const int *)batch, BATCH);
+}
+
+/* A rule for each target of the catalog, a denial of the rest, and a rate that is never met. */
+static double with_targets(const void *batch)
+{
+	static struct rule rules[RULES + 2] = { { .rate = 1000000, .seconds = 1 } };
+	static char names[RULES][8];
+	double cost;
+
+	for (int i = 0; i < RULES; i++) {
+		sprintf(names[i], "t%d", i);
+		rules[1 + i] = *RULE(.target = names[i], .ceiling = NON_IDEMPOTENT);
 	}
-	require(pair_connect(END(.only = "lmos"), END(.only = "lmos", .ceiling = DESTRUCTIVE)));
-	return bench_time(exchange, NULL, &traffic, 8192);
+	connect_pair();
+	require(!rules_replace(rules, RULES + 2));
+	require(!publish_many(server, "lmos", RULES, NON_IDEMPOTENT));
+	cost = cost_on_pair(*(const int *)batch, BATCH);
+	require(refused(client, NPAMP_R_RULE_DENIED, MSG(REQUEST, .method = "invokeAction")));
+	return cost;
+}
+
+static double from_a_sandbox(const void *batch)
+{
+	require(enter_namespace(&exposed_transport));
+	return without_rules(batch);
+}
+
+/* The monitor's reading is counted too. */
+static double with_audit(const void *batch)
+{
+	load.monitor = monitor_attach(true);
+	require(load.monitor);
+	require(!set_option(nl_socket_get_fd(load.monitor), SOL_SOCKET, SO_RCVBUFFORCE, 4 << 20));
+	connect_pair();
+	while (monitor_next(load.monitor))
+		;
+	return cost_on_pair(*(const int *)batch, 0);
+}
+
+static double after_audit(const void *batch)
+{
+	struct nl_sock *monitor = monitor_attach(true);
+
+	require(monitor);
+	nl_socket_free(monitor);
+	return without_rules(batch);
 }
 
 static double with_rules(const void *batch)
@@ -177,6 +265,12 @@ static double short_listing(const void *unused)
 const struct bench_case bench_cases[] = {
 	{ "policy-10000", with_rules, without_rules, .arg = &(const int){ BATCH } },
 	{ "policy-10000-single", with_rules, without_rules, .arg = &(const int){ 1 } },
+	{ "policy-targets", with_targets, with_scopes, .arg = &(const int){ BATCH } },
+	{ "policy-targets-single", with_targets, with_scopes, .arg = &(const int){ 1 } },
+	{ "exposed", from_a_sandbox, without_rules, .arg = &(const int){ BATCH } },
+	{ "exposed-single", from_a_sandbox, without_rules, .arg = &(const int){ 1 } },
+	{ "audit-unheard", after_audit, without_rules, .arg = &(const int){ BATCH } },
+	{ "audit-heard", with_audit, without_rules, .arg = &(const int){ BATCH } },
 	{ "listing-100000", long_listing, short_listing },
 	{ }
 };

@@ -38,7 +38,7 @@ static const struct write {
 	{ LMOS, "writeProperty", "a0", IDEMPOTENT },
 	{ LMOS, "cancelAction", "a0", IDEMPOTENT },
 	{ LMOS, "invokeAction", "a0" },
-	{ LMOS, "WriteProperty", "a0" },
+	{ LMOS, "WriteProperty", "a0", IDEMPOTENT },
 	{ OPAQUE, "readProperty", "a0" },
 	{ OPAQUE, "GET /", OBJECT("GET") },
 	{ STREAM, "readProperty", "a0" },

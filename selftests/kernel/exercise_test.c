@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <sched.h>
 
+#include "lib/listing.h"
 #include "lib/random_netlink.h"
 #include "lib/rule.h"
 
@@ -17,6 +18,7 @@
 #define THREADS		3
 #define STEPS		1000	/* of each thread in one round */
 #define ROOM		70000
+#define OPTIONS		(NPAMP_FRAME_LIMIT + 2)
 #define ONE_OF(...) ({				\
 	const long all[] = { __VA_ARGS__ };	\
 						\
@@ -28,6 +30,7 @@ static __thread char *buffer;	/* ROOM octets, then a fault */
 
 /* A slot keeps its number, so no call reaches another part of the test's descriptors. */
 static int slots[SLOTS];
+static int sandbox;
 static bool remote;
 static atomic_ullong last_handle;
 static atomic_int malformed;
@@ -67,6 +70,8 @@ static long try_socket(void)
 {
 	int fds[2];
 
+	if (!pick(4))
+		return keep(inside(sandbox, new_socket()));
 	if (pick(2))
 		return keep(socket(AF_NPAMP, pick(16) ? SOCK_SEQPACKET : pick(11), !pick(16)));
 	return socketpair(AF_NPAMP, SOCK_SEQPACKET, 0, fds) ?: keep(fds[0]) | keep(fds[1]);
@@ -106,9 +111,19 @@ static long try_shutdown(void)
 	return shutdown(spare_socket(), pick(4));
 }
 
+static size_t put_catalog(char *out)
+{
+	struct npamp_catalog_head head = { "lmos", pick(4), NPAMP_CATALOG_PRESENT };
+	char *at = mempcpy(out, &head, sizeof(head));
+
+	while (head.count--)
+		at = mempcpy(at, (char []){ 1 + pick(3), 1 + pick(4), 1, 'a' + pick(2) }, 4);
+	return at - out;
+}
+
 static long try_set(void)
 {
-	int fd = pick(16) ? spare_socket() : any_socket(), level = SOL_NPAMP, name = pick(11);
+	int fd = pick(16) ? spare_socket() : any_socket(), level = SOL_NPAMP, name = pick(OPTIONS);
 	socklen_t size = sizeof(int);
 
 	memset(buffer, 0, 128);
@@ -116,6 +131,15 @@ static long try_set(void)
 	if (name == NPAMP_PROTOCOL || name == NPAMP_ADMIT) {
 		stpcpy(buffer, name == NPAMP_ADMIT ? "self" : pick(2) ? "http" : "stream");
 		size = name == NPAMP_ADMIT ? NPAMP_NAME_SIZE : sizeof(struct npamp_protocol);
+	} else if (name == NPAMP_CATALOG) {
+		fd = any_socket();
+		size = put_catalog(buffer);
+	} else if (name == NPAMP_REPORT) {
+		fd = any_socket();
+		size = sizeof(struct npamp_report);
+		*(struct npamp_report *)buffer = (struct npamp_report){
+			NPAMP_R_TARGET, pick(2), .method_len = pick(256), .target_len = pick(256),
+		};
 	} else if (!pick(3)) {
 		level = SOL_SOCKET;
 		name = ONE_OF(SO_SNDBUF, SO_RCVBUF, SO_REUSEADDR, SO_KEEPALIVE, SO_MARK);
@@ -140,7 +164,11 @@ static long try_ask(void)
 	case 3:
 		return poll_events(fd);
 	}
-	return getsockopt(fd, SOL_NPAMP, pick(11), out, &size);
+	if (pick(2))
+		return getsockopt(fd, SOL_NPAMP, pick(OPTIONS), out, &size);
+	size = pick(2) ? size : 2048;
+	put_catalog(buffer);
+	return getsockopt(fd, SOL_NPAMP, ONE_OF(NPAMP_CATALOG, NPAMP_CALLER), out, &size);
 }
 
 static size_t put_record(char *out)
@@ -150,7 +178,7 @@ static size_t put_record(char *out)
 	size_t size;
 
 	if (msg.kind == NPAMP_REQUEST || msg.kind == NPAMP_NOTIFY) {
-		msg.protocol = ONE_OF(0, OPAQUE, STREAM, STREAM, NLIP, LMOS, HTTP);
+		msg.protocol = ONE_OF(0, OPAQUE, STREAM, STREAM, NLIP, LMOS, LMOS, HTTP, MCP);
 		msg.label = ONE_OF(0, READ_ONLY, NON_IDEMPOTENT, NON_IDEMPOTENT);
 	}
 	if (msg.kind == NPAMP_REQUEST || (msg.kind != NPAMP_NOTIFY && !pick(3)))
@@ -163,6 +191,10 @@ static size_t put_record(char *out)
 		msg.timeout_ns = ONE_OF(1, MS, 20 * MS, -1);
 	msg.id = pick(8) ? NULL : pick(2) ? "x" : "y";
 	msg.method = msg.protocol == LMOS ? "invokeAction" : NULL;
+	if (msg.protocol == MCP)
+		msg.method = pick(2) ? "tools/call" : "ping";
+	if (msg.label && pick(2))
+		msg.scope = pick(2) ? "a" : "b";
 	msg.cbor = msg.protocol == HTTP ? "a3 01 01 02 'GET' 03 '/'" : NULL;
 	if (msg.kind == NPAMP_CANCEL)
 		msg.data = NULL;
@@ -228,7 +260,16 @@ static long try_read_records(void)
 
 static long try_netlink(void)
 {
+	if (!pick(4))
+		return inside(sandbox, random_netlink_send(&state)) ? -1 : 0;
 	return random_netlink_send(&state) ? -1 : 0;
+}
+
+static long try_exposure(void)
+{
+	const char *name = pick(2) ? "a" : "b";
+
+	return (pick(4) ? expose(sandbox, name, 0) : unexpose(sandbox, name)) ? -1 : 0;
 }
 
 static struct call {
@@ -237,11 +278,11 @@ static struct call {
 	unsigned int percent;
 	atomic_long made, passed;
 } calls[] = {
-	{ "send", try_send, 40 }, { "receive", try_receive, 8 },
+	{ "send", try_send, 39 }, { "receive", try_receive, 8 },
 	{ "read records", try_read_records, 15 }, { "socket", try_socket, 5 },
 	{ "bind, listen, connect", try_address, 10 }, { "accept", try_accept, 4 },
 	{ "shutdown", try_shutdown, 2 }, { "set", try_set, 6 }, { "ask", try_ask, 5 },
-	{ "netlink", try_netlink, 5 },
+	{ "netlink", try_netlink, 5 }, { "expose", try_exposure, 1 },
 };
 
 static long exercise(int seed)
@@ -287,6 +328,10 @@ TEST_F_TIMEOUT(pair, random_calls_do_no_harm, 86400)
 	MUST(random_netlink_learn());
 	for (int round = 0; round < rounds; round++) {
 		ASSERT_EQ(0, sched_setaffinity(0, sizeof(all), &all));
+		MUST(rpc_agreements_add());
+		CONNECT(RPC_CHECKER, RPC_CHECKER);
+		sandbox = namespace_new();
+		MUST(round % 2 || monitor_attach(true));
 		fill_slots();
 		for (int i = 0; i < THREADS; i++)
 			sleeper_start(&threads[i], exercise, (test_seed() + round) * THREADS + i);

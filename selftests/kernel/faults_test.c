@@ -6,6 +6,8 @@
 #include <libgen.h>
 #include <limits.h>
 
+#include "lib/catalog.h"
+#include "lib/listing.h"
 #include "lib/model.h"
 #include "lib/rule.h"
 
@@ -106,7 +108,7 @@ static int each_fault(bool (*before)(void), bool (*act)(void), bool (*after)(voi
 
 static bool reconnect(void)
 {
-	return pair_connect(ANY, ANY);
+	return pair_connect(RPC_CHECKER, RPC_CHECKER);
 }
 
 static int steps;
@@ -170,6 +172,48 @@ static bool try_configuring(void)
 	return true;
 }
 
+static int sandbox, sandboxed;
+
+static bool invokes(const char *action)
+{
+	return record_send(client, MSG(REQUEST, .protocol = LMOS, .method = "invokeAction",
+				       .scope = action, .label = READ_ONLY), 0) > 0;
+}
+
+static bool make_sandbox(void)
+{
+	close(sandboxed);
+	close(sandbox);
+	close(listener);
+	sandbox = namespace_new();
+	sandboxed = inside(sandbox, new_socket());
+	listener = listen_as(0, "lamp", CHECKER);
+	return close_pair() && !rules_replace(RULE(.target = "burn"), 1) && listener >= 0;
+}
+
+/* No failure may let a forbidden message through, or a second one past a rate of one. */
+static bool try_sandbox(void)
+{
+	struct npamp_report report = { NPAMP_R_BUSY };
+	bool rated, holds = true;
+	int admitted = 0;
+
+	publish(listener, "lmos", TARGETS({ "look", READ_ONLY }, { "burn", DESTRUCTIVE }));
+	rated = !inside(sandbox, rule_add(RULE(.rate = 1)));
+	if (!expose(sandbox, "lamp", ITS_OWNER) && configure(sandboxed, ANY) &&
+	    pair_join(dup(sandboxed), 0, listener, "lamp")) {
+		discover(client, "lmos");
+		holds = !invokes("burn");
+		for (int i = 0; i < 3; i++)
+			admitted += invokes("look");
+		setsockopt(server, SOL_NPAMP, NPAMP_REPORT, &report, sizeof(report));
+	}
+	control_dump(NPAMP_CMD_SERVICE_GET, NULL, NULL);
+	control_dump(NPAMP_CMD_CATALOG_GET, NULL, NULL);
+	unexpose(sandbox, "lamp");
+	return (holds && (!rated || admitted <= 1)) || complain("a rule did not hold");
+}
+
 /* A poll leaves the input to the worker. */
 static bool try_remote_life(void)
 {
@@ -206,7 +250,9 @@ TEST_F_TIMEOUT(pair, each_fails_in_turn, 1800)
 		SKIP(return, "this kernel cannot inject faults");
 	if (variant->transport == &tcp2_transport)
 		SKIP(return, "the generations allocate alike");
-	MUST(set_range(0, ULONG_MAX));
+	if (variant->transport == &exposed_transport)
+		SKIP(return, "sandboxes have a case of their own");
+	MUST(rpc_agreements_add() && set_range(0, ULONG_MAX));
 	address = remote ? inet_address("127.0.0.1", 0) : service("faults");
 	/* Between hosts each fault also costs a handshake. */
 	steps = remote ? 15 : 100;
@@ -219,13 +265,28 @@ TEST_F_TIMEOUT(pair, each_fails_in_turn, 1800)
 	MUST(still_serves() && close_pair());
 }
 
+TEST_F_TIMEOUT(pair, each_fails_in_turn_in_a_sandbox, 1800)
+{
+	if (variant->transport != &local_transport)
+		SKIP(return, "it makes its own sandboxes");
+	if (!add_task("/proc/self"))
+		SKIP(return, "this kernel cannot inject faults");
+	MUST(rpc_agreements_add() && set_range_to_module() && monitor_attach(true));
+	sandbox = -1;
+	sandboxed = -1;
+	listener = -1;
+	EXPECT_LT(20, report("a sandbox", each_fault(make_sandbox, try_sandbox, NULL)));
+	MUST(!rules_replace(NULL, 0) && still_serves() && close_pair());
+}
+
 TEST_F_TIMEOUT(pair, each_fails_in_turn_in_the_daemon_and_the_workers, 1800)
 {
 	if (variant->transport != &tcp3_transport)
 		SKIP(return, "one remote transport is enough");
 	if (access("/proc/self/fail-nth", F_OK))
 		SKIP(return, "this kernel cannot inject faults");
-	MUST(close_pair() && set_range_to_module() && add_daemon_and_workers());
+	MUST(close_pair() && rpc_agreements_add());
+	MUST(set_range_to_module() && add_daemon_and_workers());
 	address = inet_address("127.0.0.1", 0);
 	listener = -1;
 	EXPECT_LT(20, report("a life", each_fault(listen_anew, try_remote_life, NULL)));

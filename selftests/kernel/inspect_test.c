@@ -3,51 +3,11 @@
 #define LOCAL_ONLY
 #include "lib/fixture.h"
 
-#include <netlink/genl/ctrl.h>
-#include <netlink/genl/genl.h>
-
+#include "lib/listing.h"
 #include "lib/rule.h"
 
 #define HISTORY		512
 #define MONITORS	16
-
-/* A dump's messages, as they came. */
-static struct {
-	struct nlmsghdr *replies[4096];
-	int count;
-} listed;
-
-static void keep(struct nlattr **attrs, struct nlmsghdr *reply, void *unused)
-{
-	if (listed.count < ARRAY_SIZE(listed.replies))
-		listed.replies[listed.count++] = memcpy(malloc(reply->nlmsg_len), reply,
-							reply->nlmsg_len);
-}
-
-/* Returns the count of its messages, or -1. */
-static int list(int command)
-{
-	while (listed.count)
-		free(listed.replies[--listed.count]);
-	return control_dump(command, keep, NULL) ? -1 : listed.count;
-}
-
-static __u64 number(int row, int type)
-{
-	__u64 value = 0;
-
-	nla_memcpy(&value, nlmsg_find_attr(listed.replies[row], GENL_HDRLEN, type), sizeof(value));
-	return value;
-}
-
-static const char *text(int row, int type)
-{
-	struct nlattr *attr = nlmsg_find_attr(listed.replies[row], GENL_HDRLEN, type);
-	static char octets[257];
-
-	octets[nla_memcpy(octets, attr, sizeof(octets) - 1)] = 0;
-	return octets;
-}
 
 static bool denied(const char *method)
 {
@@ -73,13 +33,13 @@ TEST_F(pair, refusal_says_who_what_and_why_but_keeps_no_secret)
 	REFUSED(client, RULE_CEILING, REQUEST, .protocol = NLIP, .method = "POST /a?secret",
 		.label = DESTRUCTIVE, .scope = "secret", .id = "secret",
 		.cbor = "a4 01 01 02 'POST' 03 '/a?secret' 09 <secret>");
-	ASSERT_EQ(1, list(NPAMP_CMD_REFUSAL_GET));
-	EXPECT_EQ(NPAMP_R_RULE_CEILING, number(0, NPAMP_A_REFUSAL_REASON));
-	EXPECT_EQ(AGENT, number(0, NPAMP_A_REFUSAL_UID));
-	EXPECT_EQ(read_number("/run/initial-proc/self/stat", ""), number(0, NPAMP_A_REFUSAL_PID));
-	EXPECT_EQ(DESTRUCTIVE, number(0, NPAMP_A_REFUSAL_EFFECT));
-	EXPECT_STREQ("nlip", text(0, NPAMP_A_REFUSAL_PROTOCOL));
-	EXPECT_STREQ("POST /a", text(0, NPAMP_A_REFUSAL_METHOD));
+	ASSERT_EQ(1, listing(NPAMP_CMD_REFUSAL_GET));
+	EXPECT_EQ(NPAMP_R_RULE_CEILING, listed_number(0, NPAMP_A_REFUSAL_REASON));
+	EXPECT_EQ(AGENT, listed_number(0, NPAMP_A_REFUSAL_UID));
+	EXPECT_EQ(initial_pid(), listed_number(0, NPAMP_A_REFUSAL_PID));
+	EXPECT_EQ(DESTRUCTIVE, listed_number(0, NPAMP_A_REFUSAL_EFFECT));
+	EXPECT_STREQ("nlip", listed_text(0, NPAMP_A_REFUSAL_PROTOCOL));
+	EXPECT_STREQ("POST /a", listed_text(0, NPAMP_A_REFUSAL_METHOD));
 	EXPECT_EQ(NULL, memmem(listed.replies[0], listed.replies[0]->nlmsg_len, "secret", 6));
 }
 
@@ -89,15 +49,15 @@ TEST_F(pair, history_keeps_the_latest_and_counts_repeats)
 	MUST(denied_many(HISTORY + 10));
 	for (int i = 0; i < HISTORY; i++)
 		MUST(denied("ping") && denied("pong"));
-	ASSERT_EQ(HISTORY, list(NPAMP_CMD_REFUSAL_GET));
-	EXPECT_STREQ("m12", text(0, NPAMP_A_REFUSAL_METHOD));
-	EXPECT_STREQ("pong", text(HISTORY - 1, NPAMP_A_REFUSAL_METHOD));
-	EXPECT_EQ(HISTORY, number(HISTORY - 1, NPAMP_A_REFUSAL_COUNT));
+	ASSERT_EQ(HISTORY, listing(NPAMP_CMD_REFUSAL_GET));
+	EXPECT_STREQ("m12", listed_text(0, NPAMP_A_REFUSAL_METHOD));
+	EXPECT_STREQ("pong", listed_text(HISTORY - 1, NPAMP_A_REFUSAL_METHOD));
+	EXPECT_EQ(HISTORY, listed_number(HISTORY - 1, NPAMP_A_REFUSAL_COUNT));
 }
 
 static void keep_and_repeat(struct nlattr **attrs, struct nlmsghdr *reply, void *unused)
 {
-	keep(attrs, reply, NULL);
+	listing_keep(attrs, reply, NULL);
 	denied("loop");
 }
 
@@ -108,14 +68,14 @@ TEST_F(pair, history_shows_a_refusal_that_repeats_while_it_is_read)
 	MUST(denied_many(HISTORY) && denied("loop"));
 	ASSERT_EQ(0, control_dump(NPAMP_CMD_REFUSAL_GET, keep_and_repeat, NULL));
 	ASSERT_EQ(HISTORY, listed.count);
-	EXPECT_STREQ("loop", text(HISTORY - 1, NPAMP_A_REFUSAL_METHOD));
+	EXPECT_STREQ("loop", listed_text(HISTORY - 1, NPAMP_A_REFUSAL_METHOD));
 }
 
 static void keep_and_flood(struct nlattr **attrs, struct nlmsghdr *reply, void *unused)
 {
 	char method[16];
 
-	keep(attrs, reply, NULL);
+	listing_keep(attrs, reply, NULL);
 	for (int i = 0; i < 2 && listed.count < ARRAY_SIZE(listed.replies); i++) {
 		sprintf(method, "%d.%d", listed.count, i);
 		denied(method);
@@ -132,8 +92,9 @@ TEST_F(pair, listing_of_the_history_ends_in_a_flood)
 
 static bool state_is(int state, __u64 event_id)
 {
-	return list(NPAMP_CMD_EXCHANGE_GET) == 1 && number(0, NPAMP_A_EXCHANGE_STATE) == state &&
-	       number(0, NPAMP_A_EXCHANGE_EVENT_ID) == event_id;
+	return listing(NPAMP_CMD_EXCHANGE_GET) == 1 &&
+	       listed_number(0, NPAMP_A_EXCHANGE_STATE) == state &&
+	       listed_number(0, NPAMP_A_EXCHANGE_EVENT_ID) == event_id;
 }
 
 TEST_F(pair, exchange_is_listed_through_its_life)
@@ -147,11 +108,11 @@ TEST_F(pair, exchange_is_listed_through_its_life)
 	h = got->handle;
 	nap_ms(50);
 	MUST(state_is(NPAMP_EXCHANGE_STATE_WAITING, 0));
-	EXPECT_EQ(AGENT, number(0, NPAMP_A_EXCHANGE_UID));
-	EXPECT_STREQ("x", text(0, NPAMP_A_EXCHANGE_ID));
-	EXPECT_LE(30, number(0, NPAMP_A_EXCHANGE_AGE_MS));
-	EXPECT_GT(HOUR / MS, number(0, NPAMP_A_EXCHANGE_AGE_MS));
-	EXPECT_LT(HOUR / MS / 2, number(0, NPAMP_A_EXCHANGE_DEADLINE_MS));
+	EXPECT_EQ(AGENT, listed_number(0, NPAMP_A_EXCHANGE_UID));
+	EXPECT_STREQ("x", listed_text(0, NPAMP_A_EXCHANGE_ID));
+	EXPECT_LE(30, listed_number(0, NPAMP_A_EXCHANGE_AGE_MS));
+	EXPECT_GT(HOUR / MS, listed_number(0, NPAMP_A_EXCHANGE_AGE_MS));
+	EXPECT_LT(HOUR / MS / 2, listed_number(0, NPAMP_A_EXCHANGE_DEADLINE_MS));
 	SEND(server, EVENT, .handle = h, .flags = NPAMP_F_RESUMABLE, .data = "x");
 	MUST(state_is(NPAMP_EXCHANGE_STATE_STREAMING, 1));
 	SEND(client, RESUME, .cookie = 1);
@@ -159,7 +120,7 @@ TEST_F(pair, exchange_is_listed_through_its_life)
 	RECV(server, RESUME);
 	SEND(server, END, .handle = h, .flags = NPAMP_F_RESUMABLE);
 	RECV(client, END, .cookie = 1, .flags = NPAMP_F_RESUMABLE);
-	EXPECT_EQ(0, list(NPAMP_CMD_EXCHANGE_GET));
+	EXPECT_EQ(0, listing(NPAMP_CMD_EXCHANGE_GET));
 }
 
 #define OLD	1024
@@ -187,30 +148,7 @@ TEST_F(pair, each_exchange_is_listed_once_while_others_open)
 	ASSERT_EQ(0, control_dump(NPAMP_CMD_EXCHANGE_GET, tally_and_open, times));
 	for (int i = 1; i <= OLD; i++)
 		ASSERT_EQ(1, times[i]);
-	EXPECT_EQ(3 * OLD, list(NPAMP_CMD_EXCHANGE_GET));
-}
-
-/* Returns the socket, or NULL if the kernel refuses. */
-static struct nl_sock *attach_monitor(void)
-{
-	struct nl_sock *sock = nl_socket_alloc();
-
-	genl_connect(sock);
-	genl_send_simple(sock, genl_ctrl_resolve(sock, NPAMP_FAMILY_NAME),
-			 NPAMP_CMD_MONITOR_ATTACH, NPAMP_FAMILY_VERSION, 0);
-	return nl_wait_for_ack(sock) ? NULL : sock;
-}
-
-/* The command of the event that waits, or 0. */
-static int next_event(struct nl_sock *monitor)
-{
-	struct {
-		struct nlmsghdr header;
-		struct genlmsghdr genl;
-	} event = { };
-
-	recv(nl_socket_get_fd(monitor), &event, sizeof(event), MSG_DONTWAIT);
-	return event.genl.cmd;
+	EXPECT_EQ(3 * OLD, listing(NPAMP_CMD_EXCHANGE_GET));
 }
 
 TEST_F(pair, monitors_are_limited_and_see_one_namespace)
@@ -218,26 +156,26 @@ TEST_F(pair, monitors_are_limited_and_see_one_namespace)
 	struct nl_sock *monitors[MONITORS], *elsewhere;
 
 	for_each(monitor, monitors) {
-		*monitor = attach_monitor();
+		*monitor = monitor_attach(false);
 		MUST(*monitor);
 	}
-	MUST(!attach_monitor());
+	MUST(!monitor_attach(false));
 	nl_socket_free(monitors[0]);
-	monitors[0] = attach_monitor();
+	monitors[0] = monitor_attach(false);
 	MUST(monitors[0]);
 	ASSERT_EQ(0, rule_add(RULE()));
 
 	MUST(enter_namespace(&local_transport));
-	elsewhere = attach_monitor();
+	elsewhere = monitor_attach(false);
 	MUST(denied("x"));
 	for_each(monitor, monitors) {
-		EXPECT_EQ(NPAMP_CMD_CONFIG_CHANGED, next_event(*monitor));
-		EXPECT_EQ(NPAMP_CMD_REFUSED, next_event(*monitor));
-		EXPECT_EQ(0, next_event(*monitor));
+		EXPECT_EQ(NPAMP_CMD_CONFIG_CHANGED, monitor_next(*monitor));
+		EXPECT_EQ(NPAMP_CMD_REFUSED, monitor_next(*monitor));
+		EXPECT_EQ(0, monitor_next(*monitor));
 	}
-	EXPECT_EQ(0, next_event(elsewhere));
-	EXPECT_EQ(0, list(NPAMP_CMD_REFUSAL_GET));
-	EXPECT_EQ(0, list(NPAMP_CMD_EXCHANGE_GET));
+	EXPECT_EQ(0, monitor_next(elsewhere));
+	EXPECT_EQ(0, listing(NPAMP_CMD_REFUSAL_GET));
+	EXPECT_EQ(0, listing(NPAMP_CMD_EXCHANGE_GET));
 }
 
 TEST_HARNESS_MAIN

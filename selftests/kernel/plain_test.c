@@ -298,11 +298,11 @@ TEST_F(pair, reading_the_end_wakes_other_threads)
 TEST_F(pair, opaque_answer_to_a_request_that_was_given_up)
 {
 	CONNECT(END(), PLAIN("opaque"));
-	if (variant->transport->remote)
-		SKIP(return, "opaque carriage has no cancel on the wire");
-	SEND(client, REQUEST, .cookie = 1, .label = READ_ONLY, .data = "q1", .timeout_ns = MS);
+	SEND(client, REQUEST, .cookie = 1, .label = READ_ONLY, .data = "q1",
+	     .timeout_ns = 200 * MS);
 	SEND(client, REQUEST, .cookie = 2, .label = READ_ONLY, .data = "q2");
 	RECV(client, ERROR, .cookie = 1, ABORTED(DEADLINE));
+	QUIET(client);
 	GET(server, "q1");
 	GET(server, "q2");
 	PUT_REFUSED(server, CANCELLED);

@@ -47,6 +47,7 @@ TEST_F(pair, method_on_http_and_in_a_session)
 	ADD(.method = "POST");
 	REFUSED(client, RULE_DENIED, REQUEST, .protocol = HTTP,
 		.cbor = "a3 01 01 02 'POST' 03 '/'");
+	ASSERT_EQ(0, rule_del(1));
 	OPEN(.cookie = 1, .protocol = NLIP);
 	ADD(.protocol = "nlip", .method = "");
 	REFUSED(client, RULE_DENIED, REQUEST, .protocol = NLIP);
@@ -242,12 +243,55 @@ TEST_F(pair, squatter_loses_a_name_that_is_reserved_later)
 	ASSERT_EQ(0, bind_as(AGENT, squatter, "billing"));
 	ASSERT_EQ(0, listen(squatter, 1));
 	ASSERT_EQ(0, reserve("billing", 0));
-	ASSERT_EQ(0, listen(squatter, 1));
+	EXPECT_EQ(-1, listen(squatter, 1));
 	EXPECT_EQ(-ECONNREFUSED, connect_service(new_socket(), "billing"));
 	rightful = listen_service("billing", 1);
 	close(squatter);
 	ASSERT_EQ(0, connect_service(new_socket(), "billing"));
 	EXPECT_EQ(POLLIN, poll_events(rightful));
+}
+
+static bool has_hung_up(int fd)
+{
+	return poll_events(fd) & POLLHUP || complain("the association goes on");
+}
+
+TEST_F(pair, squatter_loses_its_clients_too)
+{
+	int squatter = listen_as(AGENT, "billing", ANY);
+	int bystander = client, waiting = new_socket();
+
+	client = new_socket();
+	ASSERT_EQ(0, connect_service(client, "billing") ?: connect_service(waiting, "billing"));
+	server = accept(squatter, NULL, NULL);
+	MUST(configure(client, ANY) && configure(waiting, ANY));
+	OPEN(.cookie = 1);
+
+	ASSERT_EQ(0, reserve("billing", 0));
+	MUST(has_hung_up(client) && has_hung_up(waiting));
+	RECV(client, ERROR, .cookie = 1, .error = NPAMP_E_NOT_DELIVERED);
+	EXPECT_GT(0, record_send(client, MSG(NOTIFY, .data = "secret"), 0));
+	EXPECT_GT(0, record_send(waiting, MSG(NOTIFY, .data = "secret"), 0));
+	SEND(bystander, NOTIFY);
+}
+
+TEST_F(pair, squatter_cannot_keep_its_clients_by_closing_its_listener)
+{
+	int squatter = listen_as(AGENT, "billing", ANY);
+
+	client = new_socket();
+	ASSERT_EQ(0, connect_service(client, "billing"));
+	ASSERT_LE(0, accept(squatter, NULL, NULL));
+	close(squatter);
+	ASSERT_EQ(0, reserve("billing", 0));
+	MUST(has_hung_up(client));
+}
+
+TEST_F(pair, rightful_owner_keeps_its_clients)
+{
+	MUST(pair_connect_as(AGENT, "billing", ANY));
+	ASSERT_EQ(0, reserve("billing", 0));
+	OPEN(A_WRITE);
 }
 
 TEST_HARNESS_MAIN

@@ -4,6 +4,7 @@
 #define LOCAL_ONLY
 #include "lib/fixture.h"
 
+#include "lib/listing.h"
 #include "lib/pipeline.h"
 #include "lib/rule.h"
 
@@ -14,12 +15,19 @@ static const struct player {
 	bool (*play)(struct round *round);
 	bool remote;
 	int steps;
+	bool sandboxed;
 } players[] = {
 	{ "batches on one host", pipeline_play, false, 20000 },
 	{ "batches between hosts", pipeline_play, true, 10000 },
 	{ "the model on one host", model_play, false, 1000 },
 	{ "the model between hosts", model_play, true, 1000 },
+	{ "the model from a sandbox", model_play, false, 1000, .sandboxed = true },
 };
+
+/* Each list of rules begins with this one. */
+#define FORBIDDING	{ .protocol = "lmos", .target = FORBIDDEN_ACTION }
+
+static int sandbox;
 
 static struct {
 	atomic_bool finished;
@@ -35,15 +43,17 @@ static bool try_connecting(const struct player *player, bool passing)
 
 	if (!player->remote) {
 		address = service("");
-		sprintf(address.snp_service, "soak-%d", getpid());
+		sprintf(address.snp_service, "soak-%td", player - players);
 	}
+	if (player->sandboxed)
+		address = service("exposed");
 	close(client);
 	close(server);
-	client = new_socket();
+	client = player->sandboxed ? inside(sandbox, new_socket()) : new_socket();
 	server = -1;
 	if (!(passing && (add_protocol(listener, "passing", 0) ||
 			  add_protocol(client, "passing", 0))) &&
-	    configure(listener, ANY) && configure(client, ANY) &&
+	    configure(listener, RPC_CHECKER) && configure(client, RPC_CHECKER) &&
 	    !set_timeout(listener, SO_RCVTIMEO, 10000) &&
 	    !bind(listener, (void *)&address, size) && !listen(listener, 1) &&
 	    !getsockname(listener, (void *)&address, &size) &&
@@ -61,6 +71,7 @@ static bool play(const struct player *player)
 		struct round round = { rand_r(&random), 1 + rand_r(&random) % player->steps, true };
 		bool passing = player->play == pipeline_play && round.seed % 2;
 
+		round.forbids = true;
 		if (!try_connecting(player, passing)) {
 			nap_ms(100);
 			continue;
@@ -75,10 +86,32 @@ static bool play(const struct player *player)
 
 static bool change_rules(void)
 {
-	int error = rule_add(RULE(.cgroup = "/", .ceiling = READ_ONLY));
+	static const struct rule rules[] = {
+		FORBIDDING,
+		{ .rate = 50, .seconds = 1 },
+		{ .target = "move", .ceiling = DESTRUCTIVE },
+	};
+	int error = rules_replace(rules, ARRAY_SIZE(rules)) ?:
+		    rule_add(RULE(.cgroup = "/", .ceiling = READ_ONLY)) ?:
+		    inside(sandbox, rule_add(RULE(.rate = 20, .seconds = 1)));
 
 	nap_ms(100);
-	return !error && !rules_replace(NULL, 0);
+	return !error && !rules_replace(rules, 1) && !inside(sandbox, rule_del(1));
+}
+
+static bool renew_exposure(void)
+{
+	return !unexpose(sandbox, "exposed") && !expose(sandbox, "exposed", 0);
+}
+
+/* A monitor comes while calls are open, and goes while others are. */
+static bool audit(void)
+{
+	struct nl_sock *monitor = monitor_attach(true);
+	bool heard = monitor && eventually(monitor_has(monitor, NPAMP_CMD_CALL_DONE));
+
+	nl_socket_free(monitor);
+	return heard;
 }
 
 static bool renew_agreement(void)
@@ -91,6 +124,8 @@ static bool list_everything(void)
 {
 	return !control_dump(NPAMP_CMD_SOCKET_GET, NULL, NULL) &&
 	       !control_dump(NPAMP_CMD_EXCHANGE_GET, NULL, NULL) &&
+	       !control_dump(NPAMP_CMD_SERVICE_GET, NULL, NULL) &&
+	       !control_dump(NPAMP_CMD_CATALOG_GET, NULL, NULL) &&
 	       !control_dump(NPAMP_CMD_REFUSAL_GET, NULL, NULL);
 }
 
@@ -124,6 +159,8 @@ static const struct {
 } disturbances[] = {
 	{ "rule changes", change_rules },
 	{ "agreements deleted", renew_agreement },
+	{ "exposures taken away", renew_exposure },
+	{ "audits", audit },
 	{ "listings", list_everything },
 	{ "ratchet rounds", rekey },
 	{ "links stalled", stall_link },
@@ -149,7 +186,9 @@ TEST_F_TIMEOUT(pair, every_request_has_one_outcome, 7 * 86400)
 	shared = shared_zeros(sizeof(*shared));
 	CLOSE(client);
 	CLOSE(server);
-	MUST(restart_daemon() && renew_agreement());
+	MUST(restart_daemon() && renew_agreement() && rpc_agreements_add());
+	sandbox = namespace_new();
+	ASSERT_EQ(0, expose(sandbox, "exposed", 0) ?: rule_add(&(struct rule)FORBIDDING));
 	for (size_t i = 0; i < ARRAY_SIZE(players); i++) {
 		children[i] = fork();
 		if (!children[i])
@@ -159,7 +198,7 @@ TEST_F_TIMEOUT(pair, every_request_has_one_outcome, 7 * 86400)
 	MUST(eventually(everyone_has_played()));
 	do {
 		for_each(disturbance, disturbances) {
-			nap_ms(rand_r(&random) % 2000);
+			nap_ms(rand_r(&random) % 1500);
 			EXPECT_ROW(disturbance->name, disturbance->act());
 		}
 		rounds++;

@@ -63,6 +63,8 @@ int control_send(struct nl_msg *request, control_fn *each, void *arg)
 	/* A command with a reply ends with that, and the others with an ack. */
 	if (each)
 		nl_socket_disable_auto_ack(sock);
+	if (nlmsg_hdr(request)->nlmsg_len > 16384)
+		setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &nlmsg_hdr(request)->nlmsg_len, 4);
 	nlmsg_hdr(request)->nlmsg_type = family;
 	control_explained = false;
 

@@ -17,6 +17,7 @@
 #include "control.h"
 #include "daemon.h"
 #include "harness.h"
+#include "sandbox.h"
 #include "util.h"
 
 #define for_each(row, table) \
@@ -51,6 +52,8 @@
 	got->handle;						\
 })
 
+#define ADMIT(...)		MUST(admitted(MSG(REQUEST, __VA_ARGS__)))
+
 /* The fields of an ERROR or CANCEL by which the kernel ends an exchange. */
 #define ABORTED(why)	.error = NPAMP_E_NOT_DELIVERED, .reason = NPAMP_R_##why
 
@@ -66,6 +69,7 @@ FIXTURE_VARIANT(pair)
 FIXTURE_VARIANT_ADD(pair, local) { &local_transport };
 
 #ifndef LOCAL_ONLY
+FIXTURE_VARIANT_ADD(pair, exposed) { &exposed_transport };
 FIXTURE_VARIANT_ADD(pair, tcp2) { &tcp2_transport };
 FIXTURE_VARIANT_ADD(pair, tcp3) { &tcp3_transport };
 #endif

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "catalog.h"
 #include "model.h"
 #include "rule.h"
 #include "util.h"
@@ -14,6 +15,14 @@
 #define MAX_PAYLOAD	40000
 /* Steps choose among the latest exchanges, so that each gets many. */
 #define RECENT		12
+
+/* What a rule with a rate admits in a round; it refills in a day. */
+#define BUDGET		8
+
+/* Exchanges on LMOS invoke these.  A catalog, while there is one, gives their effects. */
+static const struct target actions[] = {
+	{ "look", READ_ONLY }, { "move", NON_IDEMPOTENT }, { FORBIDDEN_ACTION, DESTRUCTIVE }, { }
+};
 
 /* One direction of an exchange, as its two applications see it. */
 struct flow {
@@ -25,6 +34,7 @@ struct flow {
 /* Its cookie is its number, which each of its payloads begins with. */
 struct exchange {
 	int side, protocol, label;
+	const struct target *action;	/* the last has no name */
 	int owed;		/* outcomes that the requester has yet to read */
 	__u64 handle;		/* 0 until the responder has read it */
 	bool retry_safe;
@@ -38,7 +48,10 @@ static struct {
 	int count;
 	int *fd[2];
 	bool at_end[2];
-	int ceiling;		/* of the one rule; 0 while there is none */
+	bool has_rule;
+	struct rule rule;
+	int spent;		/* requests that it has admitted */
+	bool has_catalog[2];
 	int *by_handle[2];
 } m;
 
@@ -76,6 +89,11 @@ static long put(int side, struct msg *msg, int number)
 {
 	static char data[MAX_PAYLOAD];
 
+	if (m.all[number].protocol == LMOS && msg->kind != NPAMP_CANCEL &&
+	    msg->kind != NPAMP_END)
+		msg->method = msg->cookie ? "invokeAction" : "actionStatus";
+	if (m.all[number].protocol == JSONRPC && msg->kind == NPAMP_REQUEST)
+		msg->method = "sum";
 	if (msg->kind != NPAMP_CANCEL && msg->kind != NPAMP_RESUME && msg->kind != NPAMP_END) {
 		msg->data = data;
 		msg->size = payload(data, number, msg->event_id);
@@ -88,10 +106,35 @@ static int effect_of(const struct exchange *ex)
 	return ex->label ?: DESTRUCTIVE;
 }
 
-/* The label of opaque and stream traffic is a claim, which a rule does not believe. */
+static const char *scope_of(const struct exchange *ex)
+{
+	return ex->protocol == LMOS && ex->label ? ex->action->name : NULL;
+}
+
+/* The rule is the sender's, whose kernel knows nothing of a receiver on another host. */
+static const char *target_of(const struct exchange *ex)
+{
+	return pair_transport->remote ? NULL : scope_of(ex);
+}
+
+/* Without a catalog the label is a claim, which a rule does not believe. */
 static bool rule_allows(const struct exchange *ex)
 {
-	return !m.ceiling || (effect_of(ex) <= m.ceiling && m.ceiling >= NON_IDEMPOTENT);
+	bool is_known = target_of(ex) && m.has_catalog[!ex->side];
+
+	if (!m.has_rule || m.rule.rate)
+		return true;
+	/* A session's target is a path, and so never the rule's. */
+	if (m.rule.target &&
+	    (ex->protocol == NLIP || (target_of(ex) && strcmp(m.rule.target, target_of(ex)))))
+		return true;
+	return effect_of(ex) <= m.rule.ceiling &&
+	       (is_known ? ex->action->effect : NON_IDEMPOTENT) <= m.rule.ceiling;
+}
+
+static bool is_refusal(long outcome)
+{
+	return m.has_rule && outcome == (m.rule.rate ? -EDQUOT : -EACCES);
 }
 
 /* Errors that say that the other end, or a deadline, came first. */
@@ -106,23 +149,26 @@ static bool is_excusable(long outcome)
 
 static bool request(int side)
 {
-	static const int protocols[] = { OPAQUE, STREAM, STREAM, NLIP };
-	static const int labels[] = { 0, NON_IDEMPOTENT, NON_IDEMPOTENT, DESTRUCTIVE };
+	static const int protocols[] = { OPAQUE, STREAM, STREAM, NLIP, LMOS, LMOS, JSONRPC };
+	static const int labels[] = { 0, NON_IDEMPOTENT, NON_IDEMPOTENT, DESTRUCTIVE, READ_ONLY };
 	int number = m.count + 1;
 	struct exchange *ex = &m.all[number];
 	long outcome;
 
-	*ex = (struct exchange){ side, protocols[pick(4)], labels[pick(4)], .owed = 1 };
+	*ex = (struct exchange){ side, protocols[pick(7)], .action = &actions[pick(4)], .owed = 1 };
+	ex->label = labels[pick(ex->protocol == NLIP ? 4 : 5)];
 	outcome = put(side, MSG(REQUEST, .cookie = number, .protocol = ex->protocol,
-				.label = ex->label, .timeout_ns = pick(8) ? 0 : 1 + pick(5 * MS)),
-		      number);
+				.label = ex->label, .scope = scope_of(ex),
+				.timeout_ns = pick(8) ? 0 : 1 + pick(5 * MS)), number);
 	if (outcome > 0)
 		m.count++;
 	if (m.round->disturbed)
 		return true;
 	if (outcome > 0)
-		return PROMISE(rule_allows(ex), number);
-	return PROMISE(is_excusable(outcome) || (outcome == -EACCES && !rule_allows(ex)), number);
+		return PROMISE(rule_allows(ex), number) &&
+		       PROMISE(!m.has_rule || !m.rule.rate || ++m.spent <= BUDGET, number);
+	return PROMISE(is_excusable(outcome) ||
+		       (is_refusal(outcome) && (m.rule.rate || !rule_allows(ex))), number);
 }
 
 /* The next event of a stream, or its end; on opaque carriage, the response. */
@@ -139,9 +185,9 @@ static bool produce(int number, bool upward, bool last)
 		msg.cookie = number;
 	else
 		msg.handle = ex->handle;
-	if (ex->protocol == OPAQUE || (!upward && last && !pick(4)))
+	if (ex->protocol == OPAQUE || ex->protocol == JSONRPC || (!upward && last && !pick(4)))
 		msg = (struct msg){ pick(2) ? NPAMP_RESPONSE : NPAMP_ERROR, .handle = ex->handle };
-	else if (ex->protocol == STREAM)
+	else if (ex->protocol != NLIP)
 		msg.flags = NPAMP_F_RESUMABLE;
 
 	outcome = put(ex->side ^ !upward, &msg, number);
@@ -149,7 +195,7 @@ static bool produce(int number, bool upward, bool last)
 		flow->sent = msg.event_id;
 		flow->ended = msg.kind != NPAMP_EVENT;
 	}
-	return outcome > 0 || PROMISE(is_excusable(outcome) || (outcome == -EACCES && m.ceiling),
+	return outcome > 0 || PROMISE(is_excusable(outcome) || (upward && is_refusal(outcome)),
 				      number);
 }
 
@@ -173,14 +219,18 @@ static bool cancel(int number)
 	return outcome > 0 || PROMISE(m.round->disturbed, number);
 }
 
-static void resume(int number)
+static bool resume(int number)
 {
 	struct exchange *ex = &m.all[number];
 	__u64 cursor = pick(ex->down.received + 1);
-	struct msg *msg = MSG(RESUME, .cookie = number, .event_id = cursor, .label = ex->label);
+	struct msg *msg = MSG(RESUME, .cookie = number, .event_id = cursor, .label = ex->label,
+			      .scope = scope_of(ex));
 
-	if (ex->protocol == STREAM && ex->owed && put(ex->side, msg, number) > 0)
-		ex->down.received = cursor;
+	if ((ex->protocol != STREAM && ex->protocol != LMOS) || !ex->owed ||
+	    put(ex->side, msg, number) <= 0)
+		return true;
+	ex->down.received = cursor;
+	return m.round->disturbed || PROMISE(rule_allows(ex), number);
 }
 
 static bool take_event(const struct npamp_record *record, struct flow *flow, int number)
@@ -228,6 +278,9 @@ static bool take_request(const struct npamp_record *record, int side)
 		return false;
 	ex->handle = record->handle;
 	m.by_handle[side][record->handle] = number;
+	if (m.round->forbids && ex->protocol == LMOS &&
+	    !PROMISE(scope_of(ex) && strcmp(scope_of(ex), FORBIDDEN_ACTION), number))
+		return false;
 	return PROMISE(!ex->retry_safe, number) && PROMISE(payload_is(record, number, 0), number) &&
 	       PROMISE(record->effect == effect_of(ex), number);
 }
@@ -271,16 +324,35 @@ static bool read_some(int side, bool all)
 	return size >= 0 || PROMISE(m.round->disturbed, 0);
 }
 
+static bool drop_rule(void)
+{
+	bool had_rule = m.has_rule;
+
+	m.has_rule = false;
+	return !had_rule || !rule_del(1);
+}
+
+/* A ceiling or a denial, on everything or on one action; or a rate. */
 static bool change_rule(void)
 {
-	int ceiling = pick(3) ? 0 : READ_ONLY + pick(4);
-
 	if (m.round->disturbed)
 		return true;
-	if (m.ceiling && rule_del(1))
+	if (!drop_rule())
 		return false;
-	m.ceiling = ceiling;
-	return !ceiling || !rule_add(RULE(.cgroup = "/", .ceiling = ceiling));
+	m.rule = *RULE(.cgroup = "/", .rate = BUDGET);
+	if (pick(4))
+		m.rule = *RULE(.cgroup = "/", .ceiling = pick(5), .target = actions[pick(4)].name);
+	m.spent = 0;
+	m.has_rule = !pick(3);
+	return !m.has_rule || !rule_add(&m.rule);
+}
+
+static bool change_catalog(int side)
+{
+	m.has_catalog[side] = !m.has_catalog[side];
+	discover(*m.fd[!side], "lmos");
+	return !publish(*m.fd[side], "lmos", actions + (m.has_catalog[side] ? 0 : 3)) ||
+	       PROMISE(m.round->disturbed, 0);
 }
 
 static bool step(void)
@@ -298,9 +370,9 @@ static bool step(void)
 		return cancel(number);
 	if (choice < 945)
 		return repeat_an_event(number);
-	if (choice < 995)
-		resume(number);
-	return choice < 995 || change_rule();
+	if (choice < 985)
+		return resume(number);
+	return choice < 990 ? change_catalog(pick(2)) : change_rule();
 }
 
 static bool is_owed(int side)
@@ -369,10 +441,7 @@ static bool play(int steps)
 		if (!step())
 			return false;
 	}
-	if (m.ceiling && rule_del(1))
-		return false;
-	m.ceiling = 0;
-	return (pick(2) || finish_work()) && outlive(pick(2));
+	return drop_rule() && (pick(2) || finish_work()) && outlive(pick(2));
 }
 
 bool model_play(struct round *round)

@@ -14,17 +14,20 @@
 
 int client = -1, server = -1;
 
-static const struct transport *current;
+const struct transport *pair_transport;
 
 static const struct agreement {
 	const char *name;
 	int id, carriage;
+	bool rpc;
 } agreements[] = {
 	{ "opaque", OPAQUE, NPAMP_CLASS_OPAQUE },
 	{ "http", HTTP, NPAMP_CLASS_HTTP },
 	{ "stream", STREAM, NPAMP_CLASS_STREAM },
 	{ "nlip", NLIP },
 	{ "lmos", LMOS },
+	{ "jsonrpc", JSONRPC, NPAMP_CLASS_JSONRPC, .rpc = true },
+	{ "mcp", MCP, .rpc = true },
 	{ }
 };
 
@@ -139,18 +142,37 @@ const struct transport local_transport = { .connect = local_connect };
 
 static bool settle(void)
 {
-	return !current->settle || current->settle();
+	return !pair_transport->settle || pair_transport->settle();
+}
+
+static bool add_agreements(bool rpc)
+{
+	for (const struct agreement *a = agreements; a->name; a++)
+		if (a->rpc == rpc && agreement_add(a->name, a->id, a->carriage))
+			return complain("cannot add the agreement %s", a->name);
+	return true;
+}
+
+bool rpc_agreements_add(void)
+{
+	return add_agreements(true);
 }
 
 bool enter_namespace(const struct transport *transport)
 {
-	current = transport;
+	pair_transport = transport;
 	if (unshare(CLONE_NEWNET))
 		return complain("unshare: %m");
-	for (const struct agreement *a = agreements; a->name; a++)
-		if (agreement_add(a->name, a->id, a->carriage))
-			return complain("cannot add the agreement %s", a->name);
-	return !transport->start || transport->start();
+	return add_agreements(false) && (!transport->start || transport->start());
+}
+
+static unsigned int promises(const struct agreement *agreement, struct end end)
+{
+	if (agreement->id == MCP)
+		return NPAMP_PROTOCOL_CHECKS(NPAMP_CLASS_MCP);
+	if (agreement->id != LMOS)
+		return 0;
+	return end.checks ? NPAMP_PROTOCOL_CHECKS(NPAMP_CLASS_LMOS) : NPAMP_PROTOCOL_CHECKS_TYPE;
 }
 
 bool configure(int fd, struct end end)
@@ -162,9 +184,8 @@ bool configure(int fd, struct end end)
 	if (!error && end.ceiling)
 		error = set_option(fd, SOL_NPAMP, NPAMP_MAX_EFFECT, end.ceiling);
 	for (const struct agreement *a = agreements; a->name && !error; a++)
-		if (!end.only || !strcmp(end.only, a->name))
-			error = add_protocol(fd, a->name, a->id == LMOS ?
-					     NPAMP_PROTOCOL_CHECKS_TYPE : 0);
+		if (end.only ? !strcmp(end.only, a->name) : !a->rpc || end.rpc)
+			error = add_protocol(fd, a->name, promises(a, end));
 	return !error || complain("cannot set the options: errno %d", -error);
 }
 
@@ -172,7 +193,7 @@ bool pair_connect(struct end client_end, struct end server_end)
 {
 	close(client);
 	close(server);
-	return current->connect() && configure(client, client_end) &&
+	return pair_transport->connect() && configure(client, client_end) &&
 	       configure(server, server_end);
 }
 
@@ -201,9 +222,9 @@ bool received(int fd, const struct msg *want)
 		return complain("recv: %ld", size);
 	if (size != NPAMP_ALIGN(got->len))
 		return complain("recv: %ld octets for a record of %u", size, got->len);
-	if (current->remote && want->error == NPAMP_E_NOT_DELIVERED)
+	if (pair_transport->remote && want->error == NPAMP_E_NOT_DELIVERED)
 		allowed.flags &= got->flags | ~NPAMP_F_RETRY_SAFE;
-	if (current->remote && (!got->reason || got->reason == NPAMP_R_PEER_ERROR))
+	if (pair_transport->remote && (!got->reason || got->reason == NPAMP_R_PEER_ERROR))
 		allowed.reason = 0;
 	return record_is(got, &allowed);
 }
@@ -215,6 +236,19 @@ bool opened(const struct msg *request)
 	want.cookie = 0;
 	return sent(client, request) && received(server, &want) &&
 	       (got->handle || complain("the request has no handle"));
+}
+
+bool admitted(const struct msg *request)
+{
+	struct msg want = *request;
+
+	if (!sent(client, request))
+		return false;
+	if (record_recv(server, MSG_PEEK | MSG_DONTWAIT) <= 0)
+		return complain("the request has not arrived");
+	want.cookie = 0;
+	want.flags = got->flags & NPAMP_F_TARGETED;
+	return received(server, &want);
 }
 
 bool open_many(int count)
@@ -249,12 +283,15 @@ bool peer_refuses(int fd, int reason, const struct msg *msg)
 		.flags = msg->kind == NPAMP_REQUEST ? NPAMP_F_RETRY_SAFE : 0,
 	};
 
-	if (!current->remote)
+	if (!pair_transport->remote)
 		return refused(fd, reason, msg) &&
 		       (!answer.flags || refusal.flags == answer.flags ||
 			complain("the refused request is not safe to retry"));
-	return sent(fd, msg) &&
-	       (msg->kind == NPAMP_NOTIFY ? quiet(fd) : received(fd, &answer));
+	if (!sent(fd, msg))
+		return false;
+	if (msg->kind == NPAMP_NOTIFY)
+		return quiet(fd);
+	return (poll_events(fd) & POLLIN || complain("not refused")) && received(fd, &answer);
 }
 
 bool quiet(int fd)
@@ -312,14 +349,14 @@ bool plain_fails(int fd, int error, int reason)
 
 	if (size != -error)
 		return complain("recv: %ld, not errno %d", size, error);
-	return current->remote || refusal_is(fd, size, reason);
+	return pair_transport->remote || refusal_is(fd, size, reason);
 }
 
 bool plain_peer_refuses(int fd, int reason, const char *text)
 {
 	char buffer[256];
 
-	if (!current->remote)
+	if (!pair_transport->remote)
 		return refusal_is(fd, result(send(fd, text, strlen(text), 0)), reason);
 	return plain_sent(fd, text) &&
 	       refusal_is(fd, result(recv(fd, buffer, sizeof(buffer), 0)),

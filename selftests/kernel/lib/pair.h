@@ -10,13 +10,15 @@
 
 #include "record.h"
 
-/* The ids of the agreements "nlip", "lmos", "opaque", "http" and "stream". */
+/* The ids of the agreements, whose names are these in lower case. */
 enum {
+	MCP = 1,
 	NLIP = 0x10,
 	LMOS,
 	OPAQUE = 0x20,
 	HTTP,
 	STREAM,
+	JSONRPC,
 };
 
 /**
@@ -38,6 +40,8 @@ struct transport {
 };
 
 extern const struct transport local_transport;
+/* The one that enter_namespace() was given. */
+extern const struct transport *pair_transport;
 
 /* The two ends.  Either may request; in most tests the client does. */
 extern int client, server;
@@ -47,19 +51,26 @@ extern int client, server;
  * @plain: leave it in plain mode
  * @only: its one agreement; otherwise it has all, with "opaque" first
  * @ceiling: NPAMP_MAX_EFFECT, if not the default
+ * @checks: it promises to check targets on LMOS too, as it must on MCP
+ * @rpc: it also has the agreements of rpc_agreements_add()
  */
 struct end {
 	bool plain;
 	const char *only;
 	int ceiling;
+	bool checks, rpc;
 };
 
 #define END(...)	((struct end){ __VA_ARGS__ })
 /* Record mode with every agreement, and no label needed. */
 #define ANY		END(.ceiling = DESTRUCTIVE)
+#define CHECKER		END(.ceiling = DESTRUCTIVE, .checks = true)
+#define RPC_CHECKER	END(.ceiling = DESTRUCTIVE, .checks = true, .rpc = true)
 
 /* Moves to a new network namespace that has the agreements. */
 bool enter_namespace(const struct transport *transport);
+/* Adds "jsonrpc" and "mcp" to them. */
+bool rpc_agreements_add(void);
 /* Closes the pair, if there is one, and makes a new one. */
 bool pair_connect(struct end client_end, struct end server_end);
 bool configure(int fd, struct end end);
@@ -86,7 +97,9 @@ bool sent(int fd, const struct msg *msg);
 bool received(int fd, const struct msg *want);
 /* Sends a request from the client, and reads it at the server. */
 bool opened(const struct msg *request);
-/* The same for @count requests, a multiple of 128, with ids of MANY_ID octets. */
+/* The same, whether or not a verdict relied on its scope. */
+bool admitted(const struct msg *request);
+/* The same as opened() for @count requests, a multiple of 128, with ids of MANY_ID octets. */
 bool open_many(int count);
 #define MANY_ID	8
 /* The sender's kernel refuses it. */

@@ -11,7 +11,7 @@
 
 #define COMMANDS	(NPAMP_CMD_MAX + 2)
 #define POLICIES	32
-#define ATTRS		16
+#define ATTRS		32
 #define ONE_OF(table)	((table)[rand_r(random) % (sizeof(table) / sizeof(*(table)))])
 
 static struct shape {

@@ -56,6 +56,8 @@ static const struct {
 	[NPAMP_R_RULE_CEILING]		= { EACCES, NPAMP_E_SAFETY_POLICY },
 	[NPAMP_R_RULE_DENIED]		= { EACCES, NPAMP_E_SAFETY_POLICY },
 	[NPAMP_R_NAME_RESERVED]		= { EACCES },
+	[NPAMP_R_RATE]			= { EDQUOT, NPAMP_E_SAFETY_POLICY },
+	[NPAMP_R_LISTEN_DENIED]		= { EACCES },
 };
 
 const char *record_id(const struct npamp_record *record)

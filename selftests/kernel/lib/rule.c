@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <unistd.h>
 
 #include <netlink/genl/genl.h>
@@ -24,6 +25,7 @@ static void put_match(struct nl_msg *request, const struct rule *rule)
 	put_text(request, NPAMP_A_RULE_PEER, rule->peer);
 	put_text(request, NPAMP_A_RULE_PROTOCOL, rule->protocol);
 	put_text(request, NPAMP_A_RULE_METHOD, rule->method);
+	put_text(request, NPAMP_A_RULE_TARGET, rule->target);
 }
 
 static void put_rule(struct nl_msg *request, const struct rule *rule)
@@ -33,9 +35,15 @@ static void put_rule(struct nl_msg *request, const struct rule *rule)
 		nla_put_u32(request, NPAMP_A_RULE_POSITION, rule->position);
 	if (rule->trust)
 		nla_put_flag(request, NPAMP_A_RULE_TRUST_LABELS);
+	if (rule->listen)
+		nla_put_flag(request, NPAMP_A_RULE_LISTEN);
+	if (rule->rate) {
+		nla_put_u32(request, NPAMP_A_RULE_RATE_COUNT, rule->rate);
+		nla_put_u32(request, NPAMP_A_RULE_RATE_SECONDS, rule->seconds ?: 86400);
+	}
 	if (rule->ceiling)
 		nla_put_u8(request, NPAMP_A_RULE_MAX_EFFECT, rule->ceiling);
-	else
+	else if (!rule->rate)
 		nla_put_flag(request, NPAMP_A_RULE_DENY);
 }
 
@@ -74,7 +82,7 @@ int rules_replace(const struct rule *rules, int count)
 {
 	struct nl_msg *request = control_request(NPAMP_CMD_CONFIG_SET, 0);
 
-	nlmsg_expand(request, 32 << 10);
+	nlmsg_expand(request, (32 << 10) + count * 128);
 	control_dump(NPAMP_CMD_AGREEMENT_GET, copy_agreement, request);
 	for (int i = 0; i < count; i++) {
 		struct nlattr *nest = nla_nest_start(request, NPAMP_A_CONFIG_RULE | NLA_F_NESTED);
@@ -119,16 +127,37 @@ int bind_as(uid_t uid, int fd, const char *name)
 	return call_as(uid, bind_service, fd, name);
 }
 
-bool pair_connect_as(uid_t uid, const char *name, struct end client_end)
+static int bind_and_listen(int fd, const char *name)
 {
-	int listener = listen_service(name, 1), outcome;
+	return bind_service(fd, name) ?: result(listen(fd, 4096));
+}
+
+int listen_as(uid_t uid, const char *name, struct end end)
+{
+	int fd = new_socket();
+	int outcome = configure(fd, end) ? call_as(uid, bind_and_listen, fd, name) : -EIO;
+
+	if (outcome)
+		close(fd);
+	return outcome ?: fd;
+}
+
+bool pair_join(int fd, uid_t uid, int listener, const char *name)
+{
+	int outcome = connect_as(uid, fd, name);
 
 	close(client);
 	close(server);
-	client = new_socket();
-	outcome = connect_as(uid, client, name);
+	client = fd;
 	server = outcome ? -1 : accept(listener, NULL, NULL);
+	return !outcome || complain("connect: errno %d", -outcome);
+}
+
+bool pair_connect_as(uid_t uid, const char *name, struct end client_end)
+{
+	int listener = listen_service(name, 1);
+	bool joined = pair_join(new_socket(), uid, listener, name);
+
 	close(listener);
-	return (!outcome || complain("connect: errno %d", -outcome)) &&
-	       configure(client, client_end) && configure(server, ANY);
+	return joined && configure(client, client_end) && configure(server, ANY);
 }
