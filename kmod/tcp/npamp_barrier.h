@@ -29,8 +29,10 @@ enum npamp_barrier_state {
 };
 
 struct npamp_barrier {
+	u64 epoch;		/* which the latest KEY_UPDATE on Bridge began */
+	bool unacked;		/* that update has not been acknowledged */
+	bool unproven;		/* a message has left since that update */
 	u32 waiting;		/* queued frames that advance the root */
-	bool unproven;		/* a message has left since the latest KEY_UPDATE on Bridge */
 	u8 state;
 	u8 lapses;		/* since the root last advanced */
 	unsigned long until;	/* jiffies at which the hold lapses */
@@ -42,10 +44,10 @@ static inline bool npamp_barrier_guards(u16 type, u16 channel)
 	       (type == NPAMP_FRAME_RATCHET || type == NPAMP_FRAME_REKEM_ACK);
 }
 
-/* Has the peer proved that it has every message?  @unacked counts our KEY_UPDATEs on Bridge. */
-static inline bool npamp_barrier_is_clear(const struct npamp_barrier *barrier, u32 unacked)
+/* Has the peer proved that it has every message? */
+static inline bool npamp_barrier_is_clear(const struct npamp_barrier *barrier)
 {
-	return !barrier->unproven && !unacked;
+	return !barrier->unproven && !barrier->unacked;
 }
 
 /* For how many jiffies messages must still wait. */
@@ -56,8 +58,10 @@ static inline unsigned long npamp_barrier_hold(const struct npamp_barrier *barri
 	return max_t(long, barrier->until - jiffies, 0);
 }
 
-bool npamp_barrier_wants_update(const struct npamp_barrier *barrier, u32 unacked);
-void npamp_barrier_update_sent(struct npamp_barrier *barrier);
+bool npamp_barrier_wants_update(const struct npamp_barrier *barrier);
+void npamp_barrier_toggle_hold(struct npamp_barrier *barrier);
+void npamp_barrier_note_update(struct npamp_barrier *barrier);
+void npamp_barrier_note_ack(struct npamp_barrier *barrier, u64 epoch);
 void npamp_barrier_release(struct npamp_barrier *barrier);
 
 #endif /* _NPAMP_BARRIER_H */

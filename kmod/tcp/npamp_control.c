@@ -76,13 +76,15 @@ static int take_key_update_ack(struct npamp_tcp *tcp, u16 channel, struct npamp_
 {
 	u32 *unacked = &tcp->control.updates_unacked[npamp_channel_index(channel)];
 	u64 epoch;
+	bool readable = npamp_marker_read(text, NPAMP_TLV_KEY_UPDATE, &epoch);
 
-	if (generation_of(tcp)->state_machine &&
-	    !npamp_marker_read(text, NPAMP_TLV_KEY_UPDATE, &epoch))
+	if (!readable && generation_of(tcp)->state_machine)
 		return abort_with(tcp, ERROR_KEY_UPDATE_OUT_OF_ORDER);
 	if (!*unacked)
 		return take_misplaced(tcp);
 	--*unacked;
+	if (readable && channel == NPAMP_CHANNEL_BRIDGE)
+		npamp_barrier_note_ack(&tcp->barrier, epoch);
 	if (tcp->barrier.waiting)
 		tcp->end->news |= NPAMP_NEWS_INPUT;
 	return 0;

@@ -113,7 +113,7 @@ static void append_key_update(struct batch *batch, u16 channel)
 	batch->frames[index] = READ_ONCE(npamp_limits.rekey_frames);
 	batch->tcp->control.updates_unacked[index]++;
 	if (channel == NPAMP_CHANNEL_BRIDGE)
-		batch->tcp->barrier.unproven = false;
+		npamp_barrier_note_update(&batch->tcp->barrier);
 }
 
 /* Append a frame, after a KEY_UPDATE if the key is used up.  NULL if room or credit is short. */
@@ -132,21 +132,16 @@ static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 	return append_frame(batch, type, channel, len);
 }
 
-static u32 bridge_updates_unacked(const struct npamp_tcp *tcp)
-{
-	return tcp->control.updates_unacked[npamp_channel_index(NPAMP_CHANNEL_BRIDGE)];
-}
-
 /* While the barrier holds messages back, the worker comes again when the hold lapses. */
 static void add_barrier(struct batch *batch)
 {
 	struct npamp_tcp *tcp = batch->tcp;
 	unsigned long hold;
 
-	if (npamp_barrier_wants_update(&tcp->barrier, bridge_updates_unacked(tcp)) &&
+	if (npamp_barrier_wants_update(&tcp->barrier) &&
 	    has_room(batch, NPAMP_CHANNEL_BRIDGE, UPDATE_SIZE, 1)) {
 		append_key_update(batch, NPAMP_CHANNEL_BRIDGE);
-		npamp_barrier_update_sent(&tcp->barrier);
+		npamp_barrier_toggle_hold(&tcp->barrier);
 	}
 	hold = npamp_barrier_hold(&tcp->barrier);
 	if (hold)
@@ -157,10 +152,8 @@ static void add_barrier(struct batch *batch)
 
 static bool must_wait(const struct batch *batch, const struct npamp_answer *answer)
 {
-	const struct npamp_tcp *tcp = batch->tcp;
-
 	if (npamp_barrier_guards(answer->type, answer->channel))
-		return !npamp_barrier_is_clear(&tcp->barrier, bridge_updates_unacked(tcp));
+		return !npamp_barrier_is_clear(&batch->tcp->barrier);
 	return batch->held && !npamp_control_takes(answer->type, answer->channel);
 }
 
