@@ -12,11 +12,9 @@
 #include "policy/npamp_reservation.h"
 #include "socket/npamp_calls.h"
 #include "socket/npamp_reason.h"
+#include "tcp/npamp_daemon.h"
 #include "tcp/npamp_handshake.h"
-#include "tcp/npamp_kem.h"
 #include "tcp/npamp_listener.h"
-#include "tcp/npamp_peer.h"
-#include "tcp/npamp_tcp.h"
 
 #define CREATE_TRACE_POINTS
 #include "npamp_trace.h"
@@ -116,9 +114,11 @@ static int __net_init npamp_net_init(struct net *net)
 	INIT_LIST_HEAD(&nn->exposures);
 	INIT_LIST_HEAD(&nn->history);
 	init_waitqueue_head(&nn->backlog_wait);
-	npamp_handshake_net_init(nn);
 	nn->stats = alloc_percpu_gfp(struct npamp_stats, GFP_KERNEL_ACCOUNT);
-	return nn->stats ? 0 : -ENOMEM;
+	if (nn->stats && !npamp_tcp_net_init(nn))
+		return 0;
+	free_percpu(nn->stats);
+	return -ENOMEM;
 }
 
 /* On unloading every namespace goes at once, and a host's state may be freed before ours. */
@@ -135,9 +135,7 @@ static void __net_exit npamp_net_exit(struct net *net)
 {
 	struct npamp_net *nn = npamp_pernet(net);
 
-	cancel_delayed_work_sync(&nn->handshake_work);
-	npamp_kem_erase_reply(nn);
-	npamp_peers_free(nn->peers);
+	npamp_tcp_net_exit(nn);
 	npamp_agreement_free_all(&nn->agreements);
 	npamp_reservation_free_all(&nn->reservations);
 	npamp_reservation_free_all(&nn->exposures);

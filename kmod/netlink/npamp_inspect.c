@@ -166,7 +166,7 @@ static bool put_status(struct sk_buff *skb, const void *object)
 {
 	const struct npamp_net *nn = object;
 
-	return !(nn->daemon && nla_put_flag(skb, NPAMP_A_STATUS_DAEMON)) &&
+	return !(nn->tcp->daemon && nla_put_flag(skb, NPAMP_A_STATUS_DAEMON)) &&
 	       !nla_put_u32(skb, NPAMP_A_STATUS_PEER_KEYS, npamp_peer_key_count(nn));
 }
 

@@ -48,17 +48,7 @@ struct npamp_net {
 	atomic_t backlog_changes;
 	wait_queue_head_t backlog_wait;
 
-	/* Between hosts */
-	struct npamp_peers *peers;
-	u32 daemon;			/* its netlink port, or 0; also read unlocked */
-	struct list_head listeners;	/* on IP addresses */
-	struct list_head handshakes;
-	unsigned int handshake_count[2];	/* outgoing, incoming */
-	struct list_head kem_jobs;	/* connections that may have one for the daemon */
-	struct sk_buff *kem_reply;	/* shares its data with the latest job's message */
-	u64 last_job;			/* counts handshakes too */
-	struct delayed_work handshake_work;
-	struct list_head connections;	/* established, until torn down */
+	struct npamp_tcp_net *tcp;	/* all that is between hosts; never changes */
 
 	/* These two locks come after all others, in this order. */
 	struct mutex history_lock;	/* covers the next three */

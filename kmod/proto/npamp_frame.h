@@ -8,6 +8,7 @@
 #define NPAMP_FRAME_HEADER	36
 #define NPAMP_FRAME_AAD		21	/* the part of it that the tag covers */
 #define NPAMP_FRAME_TAG		16
+#define NPAMP_FRAME_OVERHEAD	(NPAMP_FRAME_HEADER + NPAMP_FRAME_TAG)
 #define NPAMP_NONCE_SIZE	12
 #define NPAMP_SECRET_SIZE	32	/* secrets and keys of the Standard profile */
 

@@ -4,8 +4,7 @@
 
 #include "proto/npamp_cbor.h"
 #include "proto/npamp_wire.h"
-#include "tcp/npamp_tcp.h"
-#include "tcp/npamp_tcp_tx.h"
+#include "tcp/npamp_answer.h"
 
 #define MAX_ECHO	SZ_1K
 #define FIRST_WINDOW	SZ_1M
@@ -68,7 +67,7 @@ static int take_key_update(struct npamp_tcp *tcp, u16 channel, struct npamp_span
 	err = npamp_cipher_update(&tcp->rx_cipher, channel);
 	if (err)
 		return npamp_tcp_reason(err);
-	return npamp_tcp_answer(tcp, NPAMP_FRAME_KEY_UPDATE_ACK, channel, text);
+	return npamp_answer_queue(tcp, NPAMP_FRAME_KEY_UPDATE_ACK, channel, text);
 }
 
 /* Acknowledgments may come in any order, and a ratchet reuses epochs, so we only count them. */
@@ -155,8 +154,8 @@ int npamp_control_grant(struct npamp_tcp *tcp)
 		return 0;
 	control->receive_limit = control->received + 2 * NPAMP_MAX_FRAME;
 	put_unaligned_be64(control->receive_limit, limit);
-	return npamp_tcp_answer(tcp, NPAMP_FRAME_FLOW_UPDATE, NPAMP_CHANNEL_CONTROL,
-				(struct npamp_span){ limit, sizeof(limit) });
+	return npamp_answer_queue(tcp, NPAMP_FRAME_FLOW_UPDATE, NPAMP_CHANNEL_CONTROL,
+				  (struct npamp_span){ limit, sizeof(limit) });
 }
 
 /* Take a frame of which npamp_control_takes() is true.  It may change the keys of the next. */
@@ -167,7 +166,7 @@ int npamp_control_input(struct npamp_tcp *tcp, u16 type, u16 channel, struct npa
 	switch (type) {
 	case NPAMP_FRAME_PING:
 		text.len = text.len <= MAX_ECHO ? text.len : 0;
-		return npamp_tcp_answer(tcp, NPAMP_FRAME_PONG, channel, text);
+		return npamp_answer_queue(tcp, NPAMP_FRAME_PONG, channel, text);
 	case NPAMP_FRAME_PONG:
 		return 0;
 	case NPAMP_FRAME_KEY_UPDATE:

@@ -8,6 +8,7 @@
 #include "policy/npamp_genl.h"
 #include "tcp/npamp_daemon.h"
 #include "tcp/npamp_handshake.h"
+#include "tcp/npamp_kem.h"
 #include "tcp/npamp_listener.h"
 #include "tcp/npamp_peer.h"
 
@@ -37,12 +38,12 @@ int npamp_daemon_attach_doit(struct sk_buff *skb, struct genl_info *info)
 				     "the kernel lacks gcm(aes) or hmac(sha256)", ENOENT);
 
 	mutex_lock(&nn->lock);
-	if (nn->daemon && nn->daemon != info->snd_portid)
+	if (nn->tcp->daemon && nn->tcp->daemon != info->snd_portid)
 		err = NPAMP_NL_FAIL(info->extack, NULL, "a daemon runs in this namespace already",
 				    EBUSY);
 	else
-		WRITE_ONCE(nn->daemon, info->snd_portid);
-	list_for_each_entry(inet, &nn->listeners, listener)
+		WRITE_ONCE(nn->tcp->daemon, info->snd_portid);
+	list_for_each_entry(inet, &nn->tcp->listeners, listener)
 		npamp_inet_kick_listener(inet->nsk);
 	mutex_unlock(&nn->lock);
 	npamp_handshake_kick(nn);
@@ -54,11 +55,11 @@ void npamp_daemon_detach(struct npamp_net *nn, u32 portid)
 {
 	struct npamp_handshake *hs, *next;
 
-	if (READ_ONCE(nn->daemon) != portid)
+	if (READ_ONCE(nn->tcp->daemon) != portid)
 		return;
 	mutex_lock(&nn->lock);
-	WRITE_ONCE(nn->daemon, 0);
-	list_for_each_entry_safe(hs, next, &nn->handshakes, list)
+	WRITE_ONCE(nn->tcp->daemon, 0);
+	list_for_each_entry_safe(hs, next, &nn->tcp->handshakes, list)
 		npamp_handshake_finish(hs, NPAMP_R_NO_DAEMON);
 	mutex_unlock(&nn->lock);
 }
@@ -104,7 +105,7 @@ int npamp_handshake_accept_doit(struct sk_buff *skb, struct genl_info *info)
 	int err = -EAGAIN;
 
 	mutex_lock(&nn->lock);
-	list_for_each_entry(hs, &nn->handshakes, list) {
+	list_for_each_entry(hs, &nn->tcp->handshakes, list) {
 		if (hs->state == NPAMP_HANDSHAKE_READY) {
 			err = hand_out(hs, info);
 			break;
@@ -135,7 +136,7 @@ static int with_handshake(struct request *request,
 	if (GENL_REQ_ATTR_CHECK(info, NPAMP_A_HANDSHAKE_ID))
 		return -EINVAL;
 	mutex_lock(&nn->lock);
-	list_for_each_entry(hs, &nn->handshakes, list) {
+	list_for_each_entry(hs, &nn->tcp->handshakes, list) {
 		if (hs->id == nla_get_u64(info->attrs[NPAMP_A_HANDSHAKE_ID]) &&
 		    hs->state >= NPAMP_HANDSHAKE_TAKEN) {
 			err = step(hs, request);
@@ -315,4 +316,29 @@ int npamp_handshake_done_doit(struct sk_buff *skb, struct genl_info *info)
 	npamp_nl_erase(info->attrs[NPAMP_A_HANDSHAKE_TLS_TX_SECRET]);
 	npamp_nl_erase(info->attrs[NPAMP_A_HANDSHAKE_TLS_RX_SECRET]);
 	return err;
+}
+
+int npamp_tcp_net_init(struct npamp_net *nn)
+{
+	struct npamp_tcp_net *tn = kzalloc(sizeof(*tn), GFP_KERNEL_ACCOUNT);
+
+	if (!tn)
+		return -ENOMEM;
+	tn->nn = nn;
+	INIT_LIST_HEAD(&tn->listeners);
+	INIT_LIST_HEAD(&tn->handshakes);
+	INIT_LIST_HEAD(&tn->connections);
+	INIT_LIST_HEAD(&tn->kem_jobs);
+	INIT_DELAYED_WORK(&tn->handshake_work, npamp_handshake_advance_all);
+	nn->tcp = tn;
+	return 0;
+}
+
+/* Every socket holds its namespace, so the lists are empty by now. */
+void npamp_tcp_net_exit(struct npamp_net *nn)
+{
+	cancel_delayed_work_sync(&nn->tcp->handshake_work);
+	npamp_kem_erase_reply(nn);
+	npamp_peers_free(nn->tcp->peers);
+	kfree(nn->tcp);
 }

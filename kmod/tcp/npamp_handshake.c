@@ -9,12 +9,6 @@
 #include "tcp/npamp_inet.h"
 #include "tcp/npamp_peer.h"
 
-/* One worker for the namespace looks at all of its handshakes, and tells the daemon. */
-void npamp_handshake_kick(struct npamp_net *nn)
-{
-	mod_delayed_work(npamp_wq, &nn->handshake_work, 0);
-}
-
 static int connect_event(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
 {
 	npamp_handshake_kick(container_of(entry, struct npamp_handshake, events)->nn);
@@ -25,7 +19,7 @@ static int connect_event(struct wait_queue_entry *entry, unsigned int mode, int 
 bool npamp_handshake_has_room(struct npamp_net *nn, bool server)
 {
 	lockdep_assert_held(&nn->lock);
-	return nn->handshake_count[server] < READ_ONCE(npamp_limits.max_handshakes);
+	return nn->tcp->handshake_count[server] < READ_ONCE(npamp_limits.max_handshakes);
 }
 
 /* It takes over @sock, also when it fails, and passes on an error that is in its place. */
@@ -58,9 +52,9 @@ void npamp_handshake_begin(struct npamp_handshake *hs)
 	lockdep_assert_held(&nn->lock);
 	hs->begun = jiffies;
 	hs->deadline = hs->begun + READ_ONCE(npamp_limits.handshake_seconds) * HZ;
-	hs->id = ++nn->last_job;
-	list_add_tail(&hs->list, &nn->handshakes);
-	nn->handshake_count[hs->setup.server]++;
+	hs->id = ++nn->tcp->last_job;
+	list_add_tail(&hs->list, &nn->tcp->handshakes);
+	nn->tcp->handshake_count[hs->setup.server]++;
 	if (hs->state == NPAMP_HANDSHAKE_CONNECTING) {
 		init_waitqueue_func_entry(&hs->events, connect_event);
 		add_wait_queue(&hs->setup.sock->wq.wait, &hs->events);
@@ -124,7 +118,7 @@ void npamp_handshake_finish(struct npamp_handshake *hs, int err)
 		end_attempt(hs->owner);
 	}
 
-	nn->handshake_count[hs->setup.server]--;
+	nn->tcp->handshake_count[hs->setup.server]--;
 	list_del(&hs->list);
 	kfree(hs);
 }
@@ -135,7 +129,7 @@ void npamp_handshake_cancel(struct npamp_sock *owner)
 	struct npamp_handshake *hs, *next;
 
 	lockdep_assert_held(&nn->lock);
-	list_for_each_entry_safe(hs, next, &nn->handshakes, list)
+	list_for_each_entry_safe(hs, next, &nn->tcp->handshakes, list)
 		if (hs->owner == owner)
 			npamp_handshake_finish(hs, -ECONNABORTED);
 }
@@ -146,7 +140,7 @@ int npamp_handshake_check_connect(struct npamp_sock *nsk, const struct sockaddr_
 	struct npamp_net *nn = npamp_net(&nsk->sk);
 
 	lockdep_assert_held(&nn->lock);
-	if (!nn->daemon)
+	if (!nn->tcp->daemon)
 		return npamp_refuse_address(nsk, addr, NPAMP_R_NO_DAEMON);
 	if (!npamp_peer_has_address(nn, NULL, addr))
 		return npamp_refuse_address(nsk, addr, NPAMP_R_ADDRESS_UNLISTED);
@@ -202,34 +196,26 @@ static bool advance(struct npamp_handshake *hs)
 	return true;
 }
 
-static void advance_handshakes(struct work_struct *work)
+void npamp_handshake_advance_all(struct work_struct *work)
 {
-	struct npamp_net *nn = container_of(work, struct npamp_net, handshake_work.work);
+	struct npamp_net *nn = container_of(work, struct npamp_tcp_net, handshake_work.work)->nn;
 	unsigned long delay = ULONG_MAX;
 	struct npamp_handshake *hs, *next;
 	bool ready = false;
 
 	mutex_lock(&nn->lock);
-	list_for_each_entry_safe(hs, next, &nn->handshakes, list) {
+	list_for_each_entry_safe(hs, next, &nn->tcp->handshakes, list) {
 		if (!advance(hs))
 			continue;
 		delay = min_t(unsigned long, delay, max_t(long, hs->deadline - jiffies, 1));
 		ready |= hs->state == NPAMP_HANDSHAKE_READY;
 	}
 
-	ready |= nn->daemon && !list_empty(&nn->kem_jobs);
-	if (ready && npamp_nl_send(nn->net, nn->daemon, 0, NPAMP_CMD_HANDSHAKE_READY, NULL, NULL))
+	ready |= nn->tcp->daemon && !list_empty(&nn->tcp->kem_jobs);
+	if (ready &&
+	    npamp_nl_send(nn->net, nn->tcp->daemon, 0, NPAMP_CMD_HANDSHAKE_READY, NULL, NULL))
 		delay = min_t(unsigned long, delay, NPAMP_RETRY_DELAY);
 	if (delay != ULONG_MAX)
-		queue_delayed_work(npamp_wq, &nn->handshake_work, delay);
+		queue_delayed_work(npamp_wq, &nn->tcp->handshake_work, delay);
 	mutex_unlock(&nn->lock);
-}
-
-void npamp_handshake_net_init(struct npamp_net *nn)
-{
-	INIT_LIST_HEAD(&nn->listeners);
-	INIT_LIST_HEAD(&nn->handshakes);
-	INIT_LIST_HEAD(&nn->connections);
-	INIT_LIST_HEAD(&nn->kem_jobs);
-	INIT_DELAYED_WORK(&nn->handshake_work, advance_handshakes);
 }

@@ -3,7 +3,7 @@
 #ifndef _NPAMP_HANDSHAKE_H
 #define _NPAMP_HANDSHAKE_H
 
-#include "tcp/npamp_tcp.h"
+#include "tcp/npamp_transport.h"
 
 enum npamp_handshake_state {
 	NPAMP_HANDSHAKE_CONNECTING,
@@ -32,8 +32,7 @@ struct npamp_handshake {
 	u64 id;
 };
 
-void npamp_handshake_net_init(struct npamp_net *nn);
-void npamp_handshake_kick(struct npamp_net *nn);
+void npamp_handshake_advance_all(struct work_struct *work);
 struct npamp_handshake *npamp_handshake_alloc(struct npamp_sock *owner, struct socket *sock,
 					      bool server);
 int npamp_handshake_read_addresses(struct npamp_handshake *hs);

@@ -162,7 +162,7 @@ int npamp_inet_bind(struct npamp_sock *nsk, const struct sockaddr_npamp *addr)
 	int err;
 
 	mutex_lock(&nn->lock);
-	err = nn->daemon ? 0 : npamp_refuse_address(nsk, addr, NPAMP_R_NO_DAEMON);
+	err = nn->tcp->daemon ? 0 : npamp_refuse_address(nsk, addr, NPAMP_R_NO_DAEMON);
 	mutex_unlock(&nn->lock);
 	if (err)
 		return err;

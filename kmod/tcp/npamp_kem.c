@@ -5,7 +5,6 @@
  */
 
 #include "policy/npamp_genl.h"
-#include "tcp/npamp_handshake.h"
 #include "tcp/npamp_kem.h"
 
 const struct nla_policy npamp_kem_policy[NPAMP_A_KEM_MAX + 1] = {
@@ -46,31 +45,19 @@ static const struct {
 				      { NPAMP_A_KEM_SECRET } },
 };
 
-/* @tcp may have a job.  No lock may be held. */
-void npamp_kem_offer(struct npamp_tcp *tcp)
-{
-	struct npamp_net *nn = tcp->end->assoc->nn;
-
-	mutex_lock(&nn->lock);
-	if (!list_empty(&tcp->list) && list_empty(&tcp->ratchet.jobs))
-		list_add_tail(&tcp->ratchet.jobs, &nn->kem_jobs);
-	mutex_unlock(&nn->lock);
-	npamp_handshake_kick(nn);
-}
-
 static struct npamp_tcp *first_in_line(struct npamp_net *nn)
 {
 	lockdep_assert_held(&nn->lock);
-	return list_first_entry_or_null(&nn->kem_jobs, struct npamp_tcp, ratchet.jobs);
+	return list_first_entry_or_null(&nn->tcp->kem_jobs, struct npamp_tcp, ratchet.jobs);
 }
 
 /* The daemon has read the latest job.  The caller holds @nn's lock, or is freeing @nn. */
 void npamp_kem_erase_reply(struct npamp_net *nn)
 {
-	if (nn->kem_reply)
-		memzero_explicit(nn->kem_reply->data, nn->kem_reply->len);
-	consume_skb(nn->kem_reply);
-	nn->kem_reply = NULL;
+	if (nn->tcp->kem_reply)
+		memzero_explicit(nn->tcp->kem_reply->data, nn->tcp->kem_reply->len);
+	consume_skb(nn->tcp->kem_reply);
+	nn->tcp->kem_reply = NULL;
 }
 
 /*
@@ -90,7 +77,7 @@ static int send_job(struct npamp_net *nn, struct genl_info *info, const struct n
 	skb = genlmsg_new(size, GFP_KERNEL);
 	if (!skb)
 		return -ENOMEM;
-	nn->kem_reply = skb;
+	nn->tcp->kem_reply = skb;
 	header = genlmsg_put_reply(skb, info, npamp_nl_family, 0, NPAMP_CMD_KEM_GET);
 	if (!header || nla_put_u64_64bit(skb, NPAMP_A_KEM_ID, rekem->job, NPAMP_A_KEM_PAD))
 		return -EMSGSIZE;
@@ -116,7 +103,7 @@ int npamp_kem_get_doit(struct sk_buff *skb, struct genl_info *info)
 		npamp_assoc_lock(tcp->end->assoc);
 		rekem = npamp_ratchet_job(tcp);
 		if (rekem) {
-			rekem->job = ++nn->last_job;
+			rekem->job = ++nn->tcp->last_job;
 			err = send_job(nn, info, rekem);
 		} else {
 			list_del_init(&tcp->ratchet.jobs);
@@ -164,7 +151,7 @@ static int complete_job(struct npamp_net *nn, struct nlattr **attrs)
 		return ret;
 	if (ret)
 		npamp_tcp_end(tcp, ret);
-	list_move_tail(&tcp->ratchet.jobs, &nn->kem_jobs);
+	list_move_tail(&tcp->ratchet.jobs, &nn->tcp->kem_jobs);
 	return 0;
 }
 
@@ -205,11 +192,11 @@ int npamp_rekey_doit(struct sk_buff *skb, struct genl_info *info)
 	struct npamp_tcp *tcp;
 	u32 count = 0;
 
-	if (!READ_ONCE(nn->daemon))
+	if (!READ_ONCE(nn->tcp->daemon))
 		return NPAMP_NL_FAIL(info->extack, NULL, "a new key exchange needs npampd",
 				     ENETDOWN);
 	mutex_lock(&nn->lock);
-	list_for_each_entry(tcp, &nn->connections, list) {
+	list_for_each_entry(tcp, &nn->tcp->connections, list) {
 		if (!is_named(tcp, info->attrs))
 			continue;
 		npamp_assoc_lock(tcp->end->assoc);

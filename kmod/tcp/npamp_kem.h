@@ -7,7 +7,6 @@
 
 #include "tcp/npamp_tcp.h"
 
-void npamp_kem_offer(struct npamp_tcp *tcp);
 void npamp_kem_erase_reply(struct npamp_net *nn);
 
 extern const struct nla_policy npamp_kem_policy[NPAMP_A_KEM_MAX + 1];

@@ -45,13 +45,13 @@ static bool displace_handshake(struct npamp_net *nn)
 	bool flood;
 
 	lockdep_assert_held(&nn->lock);
-	list_for_each_entry(hs, &nn->handshakes, list) {
+	list_for_each_entry(hs, &nn->tcp->handshakes, list) {
 		places[hs->source] += hs->setup.server;
 		most = max(most, places[hs->source]);
 	}
-	flood = most > nn->handshake_count[true] / 2;
+	flood = most > nn->tcp->handshake_count[true] / 2;
 
-	list_for_each_entry(hs, &nn->handshakes, list) {
+	list_for_each_entry(hs, &nn->tcp->handshakes, list) {
 		if (hs->setup.server && places[hs->source] > most / 2 && waits_for_client(hs) &&
 		    (flood || time_after(jiffies, hs->begun + GRACE))) {
 			npamp_handshake_finish(hs, NPAMP_R_HANDSHAKES);
@@ -70,7 +70,7 @@ static struct socket *find_place(struct npamp_inet *inet)
 	struct npamp_net *nn = inet->nn;
 
 	lockdep_assert_held(&nn->lock);
-	if (list_empty(&inet->listener) || !nn->daemon || sk_acceptq_is_full(&inet->nsk->sk) ||
+	if (list_empty(&inet->listener) || !nn->tcp->daemon || sk_acceptq_is_full(&inet->nsk->sk) ||
 	    reqsk_queue_empty(&inet_csk(inet->sock->sk)->icsk_accept_queue))
 		return ERR_PTR(-EAGAIN);
 	if (!npamp_handshake_has_room(nn, true) && !displace_handshake(nn))
@@ -100,7 +100,7 @@ static int accept_one(struct npamp_inet *inet)
 
 	mutex_lock(&nn->lock);
 	npamp_handshake_begin(hs);
-	if (err || list_empty(&inet->listener) || !nn->daemon)
+	if (err || list_empty(&inet->listener) || !nn->tcp->daemon)
 		npamp_handshake_finish(hs, err ?: -ECONNABORTED);
 	mutex_unlock(&nn->lock);
 	return 0;
@@ -143,7 +143,7 @@ int npamp_inet_listen(struct npamp_sock *nsk, int backlog)
 		return err;
 	/* After shutdown(), a port that TCP chose is chosen anew. */
 	npamp_inet_name(inet->sock, false, &nsk->addr);
-	list_add_tail(&inet->listener, &inet->nn->listeners);
+	list_add_tail(&inet->listener, &inet->nn->tcp->listeners);
 	if (!inet->has_listened)
 		INIT_DELAYED_WORK(&inet->accept_work, accept_connections);
 	inet->has_listened = true;

@@ -53,7 +53,7 @@ static int listed_cmp(const void *a, const void *b)
 
 const struct npamp_peer_key *npamp_peer_find(struct npamp_net *nn, const u8 *key)
 {
-	const struct npamp_peers *peers = nn->peers;
+	const struct npamp_peers *peers = nn->tcp->peers;
 
 	lockdep_assert_held(&nn->lock);
 	if (!peers)
@@ -62,7 +62,7 @@ const struct npamp_peer_key *npamp_peer_find(struct npamp_net *nn, const u8 *key
 }
 
 /* Is that key still that peer's? */
-bool npamp_peer_is_listed(struct npamp_net *nn, const struct npamp_peer_info *info)
+static bool is_listed(struct npamp_net *nn, const struct npamp_peer_info *info)
 {
 	const struct npamp_peer_key *listed = npamp_peer_find(nn, info->key);
 
@@ -94,7 +94,7 @@ bool npamp_peer_has_address(struct npamp_net *nn, const char *name,
 	const struct npamp_prefix *prefix = NULL;
 
 	lockdep_assert_held(&nn->lock);
-	while ((prefix = next_match(nn->peers, prefix, addr)))
+	while ((prefix = next_match(nn->tcp->peers, prefix, addr)))
 		if (!name || !strcmp(prefix->name, name))
 			return true;
 	return false;
@@ -103,11 +103,11 @@ bool npamp_peer_has_address(struct npamp_net *nn, const char *name,
 /* ALPN comes before any key: the generation that every peer at @addr pins, or 0. */
 u8 npamp_peer_generation_at(struct npamp_net *nn, const struct sockaddr_npamp *addr)
 {
-	const struct npamp_prefix *prefix = next_match(nn->peers, NULL, addr);
+	const struct npamp_prefix *prefix = next_match(nn->tcp->peers, NULL, addr);
 	u8 generation = prefix ? prefix->generation : 0;
 
 	lockdep_assert_held(&nn->lock);
-	for (; prefix && generation; prefix = next_match(nn->peers, prefix, addr))
+	for (; prefix && generation; prefix = next_match(nn->tcp->peers, prefix, addr))
 		if (prefix->generation != generation)
 			return 0;
 	return generation;
@@ -115,7 +115,7 @@ u8 npamp_peer_generation_at(struct npamp_net *nn, const struct sockaddr_npamp *a
 
 size_t npamp_peer_key_count(const struct npamp_net *nn)
 {
-	return nn->peers ? nn->peers->key_count : 0;
+	return nn->tcp->peers ? nn->tcp->peers->key_count : 0;
 }
 
 void npamp_peers_free(struct npamp_peers *peers)
@@ -206,6 +206,16 @@ static int parse_peers(struct npamp_peers *peers, struct genl_info *info)
 	return 0;
 }
 
+static void end_revoked(struct npamp_net *nn)
+{
+	struct npamp_tcp *tcp;
+
+	lockdep_assert_held(&nn->lock);
+	list_for_each_entry(tcp, &nn->tcp->connections, list)
+		if (!is_listed(nn, &tcp->transport.peer))
+			npamp_tcp_end(tcp, NPAMP_R_KEY_REVOKED);
+}
+
 int npamp_peers_set_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	struct npamp_peers *peers = kzalloc(sizeof(*peers), GFP_KERNEL);
@@ -214,8 +224,8 @@ int npamp_peers_set_doit(struct sk_buff *skb, struct genl_info *info)
 
 	if (!err) {
 		mutex_lock(&nn->lock);
-		swap(nn->peers, peers);
-		npamp_tcp_end_revoked(nn);
+		swap(nn->tcp->peers, peers);
+		end_revoked(nn);
 		mutex_unlock(&nn->lock);
 	}
 	npamp_peers_free(peers);

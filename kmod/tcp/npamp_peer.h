@@ -6,7 +6,7 @@
 #include <linux/in6.h>
 #include <net/genetlink.h>
 
-#include "policy/npamp_net.h"
+#include "tcp/npamp_tcp_net.h"
 
 /* One key of a peer, with the settings of its entry. */
 struct npamp_peer_key {
@@ -17,7 +17,6 @@ struct npamp_peer_key {
 
 /* All of these need the namespace's lock. */
 const struct npamp_peer_key *npamp_peer_find(struct npamp_net *nn, const u8 *key);
-bool npamp_peer_is_listed(struct npamp_net *nn, const struct npamp_peer_info *info);
 bool npamp_peer_has_address(struct npamp_net *nn, const char *name,
 			    const struct sockaddr_npamp *addr);
 u8 npamp_peer_generation_at(struct npamp_net *nn, const struct sockaddr_npamp *addr);

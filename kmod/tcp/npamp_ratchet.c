@@ -4,9 +4,7 @@
 #include <linux/sched/mm.h>
 
 #include "proto/npamp_limits.h"
-#include "tcp/npamp_kem.h"
-#include "tcp/npamp_tcp.h"
-#include "tcp/npamp_tcp_tx.h"
+#include "tcp/npamp_answer.h"
 
 #define TLV_KEM_SHARE		0x0007
 #define TLV_KEM_CIPHERTEXT	0x0008
@@ -64,7 +62,7 @@ static int step_root(struct npamp_tcp *tcp, struct npamp_cipher *cipher)
 
 static int send_control(struct npamp_tcp *tcp, u16 type, struct npamp_span text)
 {
-	return npamp_tcp_answer(tcp, type, NPAMP_CHANNEL_CONTROL, text);
+	return npamp_answer_queue(tcp, type, NPAMP_CHANNEL_CONTROL, text);
 }
 
 static int send_request(struct npamp_tcp *tcp, struct npamp_rekem *ours)
@@ -261,6 +259,18 @@ static void start_round(struct npamp_tcp *tcp)
 		ratchet->ours = rekem_alloc(NPAMP_REKEM_GENERATE);
 }
 
+/* Put @tcp in line for the daemon, unless it has been torn down. */
+static void offer_job(struct npamp_tcp *tcp)
+{
+	struct npamp_net *nn = tcp->end->assoc->nn;
+
+	mutex_lock(&nn->lock);
+	if (!list_empty(&tcp->list) && list_empty(&tcp->ratchet.jobs))
+		list_add_tail(&tcp->ratchet.jobs, &nn->tcp->kem_jobs);
+	mutex_unlock(&nn->lock);
+	npamp_handshake_kick(nn);
+}
+
 static void advance_ratchet(struct work_struct *work)
 {
 	struct npamp_tcp *tcp = container_of(work, struct npamp_tcp, ratchet.work.work);
@@ -280,7 +290,7 @@ static void advance_ratchet(struct work_struct *work)
 	set_active_memcg(memcg);
 
 	if (has_job)
-		npamp_kem_offer(tcp);
+		offer_job(tcp);
 }
 
 /* Start a round now, or as soon after the last one as the peer would allow. */

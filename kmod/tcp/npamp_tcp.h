@@ -11,6 +11,7 @@
 #include "tcp/npamp_cipher.h"
 #include "tcp/npamp_control.h"
 #include "tcp/npamp_ratchet.h"
+#include "tcp/npamp_tcp_net.h"
 #include "tcp/npamp_tls.h"
 
 /* Frames on their way to or from TLS: @buf->data from @start up to @end. */
@@ -87,28 +88,8 @@ struct npamp_tcp {
 	unsigned long established;	/* jiffies at the hand-over */
 };
 
-/* What a handshake has found out about its connection. */
-struct npamp_tcp_setup {
-	struct socket *sock;
-	struct npamp_peer_info peer;
-	struct sockaddr_npamp remote;
-	const struct npamp_generation *generation;
-	bool server;
-	bool flow_control;
-};
-
-/* What the daemon hands over at its end. */
-struct npamp_tcp_keys {
-	bool server;
-	const u8 *master;
-	struct npamp_tls_setup tls;
-	struct npamp_span input;	/* TLS plaintext that it read beyond the handshake */
-};
-
 /* How long a worker waits for a shortage to pass. */
 #define NPAMP_RETRY_DELAY	(HZ / 10)
-
-extern struct workqueue_struct *npamp_wq;
 
 static inline struct npamp_tcp *npamp_tcp_of(struct npamp_transport *transport)
 {
@@ -124,16 +105,10 @@ static inline struct mem_cgroup *npamp_memcg_get(struct mem_cgroup *memcg)
 	return memcg;
 }
 
-struct npamp_tcp *npamp_tcp_alloc(struct npamp_net *nn, struct mem_cgroup *memcg,
-				  const struct npamp_tcp_keys *keys);
-void npamp_tcp_free_unused(struct npamp_tcp *tcp);
-void npamp_tcp_attach(struct npamp_tcp *tcp, struct npamp_sock *nsk,
-		      const struct npamp_tcp_setup *setup);
-void npamp_tcp_start(struct npamp_tcp *tcp);
 void npamp_tcp_kick(struct npamp_tcp *tcp);
 void npamp_tcp_input(struct npamp_tcp *tcp);
 void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason);
-void npamp_tcp_end_revoked(struct npamp_net *nn);
+void npamp_tcp_drop_output(struct npamp_tcp *tcp);
 
 static inline bool npamp_tcp_is_worker(struct npamp_tcp *tcp)
 {

@@ -6,10 +6,10 @@
 #include "proto/npamp_limits.h"
 #include "proto/npamp_wire.h"
 #include "socket/npamp_socket.h"
+#include "tcp/npamp_answer.h"
 #include "tcp/npamp_inet.h"
 #include "tcp/npamp_remote.h"
 #include "tcp/npamp_tcp_rx.h"
-#include "tcp/npamp_tcp_tx.h"
 
 #define READ_LEAST	SZ_512
 #define READ_MOST	SZ_128K
@@ -112,8 +112,8 @@ static noinline_for_stack int send_error(struct npamp_tcp *tcp, const struct npa
 	if (msg->payload_len)
 		memcpy(end, msg->payload, msg->payload_len);
 	end += msg->payload_len;
-	return npamp_tcp_answer(tcp, npamp_wire_frame_type(msg), NPAMP_CHANNEL_BRIDGE,
-				(struct npamp_span){ text, end - text });
+	return npamp_answer_queue(tcp, npamp_wire_frame_type(msg), NPAMP_CHANNEL_BRIDGE,
+				  (struct npamp_span){ text, end - text });
 }
 
 /* Returns 0, or the reason why the remote end is gone. */

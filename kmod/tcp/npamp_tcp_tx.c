@@ -5,11 +5,11 @@
 
 #include "proto/npamp_limits.h"
 #include "proto/npamp_wire.h"
+#include "tcp/npamp_answer.h"
 #include "tcp/npamp_remote.h"
 #include "tcp/npamp_tcp_tx.h"
 
-#define FRAME_OVERHEAD	(NPAMP_FRAME_HEADER + NPAMP_FRAME_TAG)
-#define UPDATE_SIZE	(FRAME_OVERHEAD + NPAMP_MARKER_LEN)
+#define UPDATE_SIZE	(NPAMP_FRAME_OVERHEAD + NPAMP_MARKER_LEN)
 /* TLS makes its records around the frames, in their buffer. */
 #define TLS_OVERHEAD	(NPAMP_TLS_HEADER + NPAMP_TLS_TRAILER)
 /* Frames are sealed this many octets at a time, and share TLS records. */
@@ -18,57 +18,6 @@
 #define BATCH_RESERVE	((NPAMP_CHANNELS + 1) * UPDATE_SIZE)
 /* A caller's turn, after which the worker goes on. */
 #define MAX_BATCHES	64
-
-struct npamp_answer {
-	struct list_head list;
-	u16 type;
-	u16 channel;
-	u32 len;
-	u8 text[];
-};
-
-/* Queue a frame that belongs to no exchange.  Returns 0, or why the remote end is gone. */
-int npamp_tcp_answer(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_span text)
-{
-	struct npamp_answer *answer;
-
-	lockdep_assert_held(&tcp->end->assoc->lock);
-	/* Nothing follows the last frame, and a peer cannot put it off. */
-	if (tcp->output != NPAMP_OUTPUT_OPEN || (tcp->closing && !tcp->end->queue.head))
-		return 0;
-	if (tcp->answer_size + FRAME_OVERHEAD + text.len > NPAMP_ANSWER_BUDGET)
-		return NPAMP_R_PEER_DEAF;
-	answer = kmalloc(struct_size(answer, text, text.len), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!answer)
-		return NPAMP_R_NO_MEMORY;
-	answer->type = type;
-	answer->channel = channel;
-	answer->len = text.len;
-	memcpy(answer->text, text.data, text.len);
-	list_add_tail(&answer->list, &tcp->answers);
-	tcp->answer_size += FRAME_OVERHEAD + text.len;
-	tcp->barrier.waiting += npamp_barrier_guards(type, channel);
-	tcp->end->news |= NPAMP_NEWS_INPUT;
-	return 0;
-}
-
-static void drop_answer(struct npamp_tcp *tcp, struct npamp_answer *answer)
-{
-	if (npamp_barrier_guards(answer->type, answer->channel))
-		npamp_barrier_release(&tcp->barrier);
-	tcp->answer_size -= FRAME_OVERHEAD + answer->len;
-	list_del(&answer->list);
-	kfree(answer);
-}
-
-void npamp_tcp_drop_answers(struct npamp_tcp *tcp)
-{
-	struct npamp_answer *answer, *next;
-
-	lockdep_assert_held(&tcp->end->assoc->lock);
-	list_for_each_entry_safe(answer, next, &tcp->answers, list)
-		drop_answer(tcp, answer);
-}
 
 /* What one batch may still take. */
 struct batch {
@@ -89,8 +38,8 @@ static u8 *append_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 
 	static_assert(sizeof(frame) <= NPAMP_FRAME_HEADER);
 	memcpy(header, &frame, sizeof(frame));
-	tcp->tx.end += FRAME_OVERHEAD + len;
-	batch->room -= FRAME_OVERHEAD + len;
+	tcp->tx.end += NPAMP_FRAME_OVERHEAD + len;
+	batch->room -= NPAMP_FRAME_OVERHEAD + len;
 	if (channel != NPAMP_CHANNEL_CONTROL)
 		tcp->control.sent += frame.len;
 	return header + NPAMP_FRAME_HEADER;
@@ -120,9 +69,10 @@ static void append_key_update(struct batch *batch, u16 channel)
 static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 {
 	u64 *frames = &batch->frames[npamp_channel_index(channel)];
+	size_t size = NPAMP_FRAME_OVERHEAD + len;
 	bool update = !*frames;
 
-	if (!has_room(batch, channel, update * UPDATE_SIZE + FRAME_OVERHEAD + len, update + 1))
+	if (!has_room(batch, channel, size + update * UPDATE_SIZE, 1 + update))
 		return NULL;
 	if (update)
 		append_key_update(batch, channel);
@@ -168,17 +118,17 @@ static void add_answers(struct batch *batch)
 
 		/* A connection that is closing needs no new root, and must not wait for one. */
 		if (tcp->closing && npamp_barrier_guards(answer->type, answer->channel)) {
-			drop_answer(tcp, answer);
+			npamp_answer_drop(tcp, answer);
 			continue;
 		}
 		if (must_wait(batch, answer))
 			continue;
-		if (UPDATE_SIZE + FRAME_OVERHEAD + answer->len > batch->room)
+		if (UPDATE_SIZE + NPAMP_FRAME_OVERHEAD + answer->len > batch->room)
 			return;
 		text = add_frame(batch, answer->type, answer->channel, answer->len);
 		if (text) {
 			memcpy(text, answer->text, answer->len);
-			drop_answer(tcp, answer);
+			npamp_answer_drop(tcp, answer);
 		}
 	}
 }
@@ -215,7 +165,7 @@ static void add_last_frame(struct batch *batch)
 	const struct npamp_last_frame *last = &batch->tcp->control.last_frame;
 	u8 *text;
 
-	if (batch->room < UPDATE_SIZE + FRAME_OVERHEAD + last->len)
+	if (batch->room < UPDATE_SIZE + NPAMP_FRAME_OVERHEAD + last->len)
 		return;
 	text = last->type ? add_frame(batch, last->type, last->channel, last->len) : NULL;
 	if (text)
@@ -226,7 +176,7 @@ static void add_last_frame(struct batch *batch)
 /* Enough for a first message of @len, and for all that is queued as far as a batch goes. */
 static size_t batch_size(struct npamp_tcp *tcp, size_t len)
 {
-	size_t size = len ? FRAME_OVERHEAD + len : 0, rest = tcp->answer_size;
+	size_t size = len ? NPAMP_FRAME_OVERHEAD + len : 0, rest = tcp->answer_size;
 	struct npamp_end *end = tcp->end;
 
 	if (len && end->queue.count > 1)
