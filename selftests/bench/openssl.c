@@ -51,7 +51,7 @@ static void connect_ends(void)
 
 static void take_turns(const struct work *work, long count, int side)
 {
-	size_t size = work->batch * work->size, got;
+	size_t size = work->batch * work->size, part;
 	static char *batch;
 
 	batch = batch ?: noise(size, 1);
@@ -59,8 +59,8 @@ static void take_turns(const struct work *work, long count, int side)
 		if (turn % 2 == side)
 			require(SSL_write(ends[side].ssl, batch, size) == size);
 		else
-			for (size_t at = 0; at < size; at += got)
-				require(SSL_read_ex(ends[side].ssl, batch + at, size - at, &got));
+			for (size_t at = 0; at < size; at += part)
+				require(SSL_read_ex(ends[side].ssl, batch + at, size - at, &part));
 	}
 }
 
