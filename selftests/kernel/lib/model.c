@@ -195,8 +195,10 @@ static bool produce(int number, bool upward, bool last)
 		flow->sent = msg.event_id;
 		flow->ended = msg.kind != NPAMP_EVENT;
 	}
-	return outcome > 0 || PROMISE(is_excusable(outcome) || (upward && is_refusal(outcome)),
-				      number);
+	/* In a session that the service has opened, the client's answers count as work. */
+	return outcome > 0 ||
+	       PROMISE(is_excusable(outcome) || (ex->protocol == NLIP && is_refusal(outcome)),
+		       number);
 }
 
 static bool repeat_an_event(int number)
