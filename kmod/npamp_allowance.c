@@ -47,6 +47,9 @@ void npamp_allowance_update(struct npamp_assoc *assoc)
 		if (!end->allowance)
 			continue;
 		beyond = atomic_long_read(&end->pool.charged) - READ_ONCE(end->sk->sk_sndbuf);
+		/* A transport has copied what it is sending out of the queue. */
+		if (assoc->transport)
+			beyond += atomic_long_read(&assoc->scratch.charged);
 		assoc->has_large |= beyond > 0;
 		if (beyond < 0 || !is_unattended(end))
 			beyond = 0;

@@ -118,6 +118,8 @@ void npamp_assoc_free(struct npamp_assoc *assoc)
 		npamp_table_destroy(&end->ids);
 		npamp_table_destroy(&end->cookies);
 		npamp_table_destroy(&end->handles);
+		if (end->unattended)
+			atomic_long_sub(end->unattended, end->allowance);
 		npamp_rule_release(end->decision.rule);
 		kfree(end->verdicts[0]);
 		kfree(end->verdicts[1]);

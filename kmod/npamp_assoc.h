@@ -71,11 +71,12 @@ struct npamp_end {
 	struct npamp_table cookies;		/* the same, by its own names */
 	struct npamp_table handles;		/* the other end's requests */
 	u64 last_handle;
-	u32 open;				/* its requests that count */
+	u64 short_refusal;			/* see record_once() */
+	u32 open;				/* how many of them max_exchanges counts */
 	u32 spare_count;
 	struct npamp_spare *spares[2];		/* exchanges to use again, by size */
 
-	/* npamp_judge() keeps these.  The last three are about the latest message. */
+	/* npamp_judge() keeps these.  The last three concern the latest message. */
 	struct npamp_verdicts *verdicts[2];	/* under its own rules, and its host's */
 	struct npamp_decision decision;		/* set only if it was refused or audited */
 	u32 retry_after_ms;
@@ -112,7 +113,7 @@ struct npamp_assoc {
 	bool has_spares;			/* and the timer is set for them */
 	bool has_large;				/* npamp_allowance_update() has work */
 	struct npamp_offer *service;		/* the listener's, if it came through one */
-	struct npamp_net *nn;			/* which counts it: that of its second end */
+	struct npamp_net *nn;			/* the service's, whose agreements apply */
 	struct npamp_end end[2];		/* the one that connected is first */
 	struct npamp_transport *transport;	/* if one end is remote; never changes */
 	const struct npamp_generation *generation;	/* likewise */

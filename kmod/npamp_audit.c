@@ -12,6 +12,7 @@ struct npamp_call {
 	u64 began;
 	u64 octets[2];			/* by role */
 	char protocol[NPAMP_NAME_SIZE];
+	bool unverified;		/* the target is only the sender's word */
 	u8 kind;
 	u8 effect;
 	u8 outcome;
@@ -52,6 +53,7 @@ static bool put_call(struct sk_buff *skb, const void *object)
 	       npamp_nl_put_octets(skb, NPAMP_A_CALL_METHOD, call->text, call->method_len) &&
 	       npamp_nl_put_octets(skb, NPAMP_A_CALL_TARGET, call->text + call->method_len,
 				   call->target_len) &&
+	       npamp_nl_put_flag(skb, NPAMP_A_CALL_UNVERIFIED, call->unverified) &&
 	       npamp_nl_put_u8(skb, NPAMP_A_CALL_EFFECT, call->effect) &&
 	       npamp_decision_put_nested(skb, NPAMP_A_CALL_RULE, &call->decision) &&
 	       !nla_put_u8(skb, NPAMP_A_CALL_OUTCOME, call->outcome) &&
@@ -99,6 +101,8 @@ noinline void npamp_audit_begin(struct npamp_end *from, struct npamp_exchange *e
 		call->began = npamp_assoc_now(from->assoc);
 		call->octets[NPAMP_REQUESTER] = msg->payload_len;
 		strscpy(call->protocol, carried ? carried->name : "", sizeof(call->protocol));
+		call->unverified = target.len && target.data == msg->scope &&
+				   !(msg->flags & NPAMP_F_TARGETED);
 		call->kind = msg->kind;
 		call->effect = max(msg->effect, from->judged_effect);
 		call->method_len = method.len;

@@ -38,12 +38,13 @@ static int check_receiver(const struct npamp_end *to, struct npamp_carriage carr
 	return msg->effect ? npamp_safety_check_ceiling(msg, to->opt->max_effect) : 0;
 }
 
-/* The rules come before @receiver, the verdict of the receiver's own checks. */
+/* The rules come before @receiver_refusal, the verdict of the receiver's own checks. */
 static int check_rules(struct npamp_end *from, struct npamp_carriage carriage,
-		       const struct npamp_work *work, struct npamp_msg *msg, int receiver)
+		       const struct npamp_work *work, struct npamp_msg *msg, int receiver_refusal)
 {
-	return npamp_judge_is_needed(from) ? npamp_judge(from, carriage, work, msg, receiver) :
-					     receiver;
+	if (!npamp_judge_is_needed(from))
+		return receiver_refusal;
+	return npamp_judge(from, carriage, work, msg, receiver_refusal);
 }
 
 /* In a session no method stands for what a message does. */
@@ -52,20 +53,23 @@ static struct npamp_span later_method(const struct npamp_exchange *ex, const str
 	return (struct npamp_span){ msg->method, ex->carriage.session ? 0 : msg->method_len };
 }
 
-/* A resume, or an event that can cause work.  @effect and @claim stand for its opener's. */
+/* A resume, or an event that can cause work.  @receiver_refusal is as for npamp_judge(). */
 static noinline int check_later_work(struct npamp_end *from, const struct npamp_exchange *ex,
-				     u8 effect, bool claim, struct npamp_msg *msg)
+				     struct npamp_msg *msg, int receiver_refusal)
 {
 	struct npamp_work work = { .method = later_method(ex, msg) };
+	bool opener = npamp_end_side(from) == ex->side || msg->kind == NPAMP_RESUME;
+	u8 floor = opener ? ex->effect : npamp_mapping_of(ex->carriage.mapping)->body_floor;
 	int reason;
 
 	reason = npamp_carriage_find_work(ex->carriage, &work, msg) ?:
-		 npamp_safety_assess_later(ex->carriage, &work, effect, claim, msg);
+		 npamp_safety_assess_later(ex->carriage, &work, floor, opener && ex->claim, msg);
 	if (msg->kind == NPAMP_RESUME) {
 		msg->target = npamp_exchange_target(ex).data;
 		msg->target_len = ex->target_len;
 	}
 	return reason ?: check_rules(from, ex->carriage, &work, msg,
+				     receiver_refusal ?:
 				     check_receiver(from->peer, ex->carriage, msg));
 }
 
@@ -119,10 +123,14 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 		 npamp_carriage_open(class, msg, &carriage, &work) ?:
 		 npamp_safety_assess(carriage, &work, msg) ?:
 		 check_rules(from, carriage, &work, msg,
-			     check_takes_work(to, msg) ?: check_receiver(to, carriage, msg)) ?:
-		 (msg->kind == NPAMP_NOTIFY ? 0 : npamp_exchange_open(from, carriage, msg, &ex));
+			     check_takes_work(to, msg) ?: check_receiver(to, carriage, msg));
 	if (reason)
 		return reason;
+	reason = msg->kind == NPAMP_NOTIFY ? 0 : npamp_exchange_open(from, carriage, msg, &ex);
+	if (reason) {
+		check_rules(from, carriage, &work, msg, NPAMP_JUDGE_REFUND);
+		return reason;
+	}
 	if (unlikely(msg->audited))
 		npamp_audit_begin(from, ex, work.method, msg);
 	if (!ex) {
@@ -169,12 +177,12 @@ static noinline int check_requester(struct npamp_end *from, struct npamp_exchang
 	}
 	if (msg->kind != NPAMP_EVENT && (msg->kind != NPAMP_END || !msg->payload_len))
 		return 0;
-	return check_later_work(from, ex, ex->effect, ex->claim, msg);
+	return check_later_work(from, ex, msg, 0);
 }
 
 /*
  * A service may be the one to open a session, if only by greeting first.
- * What its client then sends is no less a prompt.
+ * Its client's messages are judged all the same, as the prompts that they are.
  */
 static int check_responder(struct npamp_end *from, struct npamp_exchange *ex,
 			   struct npamp_msg *msg)
@@ -182,8 +190,7 @@ static int check_responder(struct npamp_end *from, struct npamp_exchange *ex,
 	if (!ex->carriage.session || npamp_end_side(from) || !msg->payload_len || msg->error ||
 	    from->sender.service->snp_type == NPAMP_ADDR_NONE)
 		return 0;
-	return check_later_work(from, ex, npamp_mapping_of(ex->carriage.mapping)->body_floor, false,
-				msg);
+	return check_later_work(from, ex, msg, 0);
 }
 
 /* A response, an error, an event or an end. */
@@ -288,13 +295,17 @@ static noinline int resume(struct npamp_end *from, struct npamp_party *consumer,
 		return NPAMP_R_RESUME_UNREAD;
 
 	reason = npamp_carriage_follow(ex->carriage, requester, msg) ?:
-		 check_later_work(from, ex, ex->effect, ex->claim, msg) ?:
-		 (over ? check_takes_work(to, msg) : 0) ?:
-		 (requester ? npamp_exchange_reopen(from, ex, msg) : 0);
+		 check_later_work(from, ex, msg, over ? check_takes_work(to, msg) : 0);
 	if (reason)
 		return reason;
+	reason = requester ? npamp_exchange_reopen(from, ex, msg) : 0;
+	if (reason) {
+		check_later_work(from, ex, msg, NPAMP_JUDGE_REFUND);
+		return reason;
+	}
 	if (msg->audited)
-		npamp_audit_begin(from, over ? ex : NULL, later_method(ex, msg), msg);
+		npamp_audit_begin(from, requester && !ex->audited ? ex : NULL,
+				  later_method(ex, msg), msg);
 	if (!npamp_end_is_local(to))
 		producer->resumed_at = npamp_stream_is_live(&producer->stream) ?
 				       producer->stream.last : U64_MAX;

@@ -415,10 +415,11 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
 
 	npamp_assoc_assert_locked(assoc);
+	/* A requester must not put off the count by keeping its own stream open. */
+	if (ex->running && !npamp_stream_is_live(&responder->stream))
+		count_outcome(assoc, ex);
 	if (!npamp_exchange_is_over(ex))
 		return;
-	if (ex->running)
-		count_outcome(assoc, ex);
 	if (ex->listed)
 		release_id(assoc, ex);
 	if (!requester->queued)

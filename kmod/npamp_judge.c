@@ -11,18 +11,19 @@ struct npamp_verdicts {
 	struct npamp_match_cache caches[NPAMP_RULE_LIMITS + 1];
 };
 
-/* One message before the rules.  It lasts for one RCU read-side critical section. */
-struct npamp_hearing {
+/* The state of judging one message.  It lasts for one RCU read-side critical section. */
+struct npamp_inquiry {
 	struct npamp_end *from;
 	struct npamp_question asked;
+	bool overrated;		/* it may reach several targets that each have a rate */
 	bool targeted;		/* a verdict took the message's word for its target */
 	unsigned int rated_count;
 	/* Each index of each namespace can give two rules with a rate. */
-	struct npamp_cited {
+	struct npamp_rule_ref {
 		const struct npamp_policy *policy;
 		u32 rule;
 		bool in_sandbox;
-	} decider, rated[8];
+	} decider, unsure, rated[8];
 };
 
 /* Under RCU: the catalog of the local @end for one of its agreements, or NULL. */
@@ -40,11 +41,11 @@ struct npamp_catalog *npamp_end_catalog(const struct npamp_end *end, unsigned in
  * The kernel reads no payload, so it knows what a message does only as far as the receiver has
  * promised to check.  A remote receiver has promised nothing.
  */
-static void weigh_checked(struct npamp_hearing *hearing, struct npamp_carriage carriage,
-			  const struct npamp_operation *op, const struct npamp_msg *msg)
+static void use_promise(struct npamp_inquiry *inquiry, struct npamp_carriage carriage,
+			const struct npamp_operation *op, const struct npamp_msg *msg)
 {
-	const struct npamp_end *to = hearing->from->peer;
-	struct npamp_question *asked = &hearing->asked;
+	const struct npamp_end *to = inquiry->from->peer;
+	struct npamp_question *asked = &inquiry->asked;
 	const struct npamp_catalog *catalog;
 	const struct npamp_carried *carried;
 	u8 listed;
@@ -63,96 +64,108 @@ static void weigh_checked(struct npamp_hearing *hearing, struct npamp_carriage c
 		return;
 	asked->reach = NPAMP_REACH_ONE;
 
-	catalog = op->floor ? NULL : npamp_end_catalog(to, carried - to->opt->carried);
+	catalog = npamp_end_catalog(to, carried - to->opt->carried);
 	listed = catalog ? npamp_catalog_effect(catalog, op->kind, asked->target) : 0;
-	if (!listed)
-		return;
-	asked->effect = max(asked->effect, listed);
-	asked->claim = false;
-	hearing->targeted = true;
+	inquiry->targeted = listed;
+	/* Querying or cancelling an action does not have the effect of invoking it. */
+	if (listed && (!op->floor || op->kind != NPAMP_TARGET_ACTION)) {
+		asked->effect = max(asked->effect, listed);
+		asked->claim = false;
+	}
 }
 
-static void note_rate(struct npamp_hearing *hearing, struct npamp_cited cited)
+static void note_rate(struct npamp_inquiry *inquiry, struct npamp_rule_ref ref)
 {
-	if (cited.rule != NPAMP_NO_RULE && cited.policy->rules[cited.rule]->rate)
-		hearing->rated[hearing->rated_count++] = cited;
+	if (ref.rule != NPAMP_NO_RULE && ref.policy->rules[ref.rule]->rate &&
+	    inquiry->asked.reach != NPAMP_REACH_HOUSEKEEPING)
+		inquiry->rated[inquiry->rated_count++] = ref;
 }
 
 /* Returns the rule that matches in one index, and notes the rates that count the message. */
-static __always_inline u32 consult_index(struct npamp_hearing *hearing, struct npamp_cited cited,
+static __always_inline u32 consult_index(struct npamp_inquiry *inquiry, struct npamp_rule_ref ref,
 					 struct npamp_verdicts *verdicts, enum npamp_rule_type type)
 {
 	struct npamp_match match;
 
-	if (!cited.policy->index[type].count)
+	if (!ref.policy->index[type].count)
 		return NPAMP_NO_RULE;
-	match = npamp_match_find(cited.policy, type, &verdicts->caches[type], &hearing->asked);
-	hearing->targeted |= match.targeted != NPAMP_NO_RULE;
-	cited.rule = match.rated;
-	note_rate(hearing, cited);
-	cited.rule = match.rule;
-	note_rate(hearing, cited);
+	match = npamp_match_find(ref.policy, type, &verdicts->caches[type], &inquiry->asked);
+	inquiry->targeted |= match.targeted != NPAMP_NO_RULE;
+	if (unlikely(match.rated[0] < match.rule)) {
+		ref.rule = match.rated[0];
+		note_rate(inquiry, ref);
+		/* Counting it against one of two would let it pass the other's rate. */
+		if (match.rated[1] < match.rule && !inquiry->overrated) {
+			inquiry->overrated = true;
+			inquiry->unsure = ref;
+		}
+	}
+	ref.rule = match.rule;
+	note_rate(inquiry, ref);
 	return match.rule;
 }
 
 /* Returns 0, or the reason for which the rules of @nn refuse the message. */
-static int consult(struct npamp_hearing *hearing, struct npamp_net *nn,
+static int consult(struct npamp_inquiry *inquiry, struct npamp_net *nn,
 		   struct npamp_verdicts *verdicts)
 {
-	struct npamp_cited cited = {
+	struct npamp_rule_ref ref = {
 		.policy = rcu_dereference(nn->policy),
-		.in_sandbox = nn != hearing->from->assoc->nn,
+		.in_sandbox = nn != inquiry->from->assoc->nn,
 	};
 
-	if (!cited.policy)
+	if (!ref.policy)
 		return 0;
-	if (unlikely(verdicts->generation != cited.policy->generation)) {
+	if (unlikely(verdicts->generation != ref.policy->generation)) {
 		memset(verdicts, 0, sizeof(*verdicts));
-		verdicts->generation = cited.policy->generation;
+		verdicts->generation = ref.policy->generation;
 	}
-	consult_index(hearing, cited, verdicts, NPAMP_RULE_LIMITS);
-	cited.rule = consult_index(hearing, cited, verdicts, NPAMP_RULE_DECIDES);
-	if (cited.rule == NPAMP_NO_RULE)
+	consult_index(inquiry, ref, verdicts, NPAMP_RULE_LIMITS);
+	ref.rule = consult_index(inquiry, ref, verdicts, NPAMP_RULE_DECIDES);
+	if (ref.rule == NPAMP_NO_RULE)
 		return 0;
-	hearing->decider = cited;
-	return npamp_rule_refusal(cited.policy->rules[cited.rule], &hearing->asked);
+	inquiry->decider = ref;
+	return npamp_rule_refusal(ref.policy->rules[ref.rule], &inquiry->asked);
 }
 
-static u32 spend_at(struct npamp_hearing *hearing, unsigned int at, int messages)
+static u32 spend_at(struct npamp_inquiry *inquiry, unsigned int at, int messages)
 {
-	const struct npamp_cited *cited = &hearing->rated[at];
+	const struct npamp_rule_ref *ref = &inquiry->rated[at];
 
-	return npamp_rate_spend(cited->policy->rules[cited->rule]->rate, hearing->asked.sender,
+	return npamp_rate_spend(ref->policy->rules[ref->rule]->rate, inquiry->asked.sender,
 				messages);
 }
 
-/* Take the message from every budget that counts it, or from none. */
-static int spend(struct npamp_hearing *hearing)
+static void refund(struct npamp_inquiry *inquiry, unsigned int budgets)
 {
-	if (hearing->asked.reach == NPAMP_REACH_HOUSEKEEPING)
-		return 0;
-	for (unsigned int at = 0; at < hearing->rated_count; at++) {
-		u32 wait = spend_at(hearing, at, 1);
+	while (budgets--)
+		spend_at(inquiry, budgets, -1);
+}
+
+/* Take the message from every budget that counts it, or from none. */
+static int spend(struct npamp_inquiry *inquiry)
+{
+	for (unsigned int at = 0; at < inquiry->rated_count; at++) {
+		u32 wait = spend_at(inquiry, at, 1);
 
 		if (likely(!wait))
 			continue;
-		hearing->decider = hearing->rated[at];
-		WRITE_ONCE(hearing->from->retry_after_ms, wait);
-		while (at--)
-			spend_at(hearing, at, -1);
+		inquiry->decider = inquiry->rated[at];
+		WRITE_ONCE(inquiry->from->retry_after_ms, wait);
+		refund(inquiry, at);
 		return NPAMP_R_RATE;
 	}
 	return 0;
 }
 
-static noinline void keep_decision(const struct npamp_hearing *hearing)
+static noinline void keep_decision(const struct npamp_inquiry *inquiry)
 {
-	const struct npamp_cited *cited = &hearing->decider;
-	struct npamp_end *from = hearing->from;
+	const struct npamp_rule_ref *ref = &inquiry->decider;
+	struct npamp_end *from = inquiry->from;
 
 	npamp_rule_release(from->decision.rule);
-	from->decision = npamp_policy_decision(cited->policy, cited->rule, cited->in_sandbox);
-	from->judged_effect = hearing->asked.effect;
+	from->decision = npamp_policy_decision(ref->policy, ref->rule, ref->in_sandbox);
+	from->judged_effect = inquiry->asked.effect;
 }
 
 /* Most sockets never meet a rule, so they get their caches only now. */
@@ -170,18 +183,19 @@ static noinline int allocate_verdicts(struct npamp_end *from)
 
 /*
  * Judge a message whose effect has been set: by the rules of its sender's namespace, and by
- * those of the host if that is a sandbox.  @receiver is what the receiver's own checks gave.
- * It is returned if the rules have nothing against the message, and no budget is spent unless
- * it is 0.  Returns a reason or a negative errno otherwise.
+ * those of the host if that is a sandbox.  Returns 0, a reason or a negative errno.
+ *
+ * @receiver_refusal is what the receiver's own checks gave.  It is returned if the rules have
+ * nothing against the message, and no budget is spent unless it is 0.
  */
 noinline __flatten int npamp_judge(struct npamp_end *from, struct npamp_carriage carriage,
 				   const struct npamp_work *work, struct npamp_msg *msg,
-				   int receiver)
+				   int receiver_refusal)
 {
 	const struct npamp_options *opt = npamp_end_options(from);
 	const struct npamp_carried *carried = npamp_options_find(opt, msg->protocol);
 	bool http = carriage.class == NPAMP_CARRIAGE_HTTP;
-	struct npamp_hearing hearing __uninitialized;
+	struct npamp_inquiry inquiry __uninitialized;
 	int reason;
 
 	npamp_assoc_assert_locked(from->assoc);
@@ -189,11 +203,13 @@ noinline __flatten int npamp_judge(struct npamp_end *from, struct npamp_carriage
 		return NPAMP_R_NO_AGREEMENT;
 	if (unlikely(!from->verdicts[0]) && allocate_verdicts(from))
 		return -ENOMEM;
-	hearing.from = from;
-	hearing.targeted = false;
-	hearing.rated_count = 0;
-	hearing.decider = (struct npamp_cited){ .rule = NPAMP_NO_RULE };
-	hearing.asked = (struct npamp_question){
+	msg->audited = npamp_audit_is_on(from);
+	inquiry.from = from;
+	inquiry.overrated = false;
+	inquiry.targeted = false;
+	inquiry.rated_count = 0;
+	inquiry.decider = (struct npamp_rule_ref){ .rule = NPAMP_NO_RULE };
+	inquiry.asked = (struct npamp_question){
 		.sender = &from->sender,
 		.protocol = carried->name,
 		.session_method = carriage.session ?
@@ -209,18 +225,23 @@ noinline __flatten int npamp_judge(struct npamp_end *from, struct npamp_carriage
 
 	rcu_read_lock();
 	if (npamp_carriage_is_checked(carriage))
-		weigh_checked(&hearing, carriage, work->op, msg);
-	reason = consult(&hearing, from->nn, from->verdicts[0]);
+		use_promise(&inquiry, carriage, work->op, msg);
+	reason = consult(&inquiry, from->nn, from->verdicts[0]);
 	if (!reason && from->nn != from->assoc->nn)
-		reason = consult(&hearing, from->assoc->nn, from->verdicts[1]);
-	reason = reason ?: receiver ?: spend(&hearing);
-	msg->audited = npamp_audit_is_on(from);
+		reason = consult(&inquiry, from->assoc->nn, from->verdicts[1]);
+	if (unlikely(inquiry.overrated) && !reason) {
+		inquiry.decider = inquiry.unsure;
+		reason = NPAMP_R_RULE_DENIED;
+	}
+	if (unlikely(receiver_refusal == NPAMP_JUDGE_REFUND))
+		refund(&inquiry, inquiry.rated_count);
+	reason = reason ?: receiver_refusal ?: spend(&inquiry);
 	if (unlikely(reason || msg->audited))
-		keep_decision(&hearing);
+		keep_decision(&inquiry);
 	rcu_read_unlock();
 
 	/* A resume has its opener's target, which was checked then. */
-	if (hearing.targeted && !http && msg->kind != NPAMP_RESUME)
+	if (inquiry.targeted && !http && msg->kind != NPAMP_RESUME)
 		msg->flags |= NPAMP_F_TARGETED;
 	return reason;
 }
@@ -233,10 +254,11 @@ static bool is_routine(enum npamp_reason reason)
 	       reason == NPAMP_R_SHUT_DOWN;
 }
 
-/* Put a message from @from in the history.  The kernel refused it just now, unless @reported. */
+/* Put a message in the history that was refused just now: by @reporter, or else by the kernel. */
 noinline void npamp_judge_record_refusal(struct npamp_end *from, const struct npamp_msg *msg,
-					 enum npamp_reason reason, bool reported)
+					 enum npamp_reason reason, const struct npamp_end *reporter)
 {
+	bool reported = reporter;
 	const struct npamp_carried *carried;
 	struct npamp_attempt attempt = {
 		.socket = from->socket_id,
@@ -258,7 +280,7 @@ noinline void npamp_judge_record_refusal(struct npamp_end *from, const struct np
 		swap(attempt.decision, from->decision);
 	if (!reported && (reason == NPAMP_R_CEILING || reason == NPAMP_R_UNLABELLED))
 		attempt.ceiling = from->peer->opt->max_effect;
-	if (from->assoc->service && !npamp_end_side(from))
+	if (from->assoc->service && !npamp_end_side(from) && reporter != from)
 		this_cpu_inc(from->assoc->service->counts->refused);
 	npamp_history_add(from->nn, &attempt, reason);
 }

@@ -14,11 +14,13 @@ static inline bool npamp_judge_is_needed(const struct npamp_end *from)
 
 struct npamp_catalog *npamp_end_catalog(const struct npamp_end *end, unsigned int slot);
 int npamp_judge(struct npamp_end *from, struct npamp_carriage carriage,
-		const struct npamp_work *work, struct npamp_msg *msg, int receiver);
+		const struct npamp_work *work, struct npamp_msg *msg, int receiver_refusal);
 void npamp_judge_record_refusal(struct npamp_end *from, const struct npamp_msg *msg,
-				enum npamp_reason reason, bool reported);
+				enum npamp_reason reason, const struct npamp_end *reporter);
 
-/* As npamp_judge()'s @receiver: only ask what the rules say, and spend no budget. */
+/* As npamp_judge()'s @receiver_refusal: only ask what the rules say, and spend no budget. */
 #define NPAMP_JUDGE_ONLY_ASK	(-ECANCELED)
+/* Likewise: the message passed the rules and then failed, so give back what it spent. */
+#define NPAMP_JUDGE_REFUND	(-EALREADY)
 
 #endif /* _NPAMP_JUDGE_H */

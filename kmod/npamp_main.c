@@ -9,6 +9,7 @@
 #include "netlink/npamp_netlink.h"
 #include "policy/npamp_agreement.h"
 #include "policy/npamp_history.h"
+#include "policy/npamp_monitor.h"
 #include "policy/npamp_reservation.h"
 #include "socket/npamp_calls.h"
 #include "socket/npamp_reason.h"
@@ -141,6 +142,7 @@ static void __net_exit npamp_net_exit(struct net *net)
 	npamp_reservation_free_all(&nn->exposures);
 	npamp_policy_free(rcu_dereference_protected(nn->policy, true));
 	npamp_history_free(nn);
+	npamp_monitor_detach_all(nn);
 	for (unsigned int kind = NPAMP_A_STATS_SOCKETS; kind <= NPAMP_A_STATS_BUFFERS; kind++)
 		WARN_ON_ONCE(npamp_net_count(nn, kind));
 	free_percpu(nn->stats);

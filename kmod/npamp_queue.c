@@ -22,7 +22,7 @@ static const struct npamp_item *item_of(const struct npamp_node *node)
 	return container_of(node, struct npamp_item, node);
 }
 
-/* The stream whose resumes a message of this kind is void after. */
+/* The stream whose epoch decides whether a message of this kind is stale. */
 static const struct npamp_stream *stream_of(struct npamp_party *reader, u8 kind)
 {
 	return kind == NPAMP_RESUME ? &reader->stream : &npamp_party_other(reader)->stream;

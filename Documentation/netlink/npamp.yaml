@@ -801,6 +801,10 @@ attribute-sets:
         name: response-bytes
         type: u64
         doc: Octets of payload to it.
+      -
+        name: unverified
+        type: flag
+        doc: No rule and no catalog has the target, so the receiver did not check it.
   -
     name: bucket
     attributes:
@@ -1109,6 +1113,7 @@ operations:
             - protocol
             - method
             - target
+            - listen
         reply:
           attributes:
             - position
@@ -1413,6 +1418,7 @@ operations:
           - duration-ns
           - request-bytes
           - response-bytes
+          - unverified
     -
       name: service-get
       doc: |

@@ -90,8 +90,9 @@ static void swap_lists(struct list_head *a, struct list_head *b)
 }
 
 /*
- * Sockets lose the old agreements and exposures before the old rules go, and gain the new ones
- * only after the new rules hold.  @config is left with the old state.
+ * Sockets lose the old agreements before the old rules go, and gain the new ones only after
+ * the new rules hold.  Exposures change first, and the lock keeps connect() out until the
+ * rules have changed too.  @config is left with the old state.
  */
 static int install(struct npamp_net *nn, struct npamp_config *config,
 		   struct netlink_ext_ack *extack)
@@ -108,6 +109,7 @@ static int install(struct npamp_net *nn, struct npamp_config *config,
 	}
 	swap_lists(&nn->agreements, &config->agreements);
 	npamp_carried_refresh_all(nn, false);
+	npamp_policy_keep_budgets(nn, config->policy);
 	config->policy = npamp_policy_replace(nn, config->policy);
 	npamp_carried_refresh_all(nn, true);
 	swap_lists(&nn->reservations, &config->reservations);

@@ -142,11 +142,14 @@ static int check(struct genl_info *info, const struct npamp_rule *message)
 	if (asked.by_path)
 		asked.target = npamp_span_before_query(asked.target);
 	policy = npamp_net_policy(nn);
-	if (policy)
+	if (info->attrs[NPAMP_A_RULE_LISTEN])
+		decision = npamp_policy_denies_listening(nn, &caller);
+	else if (policy)
 		decision = npamp_policy_decision(policy,
 						 npamp_match_find(policy, NPAMP_RULE_DECIDES,
 								  &cache, &asked).rule, false);
 	mutex_unlock(&nn->lock);
+	decision.in_sandbox = false;
 	err = npamp_nl_reply(info, npamp_decision_put, &decision);
 	npamp_rule_release(decision.rule);
 	return err;

@@ -79,7 +79,10 @@ static bool put_target(struct sk_buff *skb, const void *object)
 	       npamp_nl_put_u8(skb, NPAMP_A_TARGET_EFFECT, target->effect);
 }
 
-/* An offset is good only in the catalog that it came from, so one that is new starts over. */
+/*
+ * An offset is good only in the catalog that it came from.  The rest of one that has been
+ * replaced is left out, since starting over would let a service keep the listing from ending.
+ */
 static bool dump_catalog(struct sk_buff *skb, struct netlink_callback *cb, struct npamp_sock *nsk,
 			 unsigned int slot)
 {
@@ -89,16 +92,15 @@ static bool dump_catalog(struct sk_buff *skb, struct netlink_callback *cb, struc
 
 	catalog = rcu_dereference_protected(nsk->opt.offer->catalogs[slot],
 					    lockdep_is_held(&nsk->lock));
-	if (!catalog)
-		return true;
-	if (*serial != catalog->serial)
-		*at = 0;
-	*serial = catalog->serial;
-	for (; *at < catalog->size; *at += npamp_target_size(listed.target)) {
+	if (catalog && !*at)
+		*serial = catalog->serial;
+	while (catalog && *serial == catalog->serial && *at < catalog->size) {
 		listed.target = npamp_catalog_at(catalog, *at);
 		if (!npamp_nl_dump_one(skb, cb, put_target, &listed))
 			return false;
+		*at += npamp_target_size(listed.target);
 	}
+	*at = 0;
 	return true;
 }
 

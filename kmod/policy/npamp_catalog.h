@@ -45,7 +45,7 @@ static __always_inline u32 *npamp_catalog_slot(const struct npamp_catalog *catal
 		if (!*slot)
 			return slot;
 		target = npamp_catalog_at(catalog, *slot - 1);
-		if (target->kind == kind && npamp_name_equal(npamp_target_name(target), name))
+		if (target->kind == kind && npamp_span_equal(npamp_target_name(target), name))
 			return slot;
 	}
 }

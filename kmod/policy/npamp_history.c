@@ -87,12 +87,15 @@ static u8 keep_text(u8 *to, struct npamp_span text)
 }
 
 /*
- * Without the memory the refusal is still counted, but not remembered.  It is
- * not charged: a cgroup over its limit would sleep here under the namespace's lock.
+ * Without the memory the refusal is still counted, but not remembered.  The host's entries are
+ * not charged, so that no sender can keep its own out.  Any user can make other namespaces.
  */
-static struct npamp_refused *describe(const struct npamp_attempt *attempt, enum npamp_reason reason)
+static struct npamp_refused *describe(struct npamp_net *nn, const struct npamp_attempt *attempt,
+				      enum npamp_reason reason)
 {
-	struct npamp_refused *entry = kzalloc(sizeof(*entry), GFP_KERNEL | __GFP_NOWARN);
+	gfp_t gfp = nn->net->user_ns == &init_user_ns ? GFP_KERNEL | __GFP_NOWARN :
+							NPAMP_GFP_UNTHROTTLED;
+	struct npamp_refused *entry = kzalloc(sizeof(*entry), gfp);
 	const struct npamp_sender *sender = &attempt->sender;
 	const struct npamp_msg *msg = attempt->msg;
 
@@ -190,9 +193,9 @@ static void record(struct npamp_net *nn, struct npamp_refused *entry)
 void npamp_history_add(struct npamp_net *nn, const struct npamp_attempt *attempt,
 		       enum npamp_reason reason)
 {
-	record(nn, describe(attempt, reason));
+	record(nn, describe(nn, attempt, reason));
 	if (attempt->host)
-		record(attempt->host, describe(attempt, reason));
+		record(attempt->host, describe(attempt->host, attempt, reason));
 	npamp_rule_release(attempt->decision.rule);
 }
 

@@ -11,7 +11,9 @@
 #include "policy/npamp_match.h"
 #include "proto/npamp_path.h"
 
-static const struct npamp_match no_match = { NPAMP_NO_RULE, NPAMP_NO_RULE, NPAMP_NO_RULE, 0 };
+static const struct npamp_match no_match = {
+	NPAMP_NO_RULE, { NPAMP_NO_RULE, NPAMP_NO_RULE }, NPAMP_NO_RULE, 0
+};
 
 static bool covers(const struct npamp_rule *rule, const struct npamp_question *asked)
 {
@@ -24,8 +26,16 @@ static struct npamp_span session_method(const struct npamp_question *asked)
 	return (struct npamp_span){ asked->session_method, strlen(asked->session_method) };
 }
 
-/* Weigh rule @at, whose target the message may reach.  Returns true if that ends the search. */
-static bool weigh_doubtful(const struct npamp_policy *policy, u32 at,
+static void add_rated(struct npamp_match *match, u32 at)
+{
+	if (at < match->rated[0])
+		swap(at, match->rated[0]);
+	if (at != match->rated[0])
+		match->rated[1] = min(match->rated[1], at);
+}
+
+/* Apply rule @at, whose target the message may reach.  Returns true if the rule refuses it. */
+static bool refuses_unsure(const struct npamp_policy *policy, u32 at,
 			   const struct npamp_question *asked, struct npamp_match *match)
 {
 	const struct npamp_rule *rule = policy->rules[at];
@@ -33,7 +43,7 @@ static bool weigh_doubtful(const struct npamp_policy *policy, u32 at,
 	if (npamp_rule_refusal(rule, asked))
 		return true;
 	if (rule->rate)
-		match->rated = min(match->rated, at);
+		add_rated(match, at);
 	return false;
 }
 
@@ -48,10 +58,10 @@ static bool matches_unnamed(const struct npamp_policy *policy, u32 at,
 	if (asked->reach == NPAMP_REACH_HOUSEKEEPING)
 		return rule->max_effect;
 	if (asked->reach == NPAMP_REACH_ANY)
-		return weigh_doubtful(policy, at, asked, match);
+		return refuses_unsure(policy, at, asked, match);
 	if (match->targeted == NPAMP_NO_RULE)
 		match->targeted = at;
-	match->run += at == match->targeted + match->run;
+	match->own_count += at == match->targeted + match->own_count;
 	return false;
 }
 
@@ -110,10 +120,13 @@ static void add_method(const struct npamp_policy *policy, const struct npamp_ind
 						    &cache->evictions);
 
 	match->rule = min(match->rule, own->rule);
-	match->rated = min(match->rated, own->rated);
+	if (own->rated[0] != NPAMP_NO_RULE) {
+		add_rated(match, own->rated[0]);
+		add_rated(match, own->rated[1]);
+	}
 	if (own->targeted < match->targeted) {
 		match->targeted = own->targeted;
-		match->run = own->run;
+		match->own_count = own->own_count;
 	}
 }
 
@@ -150,16 +163,16 @@ static __always_inline void add_target(const struct npamp_policy *policy,
 {
 	u32 at = *npamp_policy_chain(policy, index, NPAMP_BY_TARGET, target);
 
-	if (at < match->rule && at - match->targeted >= match->run)
+	if (at < match->rule && at - match->targeted >= match->own_count)
 		at = first_covering(policy, at, cache, asked);
 	for (; at < match->rule; at = policy->next[NPAMP_BY_TARGET][at]) {
 		const struct npamp_rule *rule = policy->rules[at];
 
-		if (at - match->targeted >= match->run && !covers_method(rule, asked))
+		if (at - match->targeted >= match->own_count && !covers_method(rule, asked))
 			continue;
 		/* A name matches exactly, but many servers take a path in any letter case. */
-		if (npamp_name_equal(rule->keys[NPAMP_BY_TARGET], target) ||
-		    (asked->by_path && weigh_doubtful(policy, at, asked, match))) {
+		if (npamp_span_equal(rule->keys[NPAMP_BY_TARGET], target) ||
+		    (asked->by_path && refuses_unsure(policy, at, asked, match))) {
 			match->rule = at;
 			return;
 		}
@@ -227,7 +240,5 @@ struct npamp_match npamp_match_find(const struct npamp_policy *policy, enum npam
 		add_target(policy, index, cache, asked, asked->target, &match);
 	else if (!add_path(policy, index, cache, asked, &match))
 		match = match_ambiguous(policy, index, cache, *asked);
-	if (match.rated > match.rule)
-		match.rated = NPAMP_NO_RULE;
 	return match;
 }

@@ -32,12 +32,12 @@ struct npamp_question {
 	bool by_path;
 };
 
-/* Each number is a rule's, or NPAMP_NO_RULE. */
+/* Each number is a rule's, or NPAMP_NO_RULE.  Only those before @rule count. */
 struct npamp_match {
 	u32 rule;	/* the first that matches */
-	u32 rated;	/* one with a rate, for a target that the message may or may not reach */
+	u32 rated[2];	/* the first two with a rate on a target that the message may reach */
 	u32 targeted;	/* the first for this sender that names any target */
-	u32 run;	/* how many rules from @targeted on are all for this sender */
+	u32 own_count;	/* how many rules from @targeted on are all for this sender */
 };
 
 /*

@@ -19,15 +19,20 @@ struct npamp_stats {
 
 /* A netlink socket that is sent events. */
 struct npamp_monitor {
+	struct sock *sk;	/* held */
 	u32 portid;
 	u32 last_event;
 	bool audits;	/* it gets calls and refusals, and nothing else */
 };
 
 /*
+ * The module's mutexes are taken in this order: a sandbox's npamp_net.lock, its host's,
+ * npamp_end.read_lock, npamp_tcp.rx_lock, npamp_tcp.tx_lock, npamp_assoc.lock, npamp_sock.lock,
+ * @history_lock, @monitor_lock.  The comment on each structure says what its lock covers.
+ *
  * @lock covers this structure, except as noted: the configuration, and which sockets and
  * names there are.  No message takes it.  Every socket holds its namespace.  A sandbox is a
- * namespace that has a @host, and its lock is taken before the host's.
+ * namespace that has a @host.
  */
 struct npamp_net {
 	struct mutex lock;		/* see above */
@@ -50,7 +55,6 @@ struct npamp_net {
 
 	struct npamp_tcp_net *tcp;	/* all that is between hosts; never changes */
 
-	/* These two locks come after all others, in this order. */
 	struct mutex history_lock;	/* covers the next three */
 	struct list_head history;
 	unsigned int history_count;

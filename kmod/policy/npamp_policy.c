@@ -66,6 +66,28 @@ static void link_chains(struct npamp_policy *policy)
 	}
 }
 
+/* A rule that stays the same keeps its budgets, or each reload would lift every rate. */
+void npamp_policy_keep_budgets(struct npamp_net *nn, struct npamp_policy *policy)
+{
+	const struct npamp_policy *old = npamp_net_policy(nn);
+	struct npamp_table rated;
+
+	npamp_table_init(&rated, true);
+	for (u32 i = 0; old && i < old->count; i++)
+		if (old->rules[i]->rate)
+			npamp_table_add(&rated, &old->rules[i]->digest);
+	for (u32 i = 0; i < policy->count; i++) {
+		struct npamp_link *same = npamp_table_find(&rated, policy->rules[i]->digest.key);
+
+		if (!same)
+			continue;
+		npamp_table_del(&rated, same);
+		npamp_rule_release(policy->rules[i]);
+		policy->rules[i] = npamp_rule_hold(container_of(same, struct npamp_rule, digest));
+	}
+	npamp_table_destroy(&rated);
+}
+
 /* Returns the old policy, to retire after unlocking. */
 struct npamp_policy *npamp_policy_replace(struct npamp_net *nn, struct npamp_policy *policy)
 {

@@ -44,7 +44,7 @@ static __always_inline u32 *npamp_policy_chain(const struct npamp_policy *policy
 		u32 *first = &index->first[by][at & policy->mask];
 
 		if (*first == NPAMP_NO_RULE ||
-		    npamp_name_equal(policy->rules[*first]->keys[by], key) ||
+		    npamp_span_equal(policy->rules[*first]->keys[by], key) ||
 		    npamp_text_same_letters(policy->rules[*first]->keys[by], key))
 			return first;
 	}
@@ -62,6 +62,7 @@ static inline struct npamp_decision npamp_policy_decision(const struct npamp_pol
 
 struct npamp_policy *npamp_policy_alloc(size_t count);
 void npamp_policy_free(struct npamp_policy *policy);
+void npamp_policy_keep_budgets(struct npamp_net *nn, struct npamp_policy *policy);
 struct npamp_policy *npamp_policy_replace(struct npamp_net *nn, struct npamp_policy *policy);
 void npamp_policy_retire(struct npamp_policy *policy);
 

@@ -4,6 +4,7 @@
 #include "policy/npamp_genl.h"
 #include "policy/npamp_rule.h"
 #include "proto/npamp_path.h"
+#include "proto/npamp_text.h"
 
 const struct nla_policy npamp_rule_policy[NPAMP_A_RULE_MAX + 1] = {
 	[NPAMP_A_RULE_POSITION] = NLA_POLICY_MIN(NLA_U32, 1),
@@ -58,8 +59,8 @@ static int parse_target(struct npamp_rule *rule, char *room, const struct nlattr
 	*key = rule->target;
 	if (!attr)
 		return 0;
-	if (!key->len)
-		return NPAMP_NL_FAIL(extack, attr, "a target is not empty", EINVAL);
+	if (!key->len || !npamp_text_is_utf8(*key))
+		return NPAMP_NL_FAIL(extack, attr, "a target is UTF-8, and not empty", EINVAL);
 	if (*key->data != '/')
 		return 0;
 	*key = (struct npamp_span){ room, npamp_path_decode(rule->target, path) };
@@ -140,6 +141,17 @@ static int parse_verdict(struct npamp_rule *rule, struct nlattr **attrs,
 	return 0;
 }
 
+/* Two rules that say the same have the same digest.  It is keyed, so no others do. */
+static u64 digest_of(struct nlattr **attrs)
+{
+	u64 parts[NPAMP_A_RULE_MAX + 1] = {};
+
+	for (int type = NPAMP_A_RULE_POSITION + 1; type <= NPAMP_A_RULE_MAX; type++)
+		if (attrs[type])
+			parts[type] = npamp_table_hash(nla_data(attrs[type]), nla_len(attrs[type]));
+	return npamp_table_hash(parts, sizeof(parts));
+}
+
 static size_t text_size(const struct nlattr *attr)
 {
 	return attr ? nla_len(attr) : 0;
@@ -159,6 +171,7 @@ struct npamp_rule *npamp_rule_parse(struct nlattr **attrs, bool verdict,
 	if (!rule)
 		return ERR_PTR(-ENOMEM);
 	refcount_set(&rule->refs, 1);
+	rule->digest.key = digest_of(attrs);
 	text = copy_text(&rule->cgroup, rule->text, cgroup);
 	text = copy_text(&rule->keys[NPAMP_BY_METHOD], text, method);
 	text = copy_text(&rule->target, text, target);

@@ -7,6 +7,7 @@
 #include <net/genetlink.h>
 
 #include "policy/npamp_rate.h"
+#include "policy/npamp_table.h"
 #include "proto/npamp_msg.h"
 
 /* The two things by which rules are looked up. */
@@ -38,6 +39,7 @@ struct npamp_rule {
 	struct sockaddr_npamp service;
 	char peer[NPAMP_NAME_SIZE];
 	char protocol[NPAMP_NAME_SIZE];
+	struct npamp_link digest;	/* of all the above; linked only while a policy is replaced */
 	char text[];		/* what the spans point at, each with a NUL */
 };
 

@@ -71,7 +71,7 @@ void npamp_table_grow(struct npamp_table *table)
 	npamp_table_destroy(&old);
 }
 
-/* It is empty. */
+/* Free the buckets of a table that is empty. */
 void npamp_table_shrink(struct npamp_table *table)
 {
 	npamp_table_destroy(table);

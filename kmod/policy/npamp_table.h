@@ -27,7 +27,7 @@ struct npamp_table {
 	struct npamp_link *only;	/* the one bucket of a small table */
 	u32 size;			/* in buckets */
 	u32 count;
-	bool prehashed;			/* keys come from one of the next two */
+	bool prehashed;			/* its keys are hashed or scrambled already */
 };
 
 extern u64 npamp_table_secret[2];

@@ -17,7 +17,10 @@
 #define OP(name, floor, pattern, reach, kind) \
 	{ name, sizeof(name) - 1, floor, NPAMP_PATTERN_##pattern, NPAMP_REACH_##reach, kind }
 
-static const struct npamp_operation no_operations[] = { {} };
+/* No name is longer, so a search stops here at the latest. */
+#define LAST	{ .len = U8_MAX }
+
+static const struct npamp_operation no_operations[] = { LAST };
 
 /* CC-HTTP, section 8.1 */
 static const struct npamp_operation http_operations[] = {
@@ -29,7 +32,7 @@ static const struct npamp_operation http_operations[] = {
 	OP("TRACE", READ_ONLY, SINGLE, ONE, 0),
 	OP("DELETE", IDEMPOTENT, SINGLE, ONE, 0),
 	OP("OPTIONS", READ_ONLY, SINGLE, ONE, 0),
-	{}
+	LAST
 };
 
 /*
@@ -69,7 +72,7 @@ static const struct npamp_operation lmos_operations[] = {
 	OP("unobserveAllProperties", IDEMPOTENT, UNSUBSCRIBE, ANY, PROPERTY),
 	OP("readMultipleProperties", READ_ONLY, SINGLE, ANY, PROPERTY),
 	OP("writeMultipleProperties", IDEMPOTENT, SINGLE, ANY, PROPERTY),
-	{}
+	LAST
 };
 
 /* The MCP mapping, section 6.1, with the notifications and the methods of newer revisions */
@@ -109,7 +112,7 @@ static const struct npamp_operation mcp_operations[] = {
 	OP("notifications/elicitation/complete", READ_ONLY, REPLY, HOUSEKEEPING, 0),
 	OP("notifications/resources/list_changed", READ_ONLY, REPLY, HOUSEKEEPING, 0),
 	OP("notifications/subscriptions/acknowledged", READ_ONLY, REPLY, HOUSEKEEPING, 0),
-	{}
+	LAST
 };
 
 const struct npamp_mapping npamp_mappings[__NPAMP_CLASS_COUNT] = {
@@ -183,19 +186,33 @@ unsigned int npamp_mapping_class(const char *name)
 	return 0;
 }
 
+static struct npamp_span name_of(const struct npamp_operation *op)
+{
+	return (struct npamp_span){ (const u8 *)op->name, op->len };
+}
+
+static noinline const struct npamp_operation *find_in_any_case(const struct npamp_operation *op,
+							       struct npamp_span wanted)
+{
+	for (; op->len == wanted.len; op++)
+		if (npamp_text_same_letters(name_of(op), wanted))
+			return op;
+	return NULL;
+}
+
 /* Returns NULL for a method that the mapping does not know. */
 const struct npamp_operation *npamp_operation_find(const struct npamp_mapping *mapping,
 						   const void *name, unsigned int len)
 {
+	const struct npamp_operation *first = mapping->operations;
 	struct npamp_span wanted = { name, len };
 
-	/* The row that ends the list has the length 0, which wraps round here. */
-	for (const struct npamp_operation *op = mapping->operations; op->len - 1U < len; op++) {
-		struct npamp_span known = { (const u8 *)op->name, op->len };
-
-		if (mapping->flags & NPAMP_MAPPING_EXACT_CASE ? npamp_span_equal(known, wanted) :
-		    npamp_text_same_letters(known, wanted))
+	if (len >= U8_MAX)
+		return NULL;
+	while (first->len < len)
+		first++;
+	for (const struct npamp_operation *op = first; op->len == len; op++)
+		if (npamp_span_equal(name_of(op), wanted))
 			return op;
-	}
-	return NULL;
+	return mapping->flags & NPAMP_MAPPING_EXACT_CASE ? NULL : find_in_any_case(first, wanted);
 }

@@ -75,9 +75,28 @@ struct npamp_span {
 
 #define NPAMP_SPAN(text)	{ (const u8 *)text, sizeof(text) - 1 }
 
+/* All of a span that is shorter than a word, and not empty. */
+static inline u64 npamp_span_short(struct npamp_span span)
+{
+	if (span.len < sizeof(u32))
+		return span.data[0] | span.data[span.len / 2] << 8 | span.data[span.len - 1] << 16;
+	return (u64)get_unaligned_le32(span.data + span.len - sizeof(u32)) << 32 |
+	       get_unaligned_le32(span.data);
+}
+
+/* Most spans are names of a word or two, for which a call would cost more than comparing. */
 static inline bool npamp_span_equal(struct npamp_span a, struct npamp_span b)
 {
-	return a.len == b.len && (!a.len || (*a.data == *b.data && !memcmp(a.data, b.data, a.len)));
+	size_t last = a.len - sizeof(u64);
+
+	if (a.len != b.len)
+		return false;
+	if (a.len < sizeof(u64))
+		return !a.len || npamp_span_short(a) == npamp_span_short(b);
+	for (size_t at = 0; at < last; at += sizeof(u64))
+		if (get_unaligned_le64(a.data + at) != get_unaligned_le64(b.data + at))
+			return false;
+	return get_unaligned_le64(a.data + last) == get_unaligned_le64(b.data + last);
 }
 
 /* Ids and methods are mostly one or two words, which a call would cost more than. */

@@ -23,10 +23,16 @@ typedef __u64 u64;
 #define BIT(n)		(1UL << (n))
 #define READ_ONCE(x)	(x)
 #define __aligned(n)	__attribute((aligned(n)))
+#define noinline
 #define noinline_for_stack
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof(*(a)))
 #endif
+
+static inline u32 get_unaligned_le32(const u8 *p)
+{
+	return p[0] | p[1] << 8 | p[2] << 16 | (u32)p[3] << 24;
+}
 
 static inline u64 get_unaligned_le64(const u8 *p)
 {

@@ -19,10 +19,8 @@ static inline u8 npamp_text_lower(u8 c)
 /* Are they the same but for ASCII's letter case?  strncasecmp() goes by a locale or Latin-1. */
 static inline bool npamp_text_same_letters(struct npamp_span a, struct npamp_span b)
 {
-	if (a.len != b.len || (a.len && ((*a.data ^ *b.data) & ~0x20)))
+	if (a.len != b.len)
 		return false;
-	if (npamp_span_equal(a, b))
-		return true;
 	for (u32 i = 0; i < a.len; i++)
 		if (npamp_text_lower(a.data[i]) != npamp_text_lower(b.data[i]))
 			return false;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The system calls, for the table of operations in npamp_family.c. */
+/* The system calls, for the table of operations in npamp_main.c. */
 #ifndef _NPAMP_CALLS_H
 #define _NPAMP_CALLS_H
 

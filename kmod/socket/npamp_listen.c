@@ -6,12 +6,18 @@
 
 #include "socket/npamp_calls.h"
 
-/* Catalogs that the socket has been given already move to *@offer, which takes their place. */
+/* *@offer takes the place of the socket's own, whose connections may still be reading that. */
 static void install_offer(struct npamp_sock *nsk, struct npamp_offer **offer)
 {
-	if (nsk->opt.offer)
-		for (unsigned int slot = 0; slot < NPAMP_MAX_PROTOCOLS; slot++)
-			swap((*offer)->catalogs[slot], nsk->opt.offer->catalogs[slot]);
+	for (unsigned int slot = 0; nsk->opt.offer && slot < NPAMP_MAX_PROTOCOLS; slot++) {
+		struct npamp_catalog *catalog;
+
+		catalog = rcu_dereference_protected(nsk->opt.offer->catalogs[slot],
+						    lockdep_is_held(&nsk->lock));
+		if (catalog)
+			refcount_inc(&catalog->refs);
+		RCU_INIT_POINTER((*offer)->catalogs[slot], catalog);
+	}
 	swap(nsk->opt.offer, *offer);
 }
 

@@ -126,21 +126,24 @@ int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel)
 /*
  * An end that shuts down having sent nothing may still want to listen, which
  * takes a session.  If that is refused, there is nothing to listen to.
+ * This function takes the lock itself, since it allocates first.
  */
 void npamp_plain_open_silent(struct npamp_end *from)
 {
 	struct npamp_parcel parcel = {};
 
-	if (!npamp_end_is_plain(from) || !mapping_of(from)->session_method ||
-	    state_of(from)->opened)
+	if (!npamp_end_is_plain(from) || !mapping_of(from)->session_method)
 		return;
 	parcel.buf = npamp_buffer_alloc(&from->pool, NPAMP_SLOT_SIZE);
 	if (!parcel.buf)
 		return;
 	parcel.slot = parcel.buf->data;
 	npamp_msg_set_body(&parcel.msg, parcel.buf->data + NPAMP_SLOT_SIZE);
-	npamp_plain_send(from, &parcel);
+	npamp_assoc_lock(from->assoc);
+	if (npamp_end_is_plain(from) && !state_of(from)->opened)
+		npamp_plain_send(from, &parcel);
 	npamp_buffer_put(parcel.buf);
+	npamp_assoc_unlock(from->assoc);
 }
 
 static bool ends_session(const struct npamp_end *end, const struct npamp_msg *msg)

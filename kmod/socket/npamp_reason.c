@@ -127,14 +127,18 @@ struct npamp_refusal npamp_reason_of_error(const struct npamp_msg *error)
 /* Leave @refusal for NPAMP_REFUSAL, and return the value for the failing call. */
 int npamp_refuse_with(struct sock *sk, struct npamp_refusal refusal)
 {
+	const struct npamp_end *end = npamp_sock_end(sk);
 	s64 packed;
 
 	static_assert(sizeof(packed) == sizeof(refusal));
 	memcpy(&packed, &refusal, sizeof(packed));
 	atomic64_set(&npamp_sk(sk)->refusal, packed);
 	/* That is only how a reader learns that it needs a larger buffer. */
-	if (refusal.reason != NPAMP_R_BUFFER_SMALL)
-		npamp_count_refusal(npamp_net(sk), refusal.reason);
+	if (refusal.reason == NPAMP_R_BUFFER_SMALL)
+		return -refusal.sys_errno;
+	npamp_count_refusal(npamp_net(sk), refusal.reason);
+	if (end && end->assoc->nn != end->nn)
+		npamp_count_refusal(end->assoc->nn, refusal.reason);
 	return -refusal.sys_errno;
 }
 
@@ -153,6 +157,8 @@ int npamp_refuse_attempt(struct npamp_sock *nsk, struct npamp_attempt *attempt,
 	attempt->host = nn->host;
 	attempt->sender.netns = npamp_net_sandbox_id(nn);
 	npamp_history_add(nn, attempt, reason);
+	if (nn->host && !nsk->end)
+		npamp_count_refusal(nn->host, reason);
 	return npamp_refuse(&nsk->sk, reason);
 }
 

@@ -96,7 +96,7 @@ static int report(struct npamp_sock *nsk, const struct npamp_report *given)
 		return report_unconnected(nsk, &msg, given->reason);
 
 	npamp_assoc_lock(end->assoc);
-	npamp_judge_record_refusal(own ? end : end->peer, &msg, given->reason, true);
+	npamp_judge_record_refusal(own ? end : end->peer, &msg, given->reason, end);
 	npamp_assoc_unlock(end->assoc);
 	return 0;
 }

@@ -22,6 +22,24 @@ static int wait_for_room(struct npamp_end *end, long *timeo)
 	return npamp_sock_wait(sk_sleep(end->sk), npamp_end_await_room(end, false), timeo);
 }
 
+/*
+ * A refusal that ends a short send is recorded then, or a sender could try the rules unseen.
+ * Sending the rest again, which gives the errno, does not record it a second time.
+ */
+static noinline void record_once(struct npamp_end *end, const struct npamp_msg *msg, int reason,
+				 bool short_send)
+{
+	u64 parts[] = {
+		reason, npamp_table_hash(msg->method, msg->method_len),
+		npamp_table_hash(msg->target, msg->target_len)
+	};
+	u64 sum = npamp_table_hash(parts, sizeof(parts));
+
+	if (sum != end->short_refusal)
+		npamp_judge_record_refusal(end, msg, reason, NULL);
+	end->short_refusal = short_send ? sum : 0;
+}
+
 /* Under the association's lock: turn what the bridge returned into an errno. */
 static noinline int refuse(struct npamp_end *end, const struct npamp_msg *msg, int reason)
 {
@@ -29,7 +47,7 @@ static noinline int refuse(struct npamp_end *end, const struct npamp_msg *msg, i
 
 	if (reason <= 0)
 		return reason;
-	npamp_judge_record_refusal(end, msg, reason, false);
+	record_once(end, msg, reason, false);
 	refusal = npamp_reason_refusal(reason);
 	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY || reason == NPAMP_R_RATE)
 		refusal.flags = NPAMP_F_RETRY_SAFE;
@@ -171,6 +189,8 @@ static noinline __flatten int pass_records(struct npamp_end *end, const struct w
 			break;
 		at += size;
 	}
+	if (unlikely(reason > 0) && (at || win->follows))
+		record_once(end, &parcel.msg, reason, true);
 	if (at || win->follows)
 		ret = min(at, len);
 	else if (reason)

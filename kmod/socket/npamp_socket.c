@@ -181,9 +181,9 @@ int npamp_shutdown(struct socket *sock, int how)
 	if (!end)
 		return npamp_listener_stop(npamp_sk(sock->sk), how);
 
-	npamp_assoc_lock(end->assoc);
 	if (how == SHUT_WR)
 		npamp_plain_open_silent(end);
+	npamp_assoc_lock(end->assoc);
 	/* SHUT_RD, SHUT_WR and SHUT_RDWR are one less than their masks. */
 	npamp_ending_shutdown(end, how + 1);
 	npamp_assoc_unlock(end->assoc);

@@ -135,7 +135,7 @@ static int note_refusal(struct npamp_end *from, const struct npamp_msg *msg, int
 	if (reason < 0)
 		reason = NPAMP_R_NO_MEMORY;
 	npamp_count_refusal(from->assoc->nn, reason);
-	npamp_judge_record_refusal(from, msg, reason, false);
+	npamp_judge_record_refusal(from, msg, reason, NULL);
 	return reason;
 }
 

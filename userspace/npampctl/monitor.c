@@ -77,7 +77,8 @@ static void show_call(struct nlmsghdr *event)
 	static const char *const columns[] = {
 		"time", "uid", "pid", "cgroup", "peer", "netns", "service", "kind", "protocol",
 		"method", "target", "effect", "rule", "rule_text", "sandbox_rule", "outcome",
-		"error", "reason", "duration_us", "request_bytes", "response_bytes", NULL
+		"error", "reason", "duration_us", "request_bytes", "response_bytes",
+		"unverified", NULL
 	};
 	struct nlattr *attrs[NPAMP_A_CALL_MAX + 1];
 	unsigned int error, reason;
@@ -106,6 +107,7 @@ static void show_call(struct nlmsghdr *event)
 	cell_number(netlink_number(attrs[NPAMP_A_CALL_DURATION_NS]) / 1000);
 	cell_number(netlink_number(attrs[NPAMP_A_CALL_REQUEST_BYTES]));
 	cell_number(netlink_number(attrs[NPAMP_A_CALL_RESPONSE_BYTES]));
+	cell_bool(attrs[NPAMP_A_CALL_UNVERIFIED]);
 }
 
 static void show_socket(const char *name, struct nlmsghdr *event)
