@@ -264,6 +264,9 @@ class Egress(Rig):
         note = encode(notice("notifications/message"))
         reply(self.send(ask(1, "tools/list"))[0], BOM + listed, "Content-Type: Application/JSON")
         self.assertEqual(names(self.user.read()), ["read"])
+        reply(self.send(ask(1, "tools/list"))[0], note + b"\n" + listed + b"\n")
+        self.assertEqual(self.user.line(), note)
+        self.assertEqual(names(self.user.read()), ["read"])
         for stream in [
             b"data: %s\n\n: hello\nevent: message\ndata: %s\n\n" % (note, listed),
             b"id: 1\r\ndata:\r\n\r\ndata:%s\r\n\r\n" % listed.replace(b",", b",\r\ndata: ", 1),

@@ -261,6 +261,21 @@ static bool take_head(struct fetcher *fetcher, struct post *post)
 	return post->job->reader.done;
 }
 
+/* Some servers send several messages as lines of one JSON body, as they do a subscription. */
+static bool has_lines(struct npamp_span body)
+{
+	const char *end = memchr(body.ptr, '\n', chomp(body).len);
+	struct npamp_jsonrpc first;
+	bool whole;
+
+	if (!end)
+		return false;
+	whole = !npamp_jsonrpc_parse(&first, span_of(body.ptr, end - body.ptr), NPAMP_CLASS_MCP,
+				     NULL);
+	npamp_jsonrpc_release(&first);
+	return whole;
+}
+
 /* Returns the octets that it holds of a message that has not ended. */
 static size_t take_body(struct fetcher *fetcher, struct post *post)
 {
@@ -272,6 +287,8 @@ static size_t take_body(struct fetcher *fetcher, struct post *post)
 		http_drop_body(reader);
 		return 0;
 	}
+	if (post->format == WHOLE && reader->done && body.len && has_lines(body))
+		post->format = LINES;
 	if (post->format == WHOLE) {
 		if (reader->done && body.len)
 			take_text(fetcher, post, body);
