@@ -54,10 +54,14 @@ void npamp_rate_free(struct npamp_rate *rate)
 	kfree(rate);
 }
 
-static int budget_cmp(const void *key, const struct rb_node *node)
+static int budget_cmp(const void *wanted, const struct rb_node *node)
 {
-	return memcmp(key, &rb_entry(node, struct npamp_budget, node)->key,
-		      sizeof(struct npamp_budget_key));
+	const struct npamp_budget_key *key = &rb_entry(node, struct npamp_budget, node)->key;
+	const struct npamp_budget_key *other = wanted;
+
+	if (!uid_eq(other->uid, key->uid))
+		return uid_lt(other->uid, key->uid) ? -1 : 1;
+	return uid_valid(key->uid) ? 0 : strcmp(other->peer, key->peer);
 }
 
 static bool budget_less(struct rb_node *a, const struct rb_node *b)

@@ -61,7 +61,7 @@ static __always_inline int check_common(struct npamp_carriage carriage, struct n
 		msg->content = msg->error ? NPAMP_CONTENT_CBOR : npamp_carriage_content(carriage);
 	if (msg->error ? msg->media_len : !content_is_allowed(carriage, msg))
 		return NPAMP_R_CONTENT_TYPE;
-	if (!npamp_text_is_utf8(npamp_msg_method(msg)) || (scope.len && !npamp_text_decodes(scope)))
+	if (!npamp_text_is_utf8(npamp_msg_method(msg)) || (scope.len && !npamp_text_is_utf8(scope)))
 		return NPAMP_R_TEXT;
 	return msg->from_wire ? 0 : check_fits_wire(carriage, msg);
 }

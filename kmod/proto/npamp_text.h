@@ -37,9 +37,8 @@ static inline bool npamp_text_is_utf8(struct npamp_span text)
 		for (bits = get_unaligned_le64(end - sizeof(bits)); at + sizeof(bits) < end;
 		     at += sizeof(bits))
 			bits |= get_unaligned_le64(at);
-	else
-		while (at < end)
-			bits |= *at++;
+	else if (text.len)
+		bits = npamp_span_short(text);
 	return !(bits & 0x8080808080808080ULL) || npamp_text_decodes(text);
 }
 
