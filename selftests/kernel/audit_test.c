@@ -63,6 +63,7 @@ TEST_F(pair, call_says_who_what_and_how_much)
 	EXPECT_GT(HOUR, CALL(DURATION_NS));
 	EXPECT_LE(start, CALL(TIME) / (1000 * MS));
 	EXPECT_FALSE(listed_mentions(0, "secret"));
+	EXPECT_EQ(NULL, listed_attr(0, NPAMP_A_CALL_UNVERIFIED));
 	EXPECT_EQ(pair_transport == &exposed_transport, !!CALL(NETNS));
 	if (pair_transport->remote) {
 		EXPECT_STREQ("self", CALL_TEXT(PEER));
@@ -138,6 +139,19 @@ TEST_F(pair, later_event_is_a_call_of_its_own)
 	EXPECT_EQ(NPAMP_EVENT, CALL(KIND));
 	EXPECT_STREQ("invokeAction", CALL_TEXT(METHOD));
 	EXPECT_STREQ("burn", CALL_TEXT(TARGET));
+	EXPECT_NE(NULL, listed_attr(0, NPAMP_A_CALL_UNVERIFIED));
+}
+
+TEST_F(pair, requester_cannot_hide_a_call_by_keeping_its_stream_open)
+{
+	__u64 h;
+
+	monitor = monitor_attach(true);
+	h = OPEN(.cookie = 1, .protocol = NLIP);
+	SEND(server, END, .handle = h);
+	MUST(one_call_ended(NPAMP_OUTCOME_OK));
+	CLOSE(client);
+	MUST(!has_call());
 }
 
 TEST_F(pair, only_a_monitor_that_asks_gets_calls)
@@ -275,6 +289,33 @@ TEST_F(local, gap_in_the_numbers_is_what_a_slow_monitor_lost)
 	SEND(client, NOTIFY);
 	MUST(monitor_next(monitor));
 	EXPECT_EQ(first + FLOOD, listed.replies[0]->nlmsg_seq);
+}
+
+TEST_F(local, flood_of_refusals_does_not_crowd_out_a_call)
+{
+	ASSERT_EQ(0, rule_add(RULE(.method = "no")));
+	monitor = monitor_attach(true);
+	for (int i = 0; i < FLOOD; i++)
+		REFUSED(client, RULE_DENIED, NOTIFY, .method = "no");
+	SEND(client, NOTIFY);
+	MUST(has_call());
+}
+
+TEST_F(local, refusal_in_a_batch_is_recorded_once_with_its_retry)
+{
+	const struct msg *denied = MSG(NOTIFY, .method = "no");
+	__u64 batch[32];
+	size_t first = record_build(batch, MSG(NOTIFY));
+	size_t second = record_build((char *)batch + first, denied);
+
+	ASSERT_EQ(0, rule_add(RULE(.method = "no")));
+	ASSERT_EQ(first, send(client, batch, first + second, 0));
+	ASSERT_EQ(1, listing(NPAMP_CMD_REFUSAL_GET));
+	for (int count = 1; count <= 2; count++) {
+		MUST(refused(client, NPAMP_R_RULE_DENIED, denied));
+		ASSERT_EQ(1, listing(NPAMP_CMD_REFUSAL_GET));
+		EXPECT_EQ(count, listed_number(0, NPAMP_A_REFUSAL_COUNT));
+	}
 }
 
 TEST_F(local, events_that_were_not_asked_for_leave_no_gap)

@@ -232,6 +232,27 @@ TEST_F(pair, operator_lists_each_listeners_targets)
 	EXPECT_EQ(1, lamps);
 }
 
+#define MANY	3000
+
+static void count_and_republish(struct nlattr **attrs, struct nlmsghdr *reply, void *arg)
+{
+	int *rows = arg;
+
+	if (++*rows % 200 == 0 && *rows < 4 * MANY)
+		publish_many(listener, "lmos", MANY, READ_ONLY);
+}
+
+TEST_F(pair, listing_ends_though_the_catalog_keeps_changing)
+{
+	int rows = 0;
+
+	listener = listen_as(0, "many", CHECKER);
+	ASSERT_EQ(0, publish_many(listener, "lmos", MANY, READ_ONLY));
+	control_dump(NPAMP_CMD_CATALOG_GET, count_and_republish, &rows);
+	EXPECT_LT(200, rows);
+	EXPECT_GE(2 * MANY, rows);
+}
+
 TEST_F(pair, rule_for_a_target_is_listed_checked_and_bounded)
 {
 	static const char *const bad[] = { "", "\xff", "/a/../b", "/a?b" };

@@ -144,7 +144,7 @@ TEST_F(pair, unnamed_target_does_not_escape_a_targets_budget)
 	}
 }
 
-TEST_F(pair, unnamed_target_is_not_charged_to_the_richest_budget_alone)
+TEST_F(pair, unnamed_target_is_refused_where_two_budgets_could_be_its_own)
 {
 	for (int ceiling = 0; ceiling <= DESTRUCTIVE; ceiling += DESTRUCTIVE) {
 		const struct rule rules[] = {
@@ -155,7 +155,7 @@ TEST_F(pair, unnamed_target_is_not_charged_to_the_richest_budget_alone)
 		CONNECT(ANY, CHECKER);
 		ASSERT_EQ(0, rules_replace(rules, 2));
 		ADMIT(INVOKE("dear"));
-		SPENT(INVOKE(NULL));
+		PEER_REFUSES(client, RULE_DENIED, REQUEST, .cookie = 9, INVOKE(NULL));
 	}
 }
 

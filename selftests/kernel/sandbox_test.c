@@ -456,6 +456,8 @@ TEST_F(pair, denial_of_messages_is_no_denial_of_listening)
 	HOST_ADD(.uid = AGENT, .ceiling = DESTRUCTIVE, .position = 1);
 	HOST_ADD(.listen = true);
 	EXPECT_EQ(-EACCES, listen_as(AGENT, "two", ANY));
+	EXPECT_EQ(3, rule_check(RULE(.uid = AGENT, .listen = true)));
+	EXPECT_EQ(1, rule_check(RULE(.uid = AGENT)));
 }
 
 TEST_F(pair, rule_on_listening_has_only_a_uid_or_a_cgroup)

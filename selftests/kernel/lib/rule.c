@@ -26,6 +26,8 @@ static void put_match(struct nl_msg *request, const struct rule *rule)
 	put_text(request, NPAMP_A_RULE_PROTOCOL, rule->protocol);
 	put_text(request, NPAMP_A_RULE_METHOD, rule->method);
 	put_text(request, NPAMP_A_RULE_TARGET, rule->target);
+	if (rule->listen)
+		nla_put_flag(request, NPAMP_A_RULE_LISTEN);
 }
 
 static void put_rule(struct nl_msg *request, const struct rule *rule)
@@ -35,8 +37,6 @@ static void put_rule(struct nl_msg *request, const struct rule *rule)
 		nla_put_u32(request, NPAMP_A_RULE_POSITION, rule->position);
 	if (rule->trust)
 		nla_put_flag(request, NPAMP_A_RULE_TRUST_LABELS);
-	if (rule->listen)
-		nla_put_flag(request, NPAMP_A_RULE_LISTEN);
 	if (rule->rate) {
 		nla_put_u32(request, NPAMP_A_RULE_RATE_COUNT, rule->rate);
 		nla_put_u32(request, NPAMP_A_RULE_RATE_SECONDS, rule->seconds ?: 86400);
