@@ -167,7 +167,8 @@ static double with_targets(const void *batch)
 	require(!rules_replace(rules, RULES + 2));
 	require(!publish_many(server, "lmos", RULES, NON_IDEMPOTENT));
 	cost = cost_on_pair(*(const int *)batch, BATCH);
-	require(refused(client, NPAMP_R_RULE_DENIED, MSG(REQUEST, .method = "invokeAction")));
+	require(refused(client, NPAMP_R_RULE_DENIED,
+			MSG(REQUEST, .method = "invokeAction", .label = READ_ONLY)));
 	return cost;
 }
 
