@@ -161,7 +161,7 @@ test_version_1_and_the_sample_load()
 	npampctl apply "$fixture".conf
 	state | diff "$fixture".state -
 	npampctl apply etc/npamp.conf
-	assert_eq $'version 1\nagreement add nlip --id 0x10 --class nlip\nagreement add lmos --id 0x11 --class lmos\nagreement add mcp --id 0x1 --class mcp' \
+	assert_eq $'version 1\nagreement add mcp --id 0x1 --class mcp\nagreement add nlip --id 0x10 --class nlip\nagreement add lmos --id 0x11 --class lmos' \
 		"$(state)"
 	sed -n '/^\.EX/,/^\.EE/{/^\./d; s/\\-/-/g; p}' Documentation/man/npamp.conf.5 |
 		npampctl apply --check -

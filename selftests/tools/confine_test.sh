@@ -8,6 +8,7 @@
 escape=$PWD/build/selftests/tools/escape
 forecast=$(lmos invokeAction '"action":"getForecast"')
 valve=$(lmos invokeAction '"action":"openValve"')
+subscription=(request idempotent_write subscribeEvent rain "$(lmos subscribeEvent '"event":"rain"')")
 
 # The service accepts any effect, so only the sandbox stands before openValve.
 start_valves()
@@ -39,7 +40,7 @@ handled()
 test_target_that_is_false_missing_or_respelt()
 {
 	start_valves
-	assert_eq 'EACCES EACCES EACCES EACCES EACCES SafetyPolicy SafetyPolicy SafetyPolicy end' \
+	assert_eq 'EACCES EACCES EACCES EACCES EACCES SafetyPolicy SafetyPolicy SafetyPolicy response' \
 		"$(tries @lmos=getForecast \
 			request destructive invokeAction openValve "$valve" \
 			request destructive invokeAction '' "$valve" \
@@ -50,8 +51,7 @@ test_target_that_is_false_missing_or_respelt()
 			request read_only invokeAction getForecast "$valve" \
 			request destructive invokeAction getForecast \
 				"$(lmos invokeAction '"action":"open\u0056alve"')" \
-			request read_only invokeAction getForecast "$forecast" |
-			sed 's/response$/end/')"
+			request read_only invokeAction getForecast "$forecast")"
 	# Of two members with one meaning, a decoder might take either.
 	tries @lmos=getForecast \
 		request destructive invokeAction getForecast "${forecast%\}},\"action\":\"openValve\"}" \
@@ -74,7 +74,7 @@ test_label_that_is_false_or_missing()
 		request read_only readProperty level "$valve" \
 		request read_only writeProperty level "$(lmos writeProperty '"name":"secret","value":1')" \
 		request read_only invokeAction getForecast "$forecast" >"$tmp/outcomes"
-	grep -E '^(EACCES ){3}SafetyPolicy [A-Za-z]+ EPERM (end|response)$' "$tmp/outcomes" ||
+	grep -E '^(EACCES ){3}SafetyPolicy [A-Za-z]+ EPERM response$' "$tmp/outcomes" ||
 		fail "$(<"$tmp/outcomes")"
 	handled getForecast
 }
@@ -93,23 +93,36 @@ test_message_for_several_targets()
 	handled level
 }
 
-test_later_event_and_resume()
+test_later_event()
 {
-	local alarm
-
 	start_valves
-	alarm=$(lmos subscribeEvent '"event":"alarm"')
-	tries @lmos=rain,getForecast \
-		request idempotent_write subscribeEvent rain "$(lmos subscribeEvent '"event":"rain"')" \
+	tries @lmos=rain,getForecast "${subscription[@]}" \
 		event destructive invokeAction openValve "$valve" \
 		event destructive invokeAction '' "$valve" \
-		resume idempotent_write subscribeEvent alarm '' \
-		event idempotent_write subscribeEvent rain "$alarm" \
+		event idempotent_write subscribeEvent rain "$(lmos subscribeEvent '"event":"alarm"')" \
 		event destructive invokeAction getForecast "$valve" \
 		request read_only invokeAction getForecast "$forecast" >"$tmp/outcomes"
-	grep -E '^event EACCES EACCES E[A-Z]+ .* (end|response)$' "$tmp/outcomes" ||
-		fail "$(<"$tmp/outcomes")"
+	grep -E '^event EACCES EACCES .* response$' "$tmp/outcomes" || fail "$(<"$tmp/outcomes")"
 	handled getForecast rain
+}
+
+# A resume is judged by its stream's own target, whatever it names.
+test_resume()
+{
+	local gate
+
+	start_valves
+	mkfifo "$tmp/gate"
+	jail --allow @lmos=rain,getForecast -- "$agent" @lmos lmos "${subscription[@]}" \
+		resume idempotent_write subscribeEvent alarm '' hold \
+		resume idempotent_write subscribeEvent getForecast '' <"$tmp/gate" >"$tmp/outcomes" &
+	exec {gate}>"$tmp/gate"
+	wait_until grep sent "$tmp/outcomes"
+	npampctl policy add --target rain --deny
+	exec {gate}>&-
+	wait $!
+	assert_eq 'event sent EACCES' "$(xargs <"$tmp/outcomes")"
+	handled rain
 }
 
 test_path_that_is_encoded()
