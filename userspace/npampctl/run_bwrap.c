@@ -44,7 +44,7 @@ static void keep_visible(FILE *options, const char *name)
 {
 	char *path = realpath(name, NULL);
 
-	if (path && is_hidden(path))
+	if (path && is_hidden(path) && !access(path, F_OK))
 		put(options, "--ro-bind", path, path, NULL);
 	free(path);
 }
