@@ -16,12 +16,14 @@ follow()
 {
 	local line
 
-	awk '/^```/ { inside = /console/; next } inside' "Documentation/$1" >"$tmp/manual"
+	awk '/^```/ { inside = /console/; next } inside' "$1" >"$tmp/manual"
 	export NPAMP_CONFIG=$tmp/config
 	cd "$tmp"
 	while IFS= read -r -u 3 line; do
 		echo "$line"
 		case $line in
+		*' >'[a-z]*' &')
+			start sh -c "exec ${line:2:-2}" ;;
 		*' &')	eval "start ${line:2:-2}" ;;
 		*)	eval "${line:2}" 2>&1 || true
 			# A reply has no newline of its own.
@@ -34,13 +36,20 @@ follow()
 
 test_manual()
 {
-	follow operating.md 40
+	follow Documentation/operating.md 40
 }
 
 test_sandboxes()
 {
 	load </dev/null
-	follow sandboxes.md 20
+	follow Documentation/sandboxes.md 20
+}
+
+test_readme()
+{
+	load </dev/null
+	open_tmp
+	follow README.md 10
 }
 
 # Whether the user 1000 can write now, if a service starts.

@@ -20,3 +20,9 @@ unexport MESSAGE
 run: export NPAMP_MESSAGE := $(value MESSAGE)
 run:
 	@scripts/demo --kernel $(KERNEL) $${NPAMP_MESSAGE:+"$$NPAMP_MESSAGE"}
+
+# SHARE is the one folder that the guest may write.
+.PHONY: shell
+SHARE ?= $(B)/share
+shell:
+	@scripts/shell --kernel $(KERNEL) '$(SHARE)'
