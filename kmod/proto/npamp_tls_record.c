@@ -72,7 +72,7 @@ static enum npamp_tls_event parse_messages(struct npamp_tls_parser *parser,
 			/* Section 5.1: nothing may follow a change of key in its record. */
 			if (part > 1 || *at > UPDATE_REQUESTED)
 				return NPAMP_TLS_FAILED;
-			return *at ? NPAMP_TLS_NEW_KEYS : NPAMP_TLS_NEW_KEY;
+			return *at ? NPAMP_TLS_KEY_UPDATE_REQUESTED : NPAMP_TLS_KEY_UPDATE;
 		}
 		if (part >= parser->body_left) {
 			part = parser->body_left;

@@ -25,14 +25,14 @@ enum npamp_tls_type {
 };
 
 /* The contents of the two records that the module sends besides data. */
-#define NPAMP_TLS_CLOSE_NOTIFY	"\x01\x00"
-#define NPAMP_TLS_KEY_UPDATE	"\x18\x00\x00\x01\x00"	/* update_not_requested */
+#define NPAMP_TLS_CLOSE_NOTIFY		"\x01\x00"
+#define NPAMP_TLS_UPDATE_MESSAGE	"\x18\x00\x00\x01\x00"	/* update_not_requested */
 
 /* What an opened record means for its receiver. */
 enum npamp_tls_event {
 	NPAMP_TLS_DATA,			/* application data, perhaps of no octets */
-	NPAMP_TLS_NEW_KEY,		/* the next record is under the next key */
-	NPAMP_TLS_NEW_KEYS,		/* the same, and the peer asks us to update ours */
+	NPAMP_TLS_KEY_UPDATE,		/* the next record is under the next key */
+	NPAMP_TLS_KEY_UPDATE_REQUESTED,	/* the same, and the peer asks us to update ours */
 	NPAMP_TLS_CLOSED,		/* close_notify */
 	NPAMP_TLS_FAILED,		/* an error alert, or a breach of the protocol */
 };

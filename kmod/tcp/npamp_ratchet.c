@@ -177,6 +177,7 @@ static int take_ack(struct npamp_tcp *tcp, struct npamp_span text)
 	memcpy(ours->frames.ack.ciphertext, ciphertext.value.data, ciphertext.value.len);
 	ours->state = NPAMP_REKEM_DECAPSULATE;
 	ratchet->paused = true;
+	ratchet->paused_since = jiffies;
 	hand_to_daemon(ratchet);
 	return 0;
 }
@@ -271,25 +272,45 @@ static void offer_job(struct npamp_tcp *tcp)
 	npamp_handshake_kick(nn);
 }
 
+/*
+ * Input waits for a daemon for as long as the connection lives.  Once TCP has ended, the
+ * open exchanges are owed an outcome, so a daemon gets only the time of a handshake.
+ */
+static bool has_waited_in_vain(struct npamp_tcp *tcp)
+{
+	unsigned long limit = READ_ONCE(npamp_limits.handshake_seconds) * HZ;
+	/* Teardown stops this worker before it closes the socket. */
+	struct socket *sock = READ_ONCE(tcp->sock);
+
+	return sock && (READ_ONCE(sock->sk->sk_shutdown) & RCV_SHUTDOWN) &&
+	       time_after(jiffies, tcp->ratchet.paused_since + limit);
+}
+
 static void advance_ratchet(struct work_struct *work)
 {
 	struct npamp_tcp *tcp = container_of(work, struct npamp_tcp, ratchet.work.work);
 	struct mem_cgroup *memcg = set_active_memcg(tcp->memcg);
 	struct npamp_ratchet *ratchet = &tcp->ratchet;
 	struct npamp_assoc *assoc = tcp->end->assoc;
-	bool has_job;
+	bool has_job, give_up = false;
 	long delay;
 
 	npamp_assoc_lock(assoc);
 	if (time_after_eq(jiffies, ratchet->due))
 		start_round(tcp);
 	delay = ratchet->due - jiffies;
+	if (ratchet->ours && ratchet->ours->state == NPAMP_REKEM_DECAPSULATE) {
+		give_up = has_waited_in_vain(tcp);
+		delay = min_t(long, delay, HZ);
+	}
 	has_job = npamp_ratchet_job(tcp);
 	queue_delayed_work(npamp_wq, &ratchet->work, max(delay, 1L));
 	npamp_assoc_unlock(assoc);
 	set_active_memcg(memcg);
 
-	if (has_job)
+	if (give_up)
+		npamp_tcp_end(tcp, NPAMP_R_NO_DAEMON);
+	else if (has_job)
 		offer_job(tcp);
 }
 

@@ -67,6 +67,7 @@ struct npamp_ratchet {
 	/* In jiffies */
 	unsigned long started;		/* our latest round */
 	unsigned long due;		/* our next */
+	unsigned long paused_since;
 
 	struct delayed_work work;	/* cancelled at teardown */
 	struct list_head jobs;		/* in the namespace, under its lock */

@@ -57,7 +57,10 @@ void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
 			note_failure(tcp, reason);
 		npamp_ending_close(end, reason);
 	}
-	/* A peer that broke the rules is told so and no more.  Only these close in order. */
+	/*
+	 * A peer that broke the rules is told so and no more.  That and the peer's own
+	 * close are the only endings that go on to close TCP in good order.
+	 */
 	if (reason == NPAMP_R_UNEXPECTED || reason == NPAMP_R_REKEY_FLOOD)
 		npamp_tcp_drop_output(tcp);
 	else if (reason != NPAMP_R_PEER_CLOSED)

@@ -281,17 +281,25 @@ static bool key_was_refused(const struct npamp_tcp *tcp)
 			   tcp->established + READ_ONCE(npamp_limits.handshake_seconds) * HZ);
 }
 
-/* The error is -ENODATA for TCP's end of file, or else TCP's or npamp_tls_open()'s own. */
+/*
+ * The error is -ENODATA for TCP's end of file, or else TCP's or npamp_tls_open()'s own.
+ * Anyone on the path can forge a FIN, so that alone is no orderly end: close_notify must
+ * come before it, or a CLOSE frame from either side.
+ */
 static void end_input(struct npamp_tcp *tcp)
 {
 	bool cut = tcp->rx.start != tcp->rx.end || tcp->rx_sealed;
 	enum npamp_reason reason = NPAMP_R_LINK;
 	int err = tcp->input_error;
+	bool at_end;
 
+	at_end = (err == -ENODATA || err == -ESHUTDOWN) && !READ_ONCE(tcp->output_failed);
 	if (key_was_refused(tcp))
 		reason = NPAMP_R_KEY_REFUSED;
-	else if ((err == -ENODATA || err == -ESHUTDOWN) && !READ_ONCE(tcp->output_failed))
-		reason = cut ? NPAMP_R_FRAME : NPAMP_R_PEER_CLOSED;
+	else if (at_end && cut)
+		reason = NPAMP_R_FRAME;
+	else if (at_end && (err == -ESHUTDOWN || READ_ONCE(tcp->closing)))
+		reason = NPAMP_R_PEER_CLOSED;
 	else if (err == -ENOMEM)
 		reason = NPAMP_R_NO_MEMORY;
 	WRITE_ONCE(tcp->input_ended, true);

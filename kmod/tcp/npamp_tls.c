@@ -11,7 +11,7 @@
 static_assert(NPAMP_TLS_TAG == NPAMP_FRAME_TAG);
 
 static const struct npamp_suite suite = { "tls13 ", AES_KEYSIZE_128, NPAMP_TLS_HEADER };
-static const struct npamp_span update_message = NPAMP_SPAN(NPAMP_TLS_KEY_UPDATE);
+static const struct npamp_span update_message = NPAMP_SPAN(NPAMP_TLS_UPDATE_MESSAGE);
 static const struct npamp_span close_alert = NPAMP_SPAN(NPAMP_TLS_CLOSE_NOTIFY);
 
 void npamp_tls_init(struct npamp_tls *tls, const struct npamp_tls_setup *setup, bool client)
@@ -63,7 +63,7 @@ static int seal_record(struct npamp_tls *tls, enum npamp_tls_type type, u8 *cont
 
 static int seal_own(struct npamp_tls *tls, enum npamp_tls_type type, struct npamp_span content)
 {
-	tls->carried = 0;
+	tls->data_len = 0;
 	memcpy(tls->own + NPAMP_TLS_HEADER, content.data, content.len);
 	return seal_record(tls, type, tls->own + NPAMP_TLS_HEADER, content.len);
 }
@@ -90,9 +90,9 @@ static int seal_key_update(struct npamp_tls *tls)
 
 static int seal_data(struct npamp_tls *tls, u8 *data, size_t len)
 {
-	tls->carried = min_t(size_t, len, NPAMP_TLS_MAX_CONTENT);
-	memcpy(tls->displaced, data + tls->carried, NPAMP_TLS_TRAILER);
-	return seal_record(tls, NPAMP_TLS_APPLICATION_DATA, data, tls->carried);
+	tls->data_len = min_t(size_t, len, NPAMP_TLS_MAX_CONTENT);
+	memcpy(tls->displaced, data + tls->data_len, NPAMP_TLS_TRAILER);
+	return seal_record(tls, NPAMP_TLS_APPLICATION_DATA, data, tls->data_len);
 }
 
 /* A caller must never take a failure to seal for one that passes, and send what is unsealed. */
@@ -139,12 +139,12 @@ int npamp_tls_send(struct npamp_tls *tls, struct socket *sock, u8 *data, size_t 
 
 	if (!tls->unsent.iov_len)
 		err = update_is_due(tls) ? seal_key_update(tls) : seal_data(tls, data, len);
-	err = err ? seal_error(err) : send_record(tls, sock, tls->carried < len);
+	err = err ? seal_error(err) : send_record(tls, sock, tls->data_len < len);
 	if (err)
 		return err;
-	if (tls->carried)
-		memcpy(data + tls->carried, tls->displaced, NPAMP_TLS_TRAILER);
-	return tls->carried;
+	if (tls->data_len)
+		memcpy(data + tls->data_len, tls->displaced, NPAMP_TLS_TRAILER);
+	return tls->data_len;
 }
 
 /* Call it after the last data, and again after -EAGAIN. */
@@ -190,10 +190,10 @@ int npamp_tls_open(struct npamp_tls *tls, u8 *record, size_t len, struct npamp_s
 	switch (npamp_tls_parse(&tls->parser, data)) {
 	case NPAMP_TLS_DATA:
 		return size;
-	case NPAMP_TLS_NEW_KEYS:
+	case NPAMP_TLS_KEY_UPDATE_REQUESTED:
 		WRITE_ONCE(tls->update_owed, true);
 		fallthrough;
-	case NPAMP_TLS_NEW_KEY:
+	case NPAMP_TLS_KEY_UPDATE:
 		return update_key(&tls->rx) ?: size;
 	case NPAMP_TLS_CLOSED:
 		return -ESHUTDOWN;

@@ -31,9 +31,9 @@ struct npamp_tls {
 	struct npamp_tls_key tx;
 	u64 tx_octets;		/* for which that key has been used */
 	struct kvec unsent;	/* the part of the latest record that TCP has yet to take */
-	u32 carried;		/* how many of the caller's octets that record has */
+	u32 data_len;		/* how many of the caller's octets that record has */
 	u8 displaced[NPAMP_TLS_TRAILER];	/* the caller's octets under its trailer */
-	u8 own[NPAMP_TLS_HEADER + sizeof(NPAMP_TLS_KEY_UPDATE) + NPAMP_TLS_TRAILER];
+	u8 own[NPAMP_TLS_HEADER + sizeof(NPAMP_TLS_UPDATE_MESSAGE) + NPAMP_TLS_TRAILER];
 	bool close_sealed;
 
 	/* The rx_lock covers this group. */

@@ -54,7 +54,7 @@ static void tear_down(struct npamp_tcp *tcp)
 	/* A task that seals or opens frames has left after this, and no other begins. */
 	mutex_lock(&tcp->rx_lock);
 	mutex_lock(&tcp->tx_lock);
-	tcp->sock = NULL;
+	WRITE_ONCE(tcp->sock, NULL);
 	mutex_unlock(&tcp->tx_lock);
 	mutex_unlock(&tcp->rx_lock);
 
@@ -108,7 +108,7 @@ static void serve_connection(struct work_struct *work)
 		npamp_tcp_receive(tcp);
 	npamp_tcp_transmit(tcp);
 
-	/* Pairs with npamp_assoc_unlock(), which sets the time before this. */
+	/* Pairs with transport_changed(), which sets the time before this. */
 	if (READ_ONCE(tcp->broken) || (smp_load_acquire(&tcp->closing) && has_closed(tcp)))
 		tear_down(tcp);
 	else if (READ_ONCE(tcp->closing))

@@ -222,6 +222,8 @@ TEST_F(either, data_and_close_straight_after_the_handshake)
 	ASSERT_TRUE(peer_shake(peer));
 	PEER_SENDS(NOTIFY, .data = noise(size, 1), .size = size);
 	PEER_SENDS(NOTIFY, .data = "last");
+	SSL_shutdown(peer->session.tls.ssl);
+	ASSERT_TRUE(peer_flush(peer, 0));
 	shutdown(peer->fd, SHUT_WR);
 	kill(daemon_pid, SIGCONT);
 

@@ -234,7 +234,7 @@ static const struct ending {
 	FORGERY(old_key_after_an_update),
 	ENDING(tampered_tls, LINK),
 	ENDING(reset, LINK),
-	ENDING(fin, PEER_CLOSED),
+	ENDING(fin, LINK),
 	ENDING(close_notify, PEER_CLOSED),
 	ENDING(close_frame, PEER_CLOSED),
 };

@@ -117,6 +117,17 @@ TEST_F(host, another_daemon_finishes_the_exchanges)
 	EXPECT_TRUE(traffic_passes_until(1, 2));
 }
 
+TEST_F(newest, dead_connection_does_not_wait_for_a_daemon)
+{
+	CONNECT();
+	ASSERT_TRUE(link_open_exchanges(&line) && new_keys() && reads(NPAMP_FRAME_REKEM));
+	change_limit("handshake_seconds", 1);
+	daemon_stop(SIGKILL);
+	ASSERT_TRUE(peer_follow_ratchet(peer));
+	peer_close(peer);
+	EXPECT_TRUE(link_exchanges_end(&line, NPAMP_R_NO_DAEMON));
+}
+
 /* The host's REKEM asks about the other direction, so it does not wait. */
 TEST_F(host, sending_root_advances_only_after_an_acknowledged_update)
 {
