@@ -34,7 +34,7 @@ class Late(LmosRig):
         for number in range(200):
             answers = f"{number}" if number % 2 else None
             server.send(spec("propertyReading", "r", answers, name=f"p{number}"))
-        self.assert_carried(server, client, spec("propertyReading", "r", name="p0"))
+        self.assert_carried(server, client, spec("propertyReading", "new", name="p0"))
         self.assert_no_exchange()
 
 

@@ -97,6 +97,38 @@ test_service_with_a_private_network_is_confined_and_audited()
 	wait_until logged '"output":21'
 }
 
+test_gateways_keep_their_options_and_wait_for_their_address()
+{
+	local confs=$tmp/etc/npamp/gateway users
+
+	prepare
+	cp build/bin/npamp-gateway "$tmp/bin"
+	sed 's|/usr/bin/npamp|/usr/local/bin/npamp|' etc/systemd/npamp-gateway@.service \
+		>"$units/npamp-gateway@.service"
+	mkdir "$confs" "$units/npamp-gateway@out.service.d"
+	(umask 077; echo 'Authorization: Bearer key' >"$tmp/etc/npamp/key")
+	printf '[Service]\nLoadCredential=key:/etc/npamp/key\n' \
+		>"$units/npamp-gateway@out.service.d/key.conf"
+	cat >"$confs/out.conf" <<-'EOF'
+	ARGS=egress --proto nlip --listen @out --to http://127.0.0.1:1 \
+	--header-credential key --allow-uid any --max-effect read_only
+	EOF
+	tr -d "\\\\" <"$confs/out.conf" >"$confs/cut.conf"
+	printf 'ARGS=ingress --proto nlip --to @out --listen %s\r\n' \
+		'192.0.2.9:8080 --allow-remote' >"$confs/in.conf"
+	boot
+	inside systemctl start npamp-gateway@out || { logged .; false; }
+	inside systemctl start --no-block npamp-gateway@{cut,in}
+	wait_until logged 'cut.conf:2: systemd would ignore this line'
+	# By default, systemd gives up after five starts.
+	wait_until logged 'restart counter is at 6' -u npamp-gateway@in
+	ip address add 192.0.2.9/32 dev lo
+	wait_until logged 'npamp-gateway: ready' -u npamp-gateway@in
+	curl -s -d '{}' http://192.0.2.9:8080/nlip | grep SafetyPolicy
+	users=$(inside systemctl show --value -p UID npamp-gateway@{in,out} | grep . | sort -u)
+	assert_eq 2 "$(wc -l <<<"$users")"
+}
+
 test_sysctls_are_applied_after_the_module_is_loaded()
 {
 	local host=(nsenter --net="$NPAMP_INITIAL_NETNS") file=/proc/sys/net/npamp/resume_seconds

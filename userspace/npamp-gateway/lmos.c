@@ -12,7 +12,7 @@
 /* Ingress speaks at once.  A caller that is silent for so long is a native one. */
 #define SILENCE_MS	1000
 
-struct npamp_span lmos_compose(const char *type, const char *key, struct npamp_span value)
+struct npamp_span lmos_compose_own(const char *type, const char *key, struct npamp_span value)
 {
 	yyjson_mut_doc *doc = must(yyjson_mut_doc_new(NULL));
 	yyjson_mut_val *root = must(yyjson_mut_obj(doc));
@@ -41,8 +41,8 @@ static struct npamp_span lmos_wrap(enum npamp_kind kind, struct npamp_span http)
 {
 	unsigned char *coded = must(malloc(http.len / 3 * 4 + 5));
 	int len = EVP_EncodeBlock(coded, (const unsigned char *)http.ptr, http.len);
-	struct npamp_span json = lmos_compose(kind == NPAMP_REQUEST ? GATEWAY_REQUEST :
-					      GATEWAY_RESPONSE, "http", span_of(coded, len));
+	const char *type = kind == NPAMP_REQUEST ? GATEWAY_REQUEST : GATEWAY_RESPONSE;
+	struct npamp_span json = lmos_compose_own(type, "http", span_of(coded, len));
 
 	free(coded);
 	return json;

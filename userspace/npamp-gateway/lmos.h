@@ -11,7 +11,7 @@
 #define GATEWAY_RESPONSE	"gatewayResponse"
 
 /* lmos.c: a gateway's message of @type, with one more member.  For free(). */
-struct npamp_span lmos_compose(const char *type, const char *key, struct npamp_span value);
+struct npamp_span lmos_compose_own(const char *type, const char *key, struct npamp_span value);
 /* Adds to @to the text of that member of the message @json, if it has one. */
 void lmos_read_member(struct buffer *to, struct npamp_span json, const char *key);
 

@@ -205,8 +205,8 @@ static void tell_close(struct relay *relay, unsigned int code, struct npamp_span
 	char text[WEBSOCKET_CLOSE_SIZE];
 	struct npamp_message msg = {
 		.kind = NPAMP_NOTIFY,
-		.body = lmos_compose(GATEWAY_RESPONSE, "close",
-				     websocket_describe_close(text, code, reason)),
+		.body = lmos_compose_own(GATEWAY_RESPONSE, "close",
+					 websocket_describe_close(text, code, reason)),
 	};
 
 	npamp_send(relay->assoc->conn, &msg, NULL);
