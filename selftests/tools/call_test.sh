@@ -166,9 +166,11 @@ test_action_needs_its_description()
 {
 	echo '{"id":"lamp","actions":{"toggle":{}}}' >"$tmp/td"
 	lmos invokeAction '"action":"toggle"' >"$tmp/message"
-	serve lmos --echo --td "$tmp/td"
-	fails 1 SafetyPolicy call lmos "$tmp/message"
+	start npampctl serve @undescribed --proto lmos --echo
+	fails 1 SafetyPolicy npampctl call @undescribed --proto lmos "$tmp/message"
 	contains "$(<"$tmp/err")" --td
+	npampctl call @undescribed --proto lmos --td "$tmp/td" "$tmp/message"
+	serve lmos --echo --td "$tmp/td"
 	fails 1 'labelled read_only, but it is non_idempotent_write' \
 		call lmos --effect read_only "$tmp/message"
 	fails 1 EnvelopeMalformed call lmos --method readProperty "$tmp/message"

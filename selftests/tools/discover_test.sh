@@ -55,7 +55,9 @@ test_confined_caller_sees_and_calls_only_its_part()
 	rule --service @confined --max-effect read_only
 	assert_eq 'on peek' "$(agent discover @confined --proto lmos | awk 'NR > 1 { print $1 }' | sort | xargs)"
 	contains "$(lmos invokeAction '"action":"peek"' | agent call @confined --proto lmos)" completed
-	fails 1 rule agent call @confined --proto lmos < <(lmos invokeAction '"action":"toggle"')
+	lmos invokeAction '"action":"toggle"' >"$tmp/toggle"
+	fails 1 'no such target' agent call @confined --proto lmos <"$tmp/toggle"
+	fails 1 rule agent call @confined --proto lmos --effect read_only <"$tmp/toggle"
 }
 
 test_rate_says_when_to_retry()

@@ -5,6 +5,7 @@
 import asyncio
 import contextlib
 import io
+import json
 import os
 import re
 import subprocess
@@ -16,6 +17,11 @@ from typing import Literal
 import npamp
 from npamp import Effect, Http, ServiceError, Target
 from python_rig import asynchronous, connected, echo, lmos, main, npampctl, until
+
+
+def setUpModule():
+    npampctl("agreement add mcp --id 1")
+    npampctl("agreement add rpc --id 20 --class jsonrpc")
 
 
 def make_lamp(**options):
@@ -151,11 +157,6 @@ class Things(unittest.TestCase):
 
 
 class Mcp(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        npampctl("agreement add mcp --id 1")
-        npampctl("agreement add rpc --id 20 --class jsonrpc")
-
     @asynchronous
     async def test_functions_and_their_client(self):
         async with await make_tools().serve("@tools"), npamp.ToolClient("@tools") as client:
@@ -183,6 +184,27 @@ class Mcp(unittest.TestCase):
         npampctl("policy add --service @judged --max-effect read_only")
         async with await make_tools().serve("@judged"):
             await asyncio.to_thread(use)
+
+    @asynchronous
+    async def test_client_on_stdio_reaches_the_tools_through_ingress(self):
+        command = ["npamp-gateway", "ingress", "--proto", "mcp", "--stdio", "--to", "@tools"]
+        async with await make_tools().serve("@tools"):
+            ingress = await asyncio.create_subprocess_exec(
+                *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
+
+            async def ask(method, **params):
+                request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+                ingress.stdin.write(json.dumps(request).encode() + b"\n")
+                return json.loads(await ingress.stdout.readline())
+
+            greeting = await ask("initialize", protocolVersion="2025-06-18", capabilities={})
+            self.assertEqual(greeting["result"]["protocolVersion"], "2025-06-18")
+            reply = await ask("tools/call", name="same", arguments={"value": "hi"})
+            self.assertEqual(reply["result"], {"content": [{"type": "text", "text": "hi"}]})
+            self.assertEqual((await ask("prompts/list"))["error"]["code"], -32601)
+            ingress.stdin.close()
+            await ingress.wait()
 
     @asynchronous
     async def test_bare_json_rpc(self):

@@ -178,6 +178,17 @@ class Memory(unittest.TestCase):
             await slow.all_stopped()
 
     @asynchronous
+    async def test_cancel_is_found_behind_a_request_that_is_held_back(self):
+        slow = Slow()
+        async with connected("raw", slow) as connection:
+            calls = asyncio.gather(*map(connection.request, [bytes(MIB)] * 100))
+            await settle(lambda: slow.started)
+            calls.cancel()
+            await asyncio.wait([calls])
+            calls.exception()
+            await slow.all_stopped()
+
+    @asynchronous
     async def test_sessions_past_the_limit_are_turned_away(self):
         async with connected("nlip", echo) as connection:
             sessions = [connection.open(bytes(MIB), session=True) for _ in range(70)]

@@ -40,6 +40,7 @@ log = logging.getLogger("npamp")
 PAUSE_SIZE = 4 << 20  # unread on a connection that nobody waits on
 WORK_SIZE = 32 << 20  # of the requests whose handlers run
 WORK_LIMIT = 2 * WORK_SIZE  # the same, while a task waits on the connection
+WORK_GUESS = WORK_LIMIT - (18 << 20)  # up to here, any batch of messages still fits
 HANDLER_COST = 2048  # counted for each handler besides its request
 CONNECT_RETRY = 0.01
 NO_UID = 0xFFFFFFFF
@@ -73,7 +74,7 @@ class Connection:
         self._ending = _closed()
 
         # Input: see _regulate().
-        self._unread = self._work = 0
+        self._unread = self._work = self._stalled_ticks = 0
         self._overworked = self._loaded = self._paused = self._hung_up = False
 
         # Output
@@ -301,13 +302,18 @@ class Connection:
     def _look_past_pause(self, hung_up: bool) -> None:
         """Handlers that nobody awaits must be cancelled, or the pause might never end.
 
-        What a client that has gone left unread is bounded by its send buffer.
+        What a client that has gone left unread is bounded by its send buffer.  A
+        cancel may lie behind a request, so while no handler returns, one more batch
+        is read each time that the length of the pause has doubled.
         """
         driver = self._driver
+        self._stalled_ticks += 1
+        has_doubled = self._stalled_ticks > 1 and self._stalled_ticks.bit_count() == 1
+        may_guess = has_doubled and self._overworked and self._work <= WORK_GUESS
         if hung_up and self._exchanges:
             self._hung_up = True
             self._regulate()
-        elif self._work <= WORK_LIMIT and driver.cancel_is_next():
+        elif may_guess or (self._work <= WORK_LIMIT and driver.cancel_is_next()):
             self._paused = False
             driver.pause(False)
             driver.turn()
@@ -377,6 +383,7 @@ class Connection:
             exchange._task = None
             self._work -= size
             if self._overworked:
+                self._stalled_ticks = 0
                 self._regulate()
             exchange._finish(failed)
 
