@@ -116,8 +116,8 @@ class Serve(unittest.TestCase):
     async def test_cancel_stops_commands_that_hold_the_input_back(self):
         with self.serving("raw", "--exec", "echo $$ >>log; read x <gate"):
             (connection,) = await self.connections(1)
-            opened = [connection.open(bytes(12 << 20)) for _ in range(3)]
-            await until(lambda: len(self.logged()) == len(opened))
+            opened = [connection.open(bytes(9 << 20)) for _ in range(8)]
+            await until(lambda: len(self.logged()) >= 5)
             for exchange in opened:
                 exchange.cancel()
             await until(lambda: not any(Path("/proc", pid).exists() for pid in self.logged()))

@@ -5,14 +5,16 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "common/peek.h"
 #include "common/service.h"
 #include "serve.h"
 
 #define DEFAULT_JOBS	256
-/* A client is not read while its jobs have more than these. */
+/* A client has no room while its jobs have more than these. */
 #define UNWRITTEN_MAX	(2 * NPAMP_MAX_FRAME)
 #define WAITING_MAX	8
+/* Past this it is not even read in search of a cancel. */
+#define UNWRITTEN_LIMIT	(2 * UNWRITTEN_MAX)
+#define FIRST_REST_MS	250
 /* Clients leave these to the commands, which would otherwise wait for ever. */
 #define SPARE_FDS	32
 #define ACCEPT_REST_MS	100
@@ -57,10 +59,45 @@ static bool client_has_room(const struct client *client)
 	return client->unwritten <= UNWRITTEN_MAX && client->waiting < WAITING_MAX;
 }
 
+/*
+ * A cancel may be what makes room, and may lie behind a request.  So a client without
+ * room is read until it has sent more work, and again each time its wait has doubled.
+ */
+static bool client_may_read(struct client *client)
+{
+	if (!client_has_room(client))
+		return !evtimer_pending(client->rest, NULL) &&
+		       client->unwritten <= UNWRITTEN_LIMIT;
+	if (client->rest_ms)
+		event_del(client->rest);
+	client->rest_ms = 0;
+	return true;
+}
+
+static void client_handle(struct client *client, const struct npamp_message *msg)
+{
+	bool is_work = msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY ||
+		       msg->kind == NPAMP_EVENT;
+
+	if (is_work && !client_has_room(client)) {
+		client->rest_ms = 2 * client->rest_ms ?: FIRST_REST_MS;
+		timer_start(client->rest, client->rest_ms);
+	}
+	if (msg->kind == NPAMP_FAILED)
+		service_complain("%s", msg->failure->text);
+	(service.command ? jobs_handle : echo_handle)(client, msg);
+}
+
+static void end_rest(evutil_socket_t fd, short what, void *arg)
+{
+	client_wake(arg);
+}
+
 static void client_free(struct client *client)
 {
 	LIST_REMOVE(client, link);
 	client_count--;
+	event_free(client->rest);
 	watch_close(&client->watch);
 	free(client);
 }
@@ -71,17 +108,14 @@ static void client_run(void *arg)
 	struct watch *watch = &client->watch;
 	const struct npamp_message *msg;
 
-	while ((msg = watch_next(watch, client_has_room(client) || cancel_is_next(watch->conn)))) {
-		if (msg->kind == NPAMP_FAILED)
-			service_complain("%s", msg->failure->text);
-		(service.command ? jobs_handle : echo_handle)(client, msg);
-	}
+	while ((msg = watch_next(watch, client_may_read(client))))
+		client_handle(client, msg);
 	if (watch->ended || watch->hung_up)
 		jobs_abandon(client);
 	if (watch->ended && !client->waiting)
 		client_free(client);
 	else
-		watch_flush(watch, client_has_room(client));
+		watch_flush(watch, client_may_read(client));
 }
 
 static void accept_client(evutil_socket_t fd, short what, void *arg)
@@ -96,6 +130,7 @@ static void accept_client(evutil_socket_t fd, short what, void *arg)
 			client = must(calloc(1, sizeof(*client)));
 			LIST_INSERT_HEAD(&clients, client, link);
 			client_count++;
+			client->rest = must(evtimer_new(service.base, end_rest, client));
 			watch_open(&client->watch, service.base, conn, client_run, client);
 		}
 		if (conn || why.sys_errno == EAGAIN)

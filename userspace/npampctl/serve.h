@@ -30,6 +30,8 @@ extern struct service service;
  * @running: how many of them run
  * @unwritten: octets that they have yet to read
  * @congested_at: since when their output has not been read, in milliseconds; or 0
+ * @rest: a timer; while it runs, the client is not read
+ * @rest_ms: its latest length, or 0 if the client has had room since
  */
 struct client {
 	LIST_ENTRY(client) link;
@@ -37,6 +39,8 @@ struct client {
 	LIST_HEAD(, job) jobs;
 	size_t waiting, running, unwritten;
 	__u64 congested_at;
+	struct event *rest;
+	__u64 rest_ms;
 };
 
 /**

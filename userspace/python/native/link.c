@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Link: one connection of the library.  A subclass in Python puts it on the event loop. */
 #include "native.h"
-#include "../../common/peek.h"
+
+#include <sys/socket.h>
 
 /* One batch of received messages ends at either, so that a pause takes hold soon. */
 #define BATCH_MESSAGES	256
@@ -284,9 +285,15 @@ static PyObject *link_congested(struct link *self, PyObject *unused)
 	return PyBool_FromLong(self->conn && npamp_congested(self->conn));
 }
 
+/* Whether the kernel's next record gives up an exchange. */
 static PyObject *link_cancel_is_next(struct link *self, PyObject *unused)
 {
-	return PyBool_FromLong(self->conn && cancel_is_next(self->conn));
+	struct npamp_record next = {};
+
+	if (self->conn)
+		recv(npamp_fd(self->conn), &next, sizeof(next),
+		     MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+	return PyBool_FromLong(next.kind == NPAMP_CANCEL || next.kind == NPAMP_ERROR);
 }
 
 static PyObject *link_may_send(struct link *self, PyObject *args)
