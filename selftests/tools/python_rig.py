@@ -55,6 +55,8 @@ def main():
         os.environ["LD_PRELOAD"] = runtime
         os.environ["ASAN_OPTIONS"] += ":detect_leaks=0"
         os.execv(sys.executable, [sys.executable, *sys.argv])
+    # The hundreds of shells that serve starts would each load ASan too.
+    os.environ.pop("LD_PRELOAD", None)
     npampctl("agreement add nlip --id 16")
     npampctl("agreement add lmos --id 17")
     npampctl("agreement add feed --id 18 --class stream")
