@@ -33,8 +33,8 @@ $(FUZZ_LIB): $(LIBNPAMP_OBJS) $(COMMON_OBJS) $(CONFIG_OBJS) $(HANDSHAKE_OBJS) \
 	$(AR) rcsT $@ $^
 
 $(B)/obj/selftests/fuzz/%.o: \
-	TEST_CFLAGS += $(HANDSHAKE_CFLAGS) $(LIBNPAMP_CFLAGS) $(NL_CFLAGS)
-$(FUZZERS:%=$(B)/obj/selftests/fuzz/%_fuzz.o): $(OPENSSL)
+	TEST_CFLAGS += $(HANDSHAKE_CFLAGS) $(LIBNPAMP_CFLAGS) $(NL_CFLAGS) $(YYJSON_CFLAGS)
+$(FUZZERS:%=$(B)/obj/selftests/fuzz/%_fuzz.o): $(OPENSSL) $(YYJSON)
 
 $(FUZZ_PROGRAMS): $(B)/%: $(B)/obj/%.o $(FUZZ_LIB)
 	@mkdir -p $(@D)

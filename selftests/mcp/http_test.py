@@ -131,6 +131,38 @@ class Ingress(Rig):
         self.assertEqual(server.read()["params"], {"requestId": 2})
         self.assertIsNone(event(second))
 
+    def test_large_calls_wait_for_a_server_that_is_slow_to_read(self):
+        session, server = self.open_session()
+        calls = [call(id, "read", arguments={"a": "x" * (1 << 20)}) for id in range(6)]
+        wires = [self.post(message, session) for message in calls]
+        self.settle()
+        self.assertCountEqual([server.read() for _ in calls], calls)
+        for id, wire in enumerate(wires):
+            server.send(result(id))
+            self.assertEqual(self.answer(wire), result(id))
+
+    def test_drain_lets_a_call_finish_and_ends_the_streams(self):
+        session, server = self.open_session()
+        events = self.stream(self.connect(get("/mcp", session)))
+        wire = self.post(call(1, "read"), session)
+        server.read()
+        self.ingress.drain()
+        self.egress.drain()
+        self.assertIsNone(event(events))
+        server.send(result(1))
+        self.assertEqual(self.answer(wire), result(1))
+        self.assertEqual(server.line(), b"")
+
+    def test_admitted_page_may_read_the_session_id(self):
+        self.port += 1000
+        self.address = f"127.0.0.1:{self.port}"
+        self.start_ingress("--allow-origin", "https://a.example")
+        asks = ("Origin: https://a.example", "Access-Control-Request-Headers: mcp-name")
+        response = self.connect(request(None, "OPTIONS /mcp HTTP/1.1", *asks)).message()
+        self.assertEqual(response["access-control-allow-origin"], "https://a.example")
+        self.assertEqual(response["access-control-allow-headers"], "mcp-name")
+        self.assertEqual(response["access-control-expose-headers"], "mcp-session-id")
+
     def test_any_content_type_is_checked_alike(self):
         self.rule("--max-effect read_only")
         wire = self.post(ask(0, "initialize"))
