@@ -97,13 +97,15 @@ TEST(reply_with_another_id_fails_its_exchange)
 
 TEST(messages_are_composed_around_bare_values)
 {
+	static const char composed[] =
+		"'id':'npamp-0','method':'tools/call','params':{'name':'a\\'b','arguments':{}}";
 	__s64 mine, theirs;
 
 	pair_of("mcp", NULL);
 	theirs = deliver(MSG(.compose = true, .method = OCTETS("tools/call"),
 			     .target = OCTETS("a\"b"), .body = OCTETS("{}")), &mine);
 	ASSERT_TRUE(is("a\"b", got->target) && is("a\"b", got->scope));
-	ASSERT_TRUE(same(rpc("'id':'npamp-0','method':'tools/call','params':{'name':'a\\'b','arguments':{}}"), got->body));
+	ASSERT_TRUE(same(rpc(composed), got->body));
 	ASSERT_FALSE(npamp_is_answer(server, got->body));
 	ASSERT_GT(0, put(server, MSG(.exchange = theirs, .compose = true, .body = OCTETS("1,"))));
 	ASSERT_LT(0, put(server, MSG(.exchange = theirs, .compose = true,
@@ -122,10 +124,11 @@ TEST(messages_are_composed_around_bare_values)
 TEST(tool_is_labelled_from_the_catalog_and_checked_against_it)
 {
 	struct npamp_catalog *catalog = npamp_catalog_new();
-	struct npamp_span list = rpc("'id':1,'result':{'tools':[{'name':'erase'},{'name':'read','annotations':{'readOnlyHint':true}}]}");
+	const char *reader = "{'name':'read','annotations':{'readOnlyHint':true}}";
+	const char *list = format("'id':1,'result':{'tools':[{'name':'erase'},%s]}", reader).ptr;
 	struct npamp_jsonrpc parsed;
 
-	ASSERT_EQ(0, npamp_jsonrpc_parse(&parsed, list, NPAMP_CLASS_MCP, &why));
+	ASSERT_EQ(0, npamp_jsonrpc_parse(&parsed, rpc(list), NPAMP_CLASS_MCP, &why));
 	ASSERT_EQ(0, npamp_catalog_add_tools(catalog, &parsed, &why));
 	npamp_jsonrpc_release(&parsed);
 	pair_of("mcp", catalog);
@@ -145,11 +148,12 @@ TEST(tool_is_labelled_from_the_catalog_and_checked_against_it)
 
 TEST(cancelled_request_has_an_outcome_without_an_answer)
 {
+	const char *cancel = "'method':'notifications/cancelled','params':{'requestId':1.0}";
 	__s64 mine, theirs;
 
 	pair_of("mcp", NULL);
 	theirs = deliver(MSG(.body = rpc("'id':1,'method':'ping'")), &mine);
-	ASSERT_EQ(0, put(client, MSG(.body = rpc("'method':'notifications/cancelled','params':{'requestId':1.0}"))));
+	ASSERT_EQ(0, put(client, MSG(.body = rpc(cancel))));
 	ASSERT_EQ(NPAMP_NOTIFY, take(server));
 	ASSERT_EQ(NPAMP_CANCEL, take(server));
 	ASSERT_TRUE(got->exchange == theirs && got->cancelled);

@@ -116,7 +116,8 @@ int npamp_catalog_add_tools(struct npamp_catalog *catalog, const struct npamp_js
 
 		if (jsonrpc_is_name(name))
 			err = jsonrpc_check_keys(tool, "a tool", why) ?:
-			      npamp_catalog_add(catalog, NPAMP_TARGET_ACTION, name, effect_of(hints), why);
+			      npamp_catalog_add(catalog, NPAMP_TARGET_ACTION, name,
+						effect_of(hints), why);
 	}
 	return err;
 }
