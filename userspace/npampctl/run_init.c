@@ -85,8 +85,8 @@ static int start_ingress(char *port)
 	posix_spawn_file_actions_adddup2(&actions, log[1], STDOUT_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, log[1], STDERR_FILENO);
 	/* Nobody but the sandbox's user can reach its loopback interface. */
-	spawn((char *[]){ gateway, "ingress", "--listen", address, "--to", service, "--proto", port,
-			  "--allow-uid", "any", NULL }, &actions);
+	spawn((char *[]){ gateway, "ingress", "--listen", address, "--to", service,
+	      "--proto", port, "--allow-uid", "any", NULL }, &actions);
 	posix_spawn_file_actions_destroy(&actions);
 	close(log[1]);
 	await_ingress(log[0], address);
