@@ -110,13 +110,16 @@ test_gateways_keep_their_options_and_wait_for_their_address()
 	printf '[Service]\nLoadCredential=key:/etc/npamp/key\n' \
 		>"$units/npamp-gateway@out.service.d/key.conf"
 	cat >"$confs/out.conf" <<-'EOF'
-	ARGS=egress --proto nlip --listen @out --to http://127.0.0.1:1 \
+	ARGS=egress --proto model --listen @out --to http://127.0.0.1:1 \
 	--header-credential key --allow-uid any --max-effect read_only
 	EOF
 	tr -d "\\\\" <"$confs/out.conf" >"$confs/cut.conf"
-	printf 'ARGS=ingress --proto nlip --to @out --listen %s\r\n' \
+	printf 'ARGS=ingress --proto model --to @out --listen %s\r\n' \
 		'192.0.2.9:8080 --allow-remote' >"$confs/in.conf"
+	npampctl agreement add model --id 0x20 --class http
 	boot
+	# systemd passes credentials by a mount, and in a container shares none by itself.
+	inside mount --make-rshared /run
 	inside systemctl start npamp-gateway@out || { logged .; false; }
 	inside systemctl start --no-block npamp-gateway@{cut,in}
 	wait_until logged 'cut.conf:2: systemd would ignore this line'
