@@ -77,10 +77,14 @@ TEST_F(pair, sender_wakes_when_the_charge_is_half)
 {
 	struct sleeper sender;
 
+	/* A send whose time is up would find the room, and hide that nothing woke it. */
+	ASSERT_EQ(0, set_timeout(client, SO_SNDTIMEO, 0));
 	ASSERT_LT(0, fill(client, MSG(NOTIFY, KILOBYTE)));
 	MUST(sleeps(&sender, do_send, client));
 	while (queue_size(client, SIOCOUTQ) > send_buffer(client) / 2)
 		RECV(server, NOTIFY);
+	MUST(eventually(sender.returned) ||
+	     complain("it sleeps with %d charged", queue_size(client, SIOCOUTQ)));
 	ASSERT_LT(0, sleeper_result(&sender));
 }
 
