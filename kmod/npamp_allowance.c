@@ -23,8 +23,8 @@ static atomic_long_t *allowance_of(const struct npamp_end *from)
 	key.uid = __kuid_val(from->sender.caller->uid);
 	if (assoc->transport)
 		memcpy(key.peer, assoc->transport->peer.name, sizeof(key.peer));
-	else if (assoc->service && !npamp_end_side(from))
-		key.service = (unsigned long)assoc->service;
+	else if (assoc->offer && !npamp_end_side(from))
+		key.service = (unsigned long)assoc->offer;
 	else	/* The reader has had a descriptor from the start, which bounds this. */
 		return NULL;
 	return &used[npamp_table_hash(&key, sizeof(key)) % ARRAY_SIZE(used)];
@@ -71,7 +71,7 @@ bool npamp_allowance_admit(struct npamp_end *from, size_t size)
 	from->allowance = from->allowance ?: allowance_of(from);
 	if (from->allowance && !npamp_end_send_refusal(from) &&
 	    atomic_long_read(from->allowance) + size > ALLOWANCE) {
-		WRITE_ONCE(from->starved, true);
+		WRITE_ONCE(from->awaits_allowance, true);
 		npamp_assoc_wake_at(from->assoc, ktime_get() + RETRY_DELAY);
 		return false;
 	}

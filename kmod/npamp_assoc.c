@@ -56,13 +56,13 @@ static void expire_timers(struct work_struct *work)
 		npamp_exchange_forget(assoc, ex);
 	npamp_exchange_free_spares(assoc);
 	/* Nothing tells a sender when others give back their allowance, so it tries again. */
-	WRITE_ONCE(assoc->end[0].starved, false);
-	WRITE_ONCE(assoc->end[1].starved, false);
+	WRITE_ONCE(assoc->end[0].awaits_allowance, false);
+	WRITE_ONCE(assoc->end[1].awaits_allowance, false);
 
 	assoc->timer_expires = KTIME_MAX;
 	rearm(assoc, &assoc->deadlines);
 	rearm(assoc, &assoc->remembered);
-	npamp_assoc_unlock(assoc);
+	npamp_assoc_commit(assoc);
 }
 
 /* Both ends are remote until a socket is attached, and each has a reference. */
@@ -111,7 +111,7 @@ void npamp_assoc_free(struct npamp_assoc *assoc)
 		assoc->transport->ops->free(assoc->transport);
 	npamp_pool_destroy(&assoc->scratch);
 	npamp_table_destroy(&assoc->calls);
-	npamp_offer_put(assoc->service);
+	npamp_offer_put(assoc->offer);
 	npamp_count(assoc->nn, NPAMP_A_STATS_ASSOCIATIONS, -1);
 	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
 		npamp_pool_destroy(&end->pool);
@@ -138,16 +138,22 @@ void npamp_assoc_put(struct npamp_assoc *assoc)
 }
 
 /* Waking only at half, when the room is @ample, lets a sender send a batch. */
-static bool has_room(const struct npamp_end *end, bool ample)
+static bool is_under(const struct npamp_end *end, int limit, bool ample)
 {
 	long charged = atomic_long_read(&end->pool.charged);
 
+	return ample ? charged <= limit / 2 : charged < limit;
+}
+
+static bool has_room(const struct npamp_end *end, bool ample)
+{
 	if (!npamp_end_is_local(end))
 		return READ_ONCE(end->closed) ||
-		       charged < READ_ONCE(end->peer->sk->sk_rcvbuf) >> ample;
+		       is_under(end, READ_ONCE(end->peer->sk->sk_rcvbuf), ample);
 	if (npamp_end_send_refusal(end))
 		return true;
-	return charged < READ_ONCE(end->sk->sk_sndbuf) >> ample && !READ_ONCE(end->starved) &&
+	return is_under(end, READ_ONCE(end->sk->sk_sndbuf), ample) &&
+	       !READ_ONCE(end->awaits_allowance) &&
 	       !(npamp_end_is_plain(end) && end->adapter->must_wait(end));
 }
 
@@ -159,24 +165,24 @@ bool npamp_end_await_room(struct npamp_end *end, bool ample)
 	if (npamp_end_is_local(end))
 		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, end->sk);
 	set_bit(NPAMP_END_WANTS_ROOM, &end->flags);
-	/* Pairs with npamp_assoc_unlock(): it sees the bit, or we see the room. */
+	/* Pairs with npamp_assoc_commit(): it sees the bit, or we see the room. */
 	smp_mb__after_atomic();
 	return has_room(end, ample);
 }
 
-static void wake(struct npamp_end *end, u8 news)
+static void wake(struct npamp_end *end, u8 wakeups)
 {
 	bool room = test_bit(NPAMP_END_WANTS_ROOM, &end->flags) && has_room(end, true) &&
 		    test_and_clear_bit(NPAMP_END_WANTS_ROOM, &end->flags);
 	struct sock *sk = end->sk;
 
 	if (end->assoc->transport)
-		end->assoc->transport->ops->wake(end, news, room);
+		end->assoc->transport->ops->wake(end, wakeups, room);
 	if (!npamp_end_is_local(end))
 		return;
-	if (news & NPAMP_NEWS_STATE)
+	if (wakeups & NPAMP_WAKE_STATE)
 		sk->sk_state_change(sk);
-	if (news & NPAMP_NEWS_INPUT)
+	if (wakeups & NPAMP_WAKE_INPUT)
 		sk->sk_data_ready(sk);
 	if (room)
 		sk->sk_write_space(sk);
@@ -188,22 +194,23 @@ static noinline void forget_oldest(struct npamp_assoc *assoc)
 		npamp_exchange_forget(assoc, first_due(&assoc->remembered, KTIME_MAX));
 }
 
-static inline u8 take_news(struct npamp_end *end)
+static inline u8 take_wakeups(struct npamp_end *end)
 {
-	u8 news = end->news;
+	u8 wakeups = end->wakeups;
 
-	end->news = 0;
-	return news;
+	end->wakeups = 0;
+	return wakeups;
 }
 
 /*
- * Every change ends here, so this is the one place that wakes anybody.  It
- * does so after unlocking: a woken task would go straight for the lock.
+ * Finish the changes that were made under the lock, drop it, and wake whom they concern.
+ * Every change ends here, so nothing else wakes anybody.  The wake-ups come last because a
+ * woken task would go straight for the lock.
  */
-void npamp_assoc_unlock(struct npamp_assoc *assoc)
+void npamp_assoc_commit(struct npamp_assoc *assoc)
 {
 	struct npamp_end *first = &assoc->end[0], *second = &assoc->end[1];
-	u8 first_news, second_news;
+	u8 first_wake, second_wake;
 
 	/* Left until now, because a walk of the id table cannot lose other entries. */
 	if (assoc->remembered_count)
@@ -215,27 +222,27 @@ void npamp_assoc_unlock(struct npamp_assoc *assoc)
 		npamp_allowance_update(assoc);
 	if (assoc->transport)
 		assoc->transport->ops->changed(assoc->transport);
-	first_news = take_news(first);
-	second_news = take_news(second);
+	first_wake = take_wakeups(first);
+	second_wake = take_wakeups(second);
 	mutex_unlock(&assoc->lock);
 
 	/* Pairs with npamp_end_await_room(). */
 	smp_mb();
-	if (first_news || test_bit(NPAMP_END_WANTS_ROOM, &first->flags))
-		wake(first, first_news);
-	if (second_news || test_bit(NPAMP_END_WANTS_ROOM, &second->flags))
-		wake(second, second_news);
+	if (first_wake || test_bit(NPAMP_END_WANTS_ROOM, &first->flags))
+		wake(first, first_wake);
+	if (second_wake || test_bit(NPAMP_END_WANTS_ROOM, &second->flags))
+		wake(second, second_wake);
 }
 
 /* For a sender, who holds no other lock, and so can do a remote end's worker's job. */
-void npamp_assoc_unlock_and_send(struct npamp_end *from)
+void npamp_assoc_commit_and_send(struct npamp_end *from)
 {
 	struct npamp_assoc *assoc = from->assoc;
-	bool transmit = assoc->transport && (from->peer->news & NPAMP_NEWS_INPUT);
+	bool transmit = assoc->transport && (from->peer->wakeups & NPAMP_WAKE_INPUT);
 
 	if (transmit)
-		from->peer->news &= ~NPAMP_NEWS_INPUT;
-	npamp_assoc_unlock(assoc);
+		from->peer->wakeups &= ~NPAMP_WAKE_INPUT;
+	npamp_assoc_commit(assoc);
 	if (transmit)
 		assoc->transport->ops->transmit(assoc->transport);
 }

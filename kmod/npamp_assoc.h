@@ -46,7 +46,7 @@ struct npamp_transport {
  */
 struct npamp_transport_ops {
 	void (*changed)(struct npamp_transport *transport);
-	void (*wake)(struct npamp_end *end, u8 news, bool room);
+	void (*wake)(struct npamp_end *end, u8 wakeups, bool room);
 	void (*transmit)(struct npamp_transport *transport);
 	int (*wait_readable)(struct npamp_transport *transport, long *timeo);
 	bool (*describe)(struct npamp_transport *transport, struct sk_buff *skb);
@@ -83,20 +83,20 @@ struct npamp_end {
 	u8 judged_effect;
 
 	/* npamp_allowance.c keeps these. */
-	bool starved;				/* also read unlocked */
+	bool awaits_allowance;			/* also read unlocked */
 	long unattended;
 	atomic_long_t *allowance;
 
 	u8 shutdown;	/* RCV_SHUTDOWN and SEND_SHUTDOWN; also read unlocked */
 	u8 closed;	/* the reason, once it has gone; likewise */
 	bool input_done;	/* its adapter has read its last message; likewise */
-	u8 news;	/* for npamp_assoc_unlock() to tell it */
+	u8 wakeups;	/* NPAMP_WAKE_*, for npamp_assoc_commit() to make */
 	unsigned long flags;
-	struct mutex read_lock;			/* held while its queue is claimed */
+	struct mutex read_lock;			/* held while its queue is pinned */
 };
 
-#define NPAMP_NEWS_INPUT	BIT(0)
-#define NPAMP_NEWS_STATE	BIT(1)
+#define NPAMP_WAKE_INPUT	BIT(0)
+#define NPAMP_WAKE_STATE	BIT(1)
 
 /* In npamp_end.flags: a sender or a poller waits for room. */
 #define NPAMP_END_WANTS_ROOM	0
@@ -112,7 +112,7 @@ struct npamp_assoc {
 	bool used;				/* a message has passed */
 	bool has_spares;			/* and the timer is set for them */
 	bool has_large;				/* npamp_allowance_update() has work */
-	struct npamp_offer *service;		/* the listener's, if it came through one */
+	struct npamp_offer *offer;		/* the listener's, if it came through one */
 	struct npamp_net *nn;			/* the service's, whose agreements apply */
 	struct npamp_end end[2];		/* the one that connected is first */
 	struct npamp_transport *transport;	/* if one end is remote; never changes */
@@ -212,8 +212,8 @@ static inline void npamp_queue_trim(struct npamp_end *end)
 struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn);
 void npamp_assoc_put(struct npamp_assoc *assoc);
 void npamp_assoc_free(struct npamp_assoc *assoc);
-void npamp_assoc_unlock(struct npamp_assoc *assoc);
-void npamp_assoc_unlock_and_send(struct npamp_end *from);
+void npamp_assoc_commit(struct npamp_assoc *assoc);
+void npamp_assoc_commit_and_send(struct npamp_end *from);
 void npamp_assoc_wake_at(struct npamp_assoc *assoc, ktime_t when);
 bool npamp_end_await_room(struct npamp_end *end, bool ample);
 

@@ -19,11 +19,11 @@ static void count_message(const struct npamp_end *from, const struct npamp_msg *
 }
 
 static void deliver(struct npamp_end *to, struct npamp_party *party,
-		    const struct npamp_parcel *parcel)
+		    const struct npamp_inbound *in)
 {
 	to->assoc->used = true;
-	count_message(to->peer, &parcel->msg);
-	npamp_queue_push(to, party, parcel);
+	count_message(to->peer, &in->msg);
+	npamp_queue_push(to, party, in);
 }
 
 /* A remote receiver makes these checks for itself, if the wire can reach it. */
@@ -107,9 +107,9 @@ static int find_class(const struct npamp_end *from, struct npamp_msg *msg, u8 *c
 }
 
 /* A request or a notification. */
-int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
+int npamp_bridge_open(struct npamp_end *from, struct npamp_inbound *in)
 {
-	struct npamp_msg *msg = &parcel->msg;
+	struct npamp_msg *msg = &in->msg;
 	struct npamp_end *to = from->peer;
 	struct npamp_carriage carriage;
 	struct npamp_exchange *ex = NULL;
@@ -134,7 +134,7 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 	if (unlikely(msg->audited))
 		npamp_audit_begin(from, ex, work.method, msg);
 	if (!ex) {
-		deliver(to, NULL, parcel);
+		deliver(to, NULL, in);
 		return 0;
 	}
 
@@ -144,7 +144,7 @@ int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel)
 		from->adapter->session_opened(from, 0);
 	if (carriage.session && npamp_end_is_plain(to))
 		to->adapter->session_opened(to, to->last_handle);
-	deliver(to, &ex->party[NPAMP_RESPONDER], parcel);
+	deliver(to, &ex->party[NPAMP_RESPONDER], in);
 	return 0;
 }
 
@@ -172,7 +172,7 @@ static noinline int check_requester(struct npamp_end *from, struct npamp_exchang
 			return NPAMP_R_CANCELLED;
 		if (msg->kind == NPAMP_ERROR)
 			return NPAMP_R_WRONG_KIND;
-		if (npamp_exchange_find_twin(from, npamp_exchange_id(ex), true))
+		if (npamp_exchange_opposite(from, npamp_exchange_id(ex), true))
 			return NPAMP_R_DUPLICATE_ID;
 	}
 	if (msg->kind != NPAMP_EVENT && (msg->kind != NPAMP_END || !msg->payload_len))
@@ -194,13 +194,13 @@ static int check_responder(struct npamp_end *from, struct npamp_exchange *ex,
 }
 
 /* A response, an error, an event or an end. */
-static int produce(struct npamp_end *from, struct npamp_party *sender, struct npamp_parcel *parcel)
+static int produce(struct npamp_end *from, struct npamp_party *sender, struct npamp_inbound *in)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(sender);
 	struct npamp_party *reader = npamp_party_other(sender);
 	bool requester = sender->role == NPAMP_REQUESTER;
 	struct npamp_assoc *assoc = from->assoc;
-	struct npamp_msg *msg = &parcel->msg;
+	struct npamp_msg *msg = &in->msg;
 	int reason;
 
 	reason = npamp_carriage_follow(ex->carriage, requester, msg) ?:
@@ -231,7 +231,7 @@ static int produce(struct npamp_end *from, struct npamp_party *sender, struct np
 		npamp_audit_begin(from, NULL, later_method(ex, msg), msg);
 	/* A plain responder can answer a session before it reads. */
 	sender->reader = NPAMP_READER_READING;
-	deliver(from->peer, reader, parcel);
+	deliver(from->peer, reader, in);
 	if (npamp_stream_is_live(&sender->stream))
 		return 0;
 	/* A response or an error ends the whole exchange. */
@@ -271,13 +271,13 @@ static noinline void cancel(struct npamp_end *from, struct npamp_party *consumer
 
 /* CC-STREAM, section 6.  The kernel keeps ids, and the producer keeps payloads. */
 static noinline int resume(struct npamp_end *from, struct npamp_party *consumer,
-			   struct npamp_parcel *parcel)
+			   struct npamp_inbound *in)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(consumer);
 	struct npamp_party *producer = npamp_party_other(consumer);
 	bool requester = consumer->role == NPAMP_REQUESTER;
 	bool over = npamp_exchange_is_over(ex);
-	struct npamp_msg *msg = &parcel->msg;
+	struct npamp_msg *msg = &in->msg;
 	struct npamp_end *to = from->peer;
 	int reason;
 
@@ -310,16 +310,16 @@ static noinline int resume(struct npamp_end *from, struct npamp_party *consumer,
 		producer->resumed_at = npamp_stream_is_live(&producer->stream) ?
 				       producer->stream.last : U64_MAX;
 	npamp_stream_resume(&producer->stream, msg->event_id);
-	deliver(to, producer, parcel);
+	deliver(to, producer, in);
 	return 0;
 }
 
 /* Any later message of an exchange, which may be freed unless it is refused. */
 int npamp_bridge_follow(struct npamp_end *from, struct npamp_party *sender,
-			struct npamp_parcel *parcel)
+			struct npamp_inbound *in)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(sender);
-	struct npamp_msg *msg = &parcel->msg;
+	struct npamp_msg *msg = &in->msg;
 
 	npamp_assoc_assert_locked(from->assoc);
 	if ((msg->protocol && msg->protocol != ex->protocol) ||
@@ -336,27 +336,27 @@ int npamp_bridge_follow(struct npamp_end *from, struct npamp_party *sender,
 		cancel(from, sender);
 		return 0;
 	case NPAMP_RESUME:
-		return resume(from, sender, parcel);
+		return resume(from, sender, in);
 	}
-	return produce(from, sender, parcel);
+	return produce(from, sender, in);
 }
 
 /* Any message from a local socket. */
-int npamp_bridge_send(struct npamp_end *from, struct npamp_parcel *parcel)
+int npamp_bridge_send(struct npamp_end *from, struct npamp_inbound *in)
 {
-	const struct npamp_msg *msg = &parcel->msg;
+	const struct npamp_msg *msg = &in->msg;
 	struct npamp_party *sender;
 	int reason;
 
 	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY)
-		return npamp_bridge_open(from, parcel);
+		return npamp_bridge_open(from, in);
 	reason = msg->kind == NPAMP_CANCEL ? 0 : npamp_end_send_refusal(from);
 	if (reason)
 		return reason;
 
 	sender = npamp_exchange_find_party(from, msg);
 	if (sender)
-		return npamp_bridge_follow(from, sender, parcel);
+		return npamp_bridge_follow(from, sender, in);
 	if (msg->kind == NPAMP_RESUME)
 		return NPAMP_R_NOT_RESUMABLE;
 	/* A cancel cannot help racing with the ending. */

@@ -10,9 +10,9 @@
 
 #include "npamp_queue.h"
 
-int npamp_bridge_open(struct npamp_end *from, struct npamp_parcel *parcel);
+int npamp_bridge_open(struct npamp_end *from, struct npamp_inbound *in);
 int npamp_bridge_follow(struct npamp_end *from, struct npamp_party *sender,
-			struct npamp_parcel *parcel);
-int npamp_bridge_send(struct npamp_end *from, struct npamp_parcel *parcel);
+			struct npamp_inbound *in);
+int npamp_bridge_send(struct npamp_end *from, struct npamp_inbound *in);
 
 #endif /* _NPAMP_BRIDGE_H */

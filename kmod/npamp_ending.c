@@ -184,8 +184,8 @@ static void shut_party(struct npamp_end *end, struct npamp_party *party, unsigne
 static void announce(struct npamp_end *end, u8 how)
 {
 	WRITE_ONCE(end->shutdown, end->shutdown | how);
-	end->news |= NPAMP_NEWS_STATE;
-	end->peer->news |= NPAMP_NEWS_STATE;
+	end->wakeups |= NPAMP_WAKE_STATE;
+	end->peer->wakeups |= NPAMP_WAKE_STATE;
 }
 
 /* @how has RCV_SHUTDOWN, SEND_SHUTDOWN or both. */

@@ -85,25 +85,25 @@ static bool is_duplex(const struct npamp_exchange *ex)
  * the wire their frames could not be told apart.  Find the open exchange that
  * would clash in this way with a request of @requester's.
  */
-struct npamp_exchange *npamp_exchange_find_twin(struct npamp_end *requester, struct npamp_span id,
-						bool duplex)
+struct npamp_exchange *npamp_exchange_opposite(struct npamp_end *requester, struct npamp_span id,
+					       bool duplex)
 {
-	struct npamp_exchange *twin = npamp_exchange_find(requester->peer, id);
+	struct npamp_exchange *other = npamp_exchange_find(requester->peer, id);
 
-	if (!twin || npamp_exchange_is_remembered(twin))
+	if (!other || npamp_exchange_is_remembered(other))
 		return NULL;
-	return duplex || is_duplex(twin) ? twin : NULL;
+	return duplex || is_duplex(other) ? other : NULL;
 }
 
-/* A peer that opens the twin of what our error ended has read that, and is done with it. */
+/* A peer that reuses the id of an exchange that our error ended has read that error. */
 static bool clashes(struct npamp_end *requester, struct npamp_span id, bool duplex)
 {
-	struct npamp_exchange *twin = npamp_exchange_find_twin(requester, id, duplex);
+	struct npamp_exchange *other = npamp_exchange_opposite(requester, id, duplex);
 
-	if (!twin || twin->timer_use != NPAMP_TIMER_QUARANTINE)
-		return twin;
-	npamp_exchange_stop_lingering(requester->assoc, twin);
-	return npamp_exchange_find_twin(requester, id, duplex);
+	if (!other || other->timer_use != NPAMP_TIMER_QUARANTINE)
+		return other;
+	npamp_exchange_stop_lingering(requester->assoc, other);
+	return npamp_exchange_opposite(requester, id, duplex);
 }
 
 static inline struct npamp_table *name_table(struct npamp_end *end, const struct npamp_party *party)
@@ -401,8 +401,8 @@ static enum npamp_outcome outcome_of(const struct npamp_exchange *ex)
 static void count_outcome(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
 	ex->running = false;
-	if (assoc->service && !ex->side)
-		npamp_offer_count(assoc->service, outcome_of(ex),
+	if (assoc->offer && !ex->side)
+		npamp_offer_count(assoc->offer, outcome_of(ex),
 				  npamp_assoc_now(assoc) - ex->opened);
 	if (unlikely(ex->audited))
 		npamp_audit_finish(assoc, ex, outcome_of(ex));

@@ -146,8 +146,8 @@ static inline struct npamp_span npamp_exchange_target(const struct npamp_exchang
 struct npamp_exchange *npamp_exchange_find(const struct npamp_end *requester, struct npamp_span id);
 struct npamp_party *npamp_exchange_find_party(const struct npamp_end *end,
 					      const struct npamp_msg *msg);
-struct npamp_exchange *npamp_exchange_find_twin(struct npamp_end *requester, struct npamp_span id,
-						bool duplex);
+struct npamp_exchange *npamp_exchange_opposite(struct npamp_end *requester, struct npamp_span id,
+					       bool duplex);
 int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 			const struct npamp_msg *msg, struct npamp_exchange **opened);
 int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,

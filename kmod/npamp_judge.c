@@ -29,7 +29,7 @@ struct npamp_inquiry {
 /* Under RCU: the catalog of the local @end for one of its agreements, or NULL. */
 struct npamp_catalog *npamp_end_catalog(const struct npamp_end *end, unsigned int slot)
 {
-	const struct npamp_offer *own = end->opt->offer, *listener = end->assoc->service;
+	const struct npamp_offer *own = end->opt->offer, *listener = end->assoc->offer;
 	struct npamp_catalog *catalog = own ? rcu_dereference(own->catalogs[slot]) : NULL;
 
 	if (catalog || !listener || !npamp_end_side(end))
@@ -280,7 +280,7 @@ noinline void npamp_judge_record_refusal(struct npamp_end *from, const struct np
 		swap(attempt.decision, from->decision);
 	if (!reported && (reason == NPAMP_R_CEILING || reason == NPAMP_R_UNLABELLED))
 		attempt.ceiling = from->peer->opt->max_effect;
-	if (from->assoc->service && !npamp_end_side(from) && reporter != from)
-		this_cpu_inc(from->assoc->service->counts->refused);
+	if (from->assoc->offer && !npamp_end_side(from) && reporter != from)
+		this_cpu_inc(from->assoc->offer->counts->refused);
 	npamp_history_add(from->nn, &attempt, reason);
 }

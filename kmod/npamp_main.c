@@ -79,7 +79,7 @@ static int npamp_create(struct net *net, struct socket *sock, int protocol, int 
 
 	npamp_caller_init(&nsk->caller);
 	mutex_lock(&npamp_pernet(net)->lock);
-	npamp_sock_list(nsk);
+	npamp_sock_register(nsk);
 	mutex_unlock(&npamp_pernet(net)->lock);
 	return 0;
 }

@@ -37,23 +37,23 @@ static inline void append(struct npamp_end *to, struct npamp_node *node)
 	WRITE_ONCE(to->queue.count, to->queue.count + 1);
 	if (node->party)
 		node->party->queued++;
-	to->news |= NPAMP_NEWS_INPUT;
+	to->wakeups |= NPAMP_WAKE_INPUT;
 }
 
 /* Call it after the message has had its effect on the stream. */
 void npamp_queue_push(struct npamp_end *to, struct npamp_party *party,
-		      const struct npamp_parcel *parcel)
+		      const struct npamp_inbound *in)
 {
-	const struct npamp_msg *msg = &parcel->msg;
-	struct npamp_item *item = parcel->slot;
+	const struct npamp_msg *msg = &in->msg;
+	struct npamp_item *item = in->slot;
 
 	item->node.party = party;
 	item->fields = msg->fields;
-	item->buf = parcel->buf;
+	item->buf = in->buf;
 	item->event_id = msg->event_id;
 	item->body_at = msg->method - (u8 *)item;
 	item->epoch = party ? stream_of(party, msg->kind)->epoch : 0;
-	parcel->buf->refs++;
+	in->buf->refs++;
 	append(to, &item->node);
 }
 
@@ -228,7 +228,7 @@ noinline __flatten void npamp_queue_pop(struct npamp_end *end, unsigned int coun
 
 void npamp_queue_drop_stale(struct npamp_end *end)
 {
-	while (end->queue.head && !end->queue.claimed && is_stale(end, end->queue.head)) {
+	while (end->queue.head && !end->queue.pinned && is_stale(end, end->queue.head)) {
 		npamp_count(end->assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
 		npamp_queue_pop(end, 1);
 	}

@@ -25,7 +25,7 @@ struct npamp_queue {
 	struct npamp_node *head;	/* poll and sleepers look at it unlocked */
 	struct npamp_node **tail;
 	u32 count;
-	bool claimed;	/* a reader is copying from the first nodes, unlocked */
+	bool pinned;	/* a reader is copying from the first nodes, unlocked */
 };
 
 /* The size of the slot that a message needs: that of a record's header. */
@@ -36,7 +36,7 @@ struct npamp_queue {
  * each other in @buf.  So that queueing allocates nothing, @buf also has a
  * @slot for it, aligned to 8, whose contents are no longer needed.
  */
-struct npamp_parcel {
+struct npamp_inbound {
 	struct npamp_msg msg;
 	struct npamp_buffer *buf;
 	void *slot;
@@ -52,7 +52,7 @@ enum npamp_notice {
 };
 
 void npamp_queue_push(struct npamp_end *to, struct npamp_party *party,
-		      const struct npamp_parcel *parcel);
+		      const struct npamp_inbound *in);
 void npamp_queue_notify(struct npamp_end *to, struct npamp_party *party, enum npamp_notice notice);
 bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node,
 		      struct npamp_msg *msg);

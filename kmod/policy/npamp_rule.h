@@ -39,7 +39,7 @@ struct npamp_rule {
 	struct sockaddr_npamp service;
 	char peer[NPAMP_NAME_SIZE];
 	char protocol[NPAMP_NAME_SIZE];
-	struct npamp_link digest;	/* of all the above; linked only while a policy is replaced */
+	struct npamp_link digest;	/* linked only while a policy is replaced */
 	char text[];		/* what the spans point at, each with a NUL */
 };
 

@@ -136,7 +136,7 @@ int npamp_carried_add(struct npamp_sock *nsk, const struct npamp_protocol *wante
 }
 
 /* Bring the copies up to date for @end, which the socket is about to get. */
-void npamp_carried_settle(struct npamp_sock *nsk, struct npamp_end *end)
+void npamp_carried_resolve(struct npamp_sock *nsk, struct npamp_end *end)
 {
 	lockdep_assert_held(&nsk->lock);
 	for (unsigned int i = 0; i < nsk->opt.carried_count; i++)

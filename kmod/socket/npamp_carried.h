@@ -8,7 +8,7 @@
 
 int npamp_carried_add(struct npamp_sock *nsk, const struct npamp_protocol *wanted);
 struct npamp_carried *npamp_carried_find(struct npamp_sock *nsk, const char *name);
-void npamp_carried_settle(struct npamp_sock *nsk, struct npamp_end *end);
+void npamp_carried_resolve(struct npamp_sock *nsk, struct npamp_end *end);
 void npamp_carried_refresh_all(struct npamp_net *nn, bool gain);
 
 #endif /* _NPAMP_CARRIED_H */

@@ -71,7 +71,7 @@ static int join_listener(const struct service_call *call, const struct npamp_res
 	if (sk_acceptq_is_full(&listener->sk))
 		return -EAGAIN;
 
-	npamp_listener_bequeath(listener, call->child, call->assoc);
+	npamp_sock_init_as_child(listener, call->child, call->assoc);
 	set_caller(call->nsk, call->caller);
 	npamp_sock_set_peer_cred(&call->nsk->sk, listener->sk.sk_peer_pid,
 				 listener->sk.sk_peer_cred);

@@ -114,7 +114,7 @@ static int list_usable(struct npamp_end *from, const struct npamp_carried *carri
 			}
 			at += len;
 		}
-		npamp_assoc_unlock(from->assoc);
+		npamp_assoc_commit(from->assoc);
 		cond_resched();
 	}
 	return usable < 0 ? usable : size;

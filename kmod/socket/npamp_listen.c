@@ -169,7 +169,7 @@ static void admit_large_input(struct npamp_end *end)
 	/* The flag is only a hint, since any later unlock updates the allowance too. */
 	if (data_race(assoc->has_large)) {
 		npamp_assoc_lock(assoc);
-		npamp_assoc_unlock(assoc);
+		npamp_assoc_commit(assoc);
 	}
 }
 
@@ -201,8 +201,8 @@ int npamp_accept(struct socket *sock, struct socket *newsock, NPAMP_ACCEPT_PARAM
 }
 
 /* Give a new connection, which nobody else can reach yet, its listener's settings. */
-void npamp_listener_bequeath(struct npamp_sock *listener, struct npamp_sock *child,
-			     struct npamp_assoc *assoc)
+void npamp_sock_init_as_child(struct npamp_sock *listener, struct npamp_sock *child,
+			      struct npamp_assoc *assoc)
 {
 	struct sock *from = &listener->sk;
 	struct sock *sk = &child->sk;
@@ -210,8 +210,8 @@ void npamp_listener_bequeath(struct npamp_sock *listener, struct npamp_sock *chi
 	mutex_lock(&listener->lock);
 	child->opt = listener->opt;
 	child->opt.offer = NULL;
-	assoc->service = listener->opt.offer;
-	refcount_inc(&assoc->service->refs);
+	assoc->offer = listener->opt.offer;
+	refcount_inc(&assoc->offer->refs);
 	child->addr = listener->addr;
 	child->caller.pid = get_pid(listener->caller.pid);
 	child->caller.uid = listener->caller.uid;
@@ -222,7 +222,7 @@ void npamp_listener_bequeath(struct npamp_sock *listener, struct npamp_sock *chi
 	sk->sk_sndtimeo = READ_ONCE(from->sk_sndtimeo);
 	sk->sk_rcvtimeo = READ_ONCE(from->sk_rcvtimeo);
 	security_sk_clone(from, sk);
-	npamp_sock_list(child);
+	npamp_sock_register(child);
 }
 
 /* Offer an established @child to accept().  The namespace's lock keeps the listener listening. */

@@ -100,8 +100,8 @@ static void address_message(struct npamp_end *from, struct npamp_msg *msg)
 	msg->label = msg->handle ? NPAMP_EFFECT_NONE : from->opt->plain_label;
 }
 
-/* @parcel has only its payload.  Returns as npamp_bridge_send(), or -EAGAIN. */
-int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel)
+/* @in has only its payload.  Returns as npamp_bridge_send(), or -EAGAIN. */
+int npamp_plain_send(struct npamp_end *from, struct npamp_inbound *in)
 {
 	int reason;
 
@@ -113,13 +113,13 @@ int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel)
 	if (must_wait(from) && !npamp_end_send_refusal(from))
 		return -EAGAIN;
 
-	address_message(from, &parcel->msg);
-	reason = npamp_bridge_send(from, parcel);
+	address_message(from, &in->msg);
+	reason = npamp_bridge_send(from, in);
 	/* The application never names an exchange, so a missing one was ended for it. */
 	if (reason == NPAMP_R_NO_EXCHANGE)
 		reason = NPAMP_R_CANCELLED;
-	if (parcel->msg.kind == NPAMP_RESPONSE && (!reason || reason == NPAMP_R_CANCELLED))
-		WRITE_ONCE(state_of(from)->answered, parcel->msg.handle);
+	if (in->msg.kind == NPAMP_RESPONSE && (!reason || reason == NPAMP_R_CANCELLED))
+		WRITE_ONCE(state_of(from)->answered, in->msg.handle);
 	return reason;
 }
 
@@ -130,20 +130,20 @@ int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel)
  */
 void npamp_plain_open_silent(struct npamp_end *from)
 {
-	struct npamp_parcel parcel = {};
+	struct npamp_inbound in = {};
 
 	if (!npamp_end_is_plain(from) || !mapping_of(from)->session_method)
 		return;
-	parcel.buf = npamp_buffer_alloc(&from->pool, NPAMP_SLOT_SIZE);
-	if (!parcel.buf)
+	in.buf = npamp_buffer_alloc(&from->pool, NPAMP_SLOT_SIZE);
+	if (!in.buf)
 		return;
-	parcel.slot = parcel.buf->data;
-	npamp_msg_set_body(&parcel.msg, parcel.buf->data + NPAMP_SLOT_SIZE);
+	in.slot = in.buf->data;
+	npamp_msg_set_body(&in.msg, in.buf->data + NPAMP_SLOT_SIZE);
 	npamp_assoc_lock(from->assoc);
 	if (npamp_end_is_plain(from) && !state_of(from)->opened)
-		npamp_plain_send(from, &parcel);
-	npamp_buffer_put(parcel.buf);
-	npamp_assoc_unlock(from->assoc);
+		npamp_plain_send(from, &in);
+	npamp_buffer_put(in.buf);
+	npamp_assoc_commit(from->assoc);
 }
 
 static bool ends_session(const struct npamp_end *end, const struct npamp_msg *msg)
@@ -175,7 +175,7 @@ void npamp_plain_consume(struct npamp_end *end, const struct npamp_msg *msg)
 		if (msg->kind == NPAMP_ERROR)
 			plain->ending = npamp_reason_of_error(msg);
 		WRITE_ONCE(end->input_done, true);
-		end->news |= NPAMP_NEWS_STATE;
+		end->wakeups |= NPAMP_WAKE_STATE;
 	} else if (msg->kind == NPAMP_REQUEST && !plain->opened) {
 		WRITE_ONCE(plain->read, msg->handle);
 	}

@@ -19,7 +19,7 @@ struct npamp_plain {
 
 extern const struct npamp_adapter npamp_plain_adapter;
 
-int npamp_plain_send(struct npamp_end *from, struct npamp_parcel *parcel);
+int npamp_plain_send(struct npamp_end *from, struct npamp_inbound *in);
 void npamp_plain_open_silent(struct npamp_end *from);
 int npamp_plain_result(struct npamp_end *end, const struct npamp_msg *msg);
 int npamp_plain_ending(struct npamp_end *end);

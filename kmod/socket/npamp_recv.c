@@ -23,7 +23,7 @@ struct npamp_read {
 	int flags;
 	size_t total;		/* given to the caller so far */
 
-	/* One pass: @nodes are claimed, and give @used of @gather, @tail and @pad. */
+	/* One pass: @nodes are pinned, and give @used of @gather, @tail and @pad. */
 	u8 *gather;
 	size_t gather_size;
 	size_t used;
@@ -51,12 +51,12 @@ int npamp_recv_pending(struct npamp_end *end)
 	for (node = end->queue.head; node && total < INT_MAX; node = node->next)
 		if (npamp_queue_view(end, node, &msg))
 			total += size_when_read(end, &msg);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_commit(end->assoc);
 	return min_t(size_t, total, INT_MAX);
 }
 
 /* From here on a retry is not safe, even if the copy fails. */
-static inline void claim(struct npamp_read *rd, struct npamp_node *node)
+static inline void pin(struct npamp_read *rd, struct npamp_node *node)
 {
 	if (node->party)
 		node->party->reader = NPAMP_READER_READING;
@@ -109,7 +109,7 @@ static __always_inline void choose_records(struct npamp_read *rd, struct npamp_n
 		if (rd->used && min_t(size_t, size, GATHER_RECORD) > rd->gather_size - rd->used)
 			break;
 
-		claim(rd, node);
+		pin(rd, node);
 		room -= size;
 		if (!gather_record(rd, &msg, size) || msg.kind == NPAMP_RESUME) {
 			node = msg.kind == NPAMP_RESUME ? NULL : node->next;
@@ -119,7 +119,7 @@ static __always_inline void choose_records(struct npamp_read *rd, struct npamp_n
 	rd->more = node;
 }
 
-/* Claim the first message alone: for a plain socket, or for MSG_PEEK. */
+/* Pin the first message alone: for a plain socket, or for MSG_PEEK. */
 static int choose_one(struct npamp_read *rd, struct npamp_msg *msg)
 {
 	struct npamp_end *end = rd->end;
@@ -133,7 +133,7 @@ static int choose_one(struct npamp_read *rd, struct npamp_msg *msg)
 
 	/* Asking only for its size tells nothing of a request. */
 	if (iov_iter_count(rd->to) || !(rd->flags & MSG_PEEK))
-		claim(rd, node);
+		pin(rd, node);
 	else
 		rd->nodes++;
 	if (!npamp_end_is_plain(end)) {
@@ -151,16 +151,16 @@ static inline bool copy_part(struct iov_iter *to, const void *data, size_t len)
 }
 
 /* Called and returning with the lock, which it drops meanwhile. */
-static bool copy_claimed(struct npamp_read *rd)
+static bool copy_pinned(struct npamp_read *rd)
 {
 	static const u8 zeros[8];
 	struct npamp_end *end = rd->end;
 	size_t room = iov_iter_count(rd->to);
 	bool copied;
 
-	end->queue.claimed = true;
+	end->queue.pinned = true;
 	end->assoc->now = 0;
-	/* Claiming gives nobody news, and the next unlock tells of any pass before. */
+	/* Pinning wakes nobody, and the next commit makes the wake-ups of earlier passes. */
 	mutex_unlock(&end->assoc->lock);
 	copied = copy_part(rd->to, rd->gather, rd->used) &&
 		 copy_part(rd->to, rd->tail.data, rd->tail.len) &&
@@ -168,7 +168,7 @@ static bool copy_claimed(struct npamp_read *rd)
 	if (!copied)
 		iov_iter_revert(rd->to, room - iov_iter_count(rd->to));
 	npamp_assoc_lock(end->assoc);
-	end->queue.claimed = false;
+	end->queue.pinned = false;
 
 	if (copied && !(rd->flags & MSG_PEEK))
 		npamp_queue_pop(end, rd->nodes);
@@ -183,7 +183,7 @@ static noinline int read_one(struct npamp_read *rd)
 
 	if (!rd->nodes)
 		return ret;
-	if (!copy_claimed(rd))
+	if (!copy_pinned(rd))
 		return -EFAULT;
 	if (!(rd->flags & MSG_PEEK))
 		npamp_plain_consume(rd->end, &msg);
@@ -201,7 +201,7 @@ static noinline __flatten int read_records(struct npamp_read *rd)
 		choose_records(rd, rd->end->queue.head);
 		if (!rd->nodes)
 			return rd->total ?: npamp_refuse(rd->end->sk, NPAMP_R_BUFFER_SMALL);
-		if (!copy_claimed(rd))
+		if (!copy_pinned(rd))
 			return rd->total ?: -EFAULT;
 	} while (rd->more);
 	return rd->total;
@@ -253,7 +253,7 @@ static int read_queue(struct npamp_end *end, struct iov_iter *to, int flags)
 
 	npamp_assoc_lock(end->assoc);
 	ret = read_locked(&rd);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_commit(end->assoc);
 	mutex_unlock(&end->read_lock);
 	if (buf)
 		npamp_buffer_free(buf);

@@ -7,7 +7,7 @@
 
 static bool is_service(const struct npamp_end *end)
 {
-	return end->assoc->service && npamp_end_side(end);
+	return end->assoc->offer && npamp_end_side(end);
 }
 
 int npamp_get_caller(struct npamp_sock *nsk, char __user *value, int __user *len, int room)
@@ -97,7 +97,7 @@ static int report(struct npamp_sock *nsk, const struct npamp_report *given)
 
 	npamp_assoc_lock(end->assoc);
 	npamp_judge_record_refusal(own ? end : end->peer, &msg, given->reason, end);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_commit(end->assoc);
 	return 0;
 }
 

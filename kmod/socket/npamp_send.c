@@ -61,7 +61,7 @@ static noinline int refuse_too_large(struct npamp_end *end, u8 kind)
 
 	npamp_assoc_lock(end->assoc);
 	err = refuse(end, &msg, NPAMP_R_TOO_LARGE);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_commit(end->assoc);
 	return err;
 }
 
@@ -75,7 +75,7 @@ static noinline struct npamp_buffer *allocate_large(struct npamp_end *end, size_
 	do {
 		npamp_assoc_lock(end->assoc);
 		admitted = npamp_allowance_admit(end, len);
-		npamp_assoc_unlock(end->assoc);
+		npamp_assoc_commit(end->assoc);
 		err = admitted ? 0 : wait_for_room(end, timeo);
 	} while (!admitted && !err);
 	if (err)
@@ -84,7 +84,7 @@ static noinline struct npamp_buffer *allocate_large(struct npamp_end *end, size_
 	buf = npamp_buffer_alloc(&end->pool, len);
 	npamp_assoc_lock(end->assoc);
 	atomic_long_sub(len, &end->pool.charged);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_commit(end->assoc);
 	return buf;
 }
 
@@ -105,13 +105,13 @@ static struct npamp_buffer *copy_in(struct npamp_end *end, struct iov_iter *from
 
 	npamp_assoc_lock(end->assoc);
 	npamp_buffer_put(buf);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_commit(end->assoc);
 	return ERR_PTR(-EFAULT);
 }
 
 static noinline int send_plain(struct npamp_end *end, struct iov_iter *from, size_t len, long timeo)
 {
-	struct npamp_parcel parcel __uninitialized;
+	struct npamp_inbound in __uninitialized;
 	int err;
 
 	if (!len)
@@ -123,17 +123,17 @@ static noinline int send_plain(struct npamp_end *end, struct iov_iter *from, siz
 		err = wait_for_room(end, &timeo);
 		if (err)
 			return err;
-		parcel.buf = copy_in(end, from, NPAMP_SLOT_SIZE, len, &timeo);
-		if (IS_ERR(parcel.buf))
-			return PTR_ERR(parcel.buf);
-		parcel.slot = parcel.buf->data;
-		parcel.msg = (struct npamp_msg){ .payload_len = len };
-		npamp_msg_set_body(&parcel.msg, parcel.buf->data + NPAMP_SLOT_SIZE);
+		in.buf = copy_in(end, from, NPAMP_SLOT_SIZE, len, &timeo);
+		if (IS_ERR(in.buf))
+			return PTR_ERR(in.buf);
+		in.slot = in.buf->data;
+		in.msg = (struct npamp_msg){ .payload_len = len };
+		npamp_msg_set_body(&in.msg, in.buf->data + NPAMP_SLOT_SIZE);
 
 		npamp_assoc_lock(end->assoc);
-		err = refuse(end, &parcel.msg, npamp_plain_send(end, &parcel));
-		npamp_buffer_put(parcel.buf);
-		npamp_assoc_unlock_and_send(end);
+		err = refuse(end, &in.msg, npamp_plain_send(end, &in));
+		npamp_buffer_put(in.buf);
+		npamp_assoc_commit_and_send(end);
 		if (!err)
 			return len;
 
@@ -172,33 +172,33 @@ static size_t start_limit(const struct window *win)
 static noinline __flatten int pass_records(struct npamp_end *end, const struct window *win)
 {
 	size_t len = win->len, limit = start_limit(win), at = 0;
-	struct npamp_parcel parcel __uninitialized;
+	struct npamp_inbound in __uninitialized;
 	int reason = 0, ret;
 
-	parcel.buf = win->buf;
+	in.buf = win->buf;
 	npamp_assoc_lock(end->assoc);
 	while (at < limit) {
-		struct npamp_record *rec = (struct npamp_record *)(parcel.buf->data + at);
+		struct npamp_record *rec = (struct npamp_record *)(in.buf->data + at);
 		size_t size = NPAMP_ALIGN(rec->len);
 
 		if (!npamp_record_is_framed(rec, len - at))
 			break;
-		parcel.slot = rec;
-		reason = npamp_record_read(rec, &parcel.msg) ?: npamp_bridge_send(end, &parcel);
+		in.slot = rec;
+		reason = npamp_record_read(rec, &in.msg) ?: npamp_bridge_send(end, &in);
 		if (reason)
 			break;
 		at += size;
 	}
 	if (unlikely(reason > 0) && (at || win->follows))
-		record_once(end, &parcel.msg, reason, true);
+		record_once(end, &in.msg, reason, true);
 	if (at || win->follows)
 		ret = min(at, len);
 	else if (reason)
-		ret = refuse(end, &parcel.msg, reason);
+		ret = refuse(end, &in.msg, reason);
 	else
 		ret = npamp_refuse(end->sk, NPAMP_R_RECORD_LENGTH);
-	npamp_buffer_put(parcel.buf);
-	npamp_assoc_unlock_and_send(end);
+	npamp_buffer_put(in.buf);
+	npamp_assoc_commit_and_send(end);
 	return ret;
 }
 

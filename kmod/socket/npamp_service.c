@@ -85,7 +85,7 @@ static int lost_right(struct npamp_net *nn, const struct npamp_offer *offer,
 /* Why the association of @end, a socket of @nn, may not go on; or 0. */
 static int connection_refusal(struct npamp_net *nn, const struct npamp_end *end)
 {
-	const struct npamp_offer *service = end->assoc->service;
+	const struct npamp_offer *service = end->assoc->offer;
 	const struct npamp_reservation *exposure;
 
 	if (service && npamp_end_side(end))
@@ -113,7 +113,7 @@ static void enforce_on(struct npamp_net *nn, struct npamp_sock *nsk)
 		return;
 	npamp_assoc_lock(end->assoc);
 	npamp_ending_sever(&end->assoc->end[1], reason);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_commit(end->assoc);
 }
 
 /*

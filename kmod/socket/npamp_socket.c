@@ -36,7 +36,7 @@ void npamp_sock_unlock_options(struct npamp_sock *nsk)
 
 	mutex_unlock(&nsk->lock);
 	if (end)
-		npamp_assoc_unlock(end->assoc);
+		npamp_assoc_commit(end->assoc);
 }
 
 static void npamp_sock_destruct(struct sock *sk)
@@ -76,7 +76,7 @@ static bool id_less(struct rb_node *a, const struct rb_node *b)
 }
 
 /* Show @nsk to netlink, and to changes of agreement. */
-void npamp_sock_list(struct npamp_sock *nsk)
+void npamp_sock_register(struct npamp_sock *nsk)
 {
 	struct npamp_net *nn = npamp_net(&nsk->sk);
 
@@ -115,7 +115,7 @@ void npamp_sock_set_state(struct npamp_sock *nsk, int state)
 void npamp_sock_establish(struct npamp_sock *nsk, struct npamp_end *end)
 {
 	mutex_lock(&nsk->lock);
-	npamp_carried_settle(nsk, end);
+	npamp_carried_resolve(nsk, end);
 	/* Pairs with npamp_sock_end(). */
 	smp_store_release(&nsk->end, end);
 	npamp_sock_set_state(nsk, TCP_ESTABLISHED);
@@ -155,7 +155,7 @@ void npamp_sock_close(struct npamp_sock *nsk)
 		npamp_assoc_lock(end->assoc);
 		npamp_ending_close(end, NPAMP_R_PEER_CLOSED);
 		npamp_queue_purge(end);
-		npamp_assoc_unlock(end->assoc);
+		npamp_assoc_commit(end->assoc);
 		npamp_assoc_put(end->assoc);
 	}
 	sock_put(&nsk->sk);
@@ -186,7 +186,7 @@ int npamp_shutdown(struct socket *sock, int how)
 	npamp_assoc_lock(end->assoc);
 	/* SHUT_RD, SHUT_WR and SHUT_RDWR are one less than their masks. */
 	npamp_ending_shutdown(end, how + 1);
-	npamp_assoc_unlock(end->assoc);
+	npamp_assoc_commit(end->assoc);
 	return 0;
 }
 

@@ -97,7 +97,7 @@ static inline int npamp_sock_may_wait(long timeo)
 }
 
 struct npamp_sock *npamp_sock_alloc(struct net *net, struct socket *sock);
-void npamp_sock_list(struct npamp_sock *nsk);
+void npamp_sock_register(struct npamp_sock *nsk);
 void npamp_sock_attach(struct npamp_sock *nsk, struct npamp_end *end);
 void npamp_sock_establish(struct npamp_sock *nsk, struct npamp_end *end);
 void npamp_sock_set_state(struct npamp_sock *nsk, int state);
@@ -107,8 +107,8 @@ void npamp_sock_unlock_options(struct npamp_sock *nsk);
 
 /* npamp_listen.c */
 int npamp_listener_stop(struct npamp_sock *nsk, int how);
-void npamp_listener_bequeath(struct npamp_sock *listener, struct npamp_sock *child,
-			     struct npamp_assoc *assoc);
+void npamp_sock_init_as_child(struct npamp_sock *listener, struct npamp_sock *child,
+			      struct npamp_assoc *assoc);
 void npamp_listener_enqueue(struct npamp_sock *listener, struct npamp_sock *child);
 void npamp_sock_set_peer_cred(struct sock *sk, struct pid *pid, const struct cred *cred);
 

@@ -23,7 +23,7 @@ int npamp_answer_queue(struct npamp_tcp *tcp, u16 type, u16 channel, struct npam
 	list_add_tail(&answer->list, &tcp->answers);
 	tcp->answer_size += NPAMP_FRAME_OVERHEAD + text.len;
 	tcp->barrier.waiting += npamp_barrier_guards(type, channel);
-	tcp->end->news |= NPAMP_NEWS_INPUT;
+	tcp->end->wakeups |= NPAMP_WAKE_INPUT;
 	return 0;
 }
 

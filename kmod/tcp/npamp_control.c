@@ -85,7 +85,7 @@ static int take_key_update_ack(struct npamp_tcp *tcp, u16 channel, struct npamp_
 	if (readable && channel == NPAMP_CHANNEL_BRIDGE)
 		npamp_barrier_note_ack(&tcp->barrier, epoch);
 	if (tcp->barrier.waiting)
-		tcp->end->news |= NPAMP_NEWS_INPUT;
+		tcp->end->wakeups |= NPAMP_WAKE_INPUT;
 	return 0;
 }
 
@@ -135,7 +135,7 @@ static int take_flow_update(struct npamp_tcp *tcp, struct npamp_span text)
 		return take_misplaced(tcp);
 	control->flow_control = true;
 	control->send_limit = max(control->send_limit, get_unaligned_be64(text.data));
-	tcp->end->news |= NPAMP_NEWS_INPUT;
+	tcp->end->wakeups |= NPAMP_WAKE_INPUT;
 	return 0;
 }
 

@@ -260,7 +260,7 @@ static void establish(struct npamp_handshake *hs, struct npamp_tcp *tcp, struct 
 
 	npamp_tcp_attach(tcp, nsk, &hs->setup);
 	if (child)
-		npamp_listener_bequeath(owner, child, tcp->end->assoc);
+		npamp_sock_init_as_child(owner, child, tcp->end->assoc);
 	mutex_lock(&nsk->lock);
 	nsk->addr = hs->local;
 	mutex_unlock(&nsk->lock);

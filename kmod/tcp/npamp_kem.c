@@ -108,7 +108,7 @@ int npamp_kem_get_doit(struct sk_buff *skb, struct genl_info *info)
 		} else {
 			list_del_init(&tcp->ratchet.jobs);
 		}
-		npamp_assoc_unlock(tcp->end->assoc);
+		npamp_assoc_commit(tcp->end->assoc);
 	}
 	mutex_unlock(&nn->lock);
 	return err;
@@ -146,7 +146,7 @@ static int complete_job(struct npamp_net *nn, struct nlattr **attrs)
 		return -ENOENT;
 	npamp_assoc_lock(tcp->end->assoc);
 	ret = take_result(tcp, attrs);
-	npamp_assoc_unlock(tcp->end->assoc);
+	npamp_assoc_commit(tcp->end->assoc);
 	if (ret < 0)
 		return ret;
 	if (ret)
@@ -201,7 +201,7 @@ int npamp_rekey_doit(struct sk_buff *skb, struct genl_info *info)
 			continue;
 		npamp_assoc_lock(tcp->end->assoc);
 		npamp_ratchet_force(tcp);
-		npamp_assoc_unlock(tcp->end->assoc);
+		npamp_assoc_commit(tcp->end->assoc);
 		count++;
 		cond_resched();
 	}

@@ -212,7 +212,7 @@ int npamp_ratchet_resume(struct npamp_tcp *tcp)
 		ratchet->ours = NULL;
 		ratchet->paused = false;
 	}
-	npamp_assoc_unlock(assoc);
+	npamp_assoc_commit(assoc);
 	return err;
 }
 
@@ -229,7 +229,7 @@ int npamp_ratchet_sealed(struct npamp_tcp *tcp, u16 type)
 		return 0;
 	npamp_assoc_lock(assoc);
 	swap(theirs, tcp->ratchet.theirs);
-	npamp_assoc_unlock(assoc);
+	npamp_assoc_commit(assoc);
 	return rekem_apply(tcp, &tcp->tx_cipher, theirs);
 }
 
@@ -305,7 +305,7 @@ static void advance_ratchet(struct work_struct *work)
 	}
 	has_job = npamp_ratchet_job(tcp);
 	queue_delayed_work(npamp_wq, &ratchet->work, max(delay, 1L));
-	npamp_assoc_unlock(assoc);
+	npamp_assoc_commit(assoc);
 	set_active_memcg(memcg);
 
 	if (give_up)

@@ -64,12 +64,12 @@ static struct npamp_party *find_sender(struct npamp_end *from, const struct npam
  * After our error the peer is free to make its own request of that id full-duplex.
  * An event could then be for either, and must not go missing in silence.
  */
-static void abort_rival(struct npamp_end *from, const struct npamp_msg *msg)
+static void abort_opposite(struct npamp_end *from, const struct npamp_msg *msg)
 {
-	struct npamp_exchange *rival = npamp_exchange_find(from, npamp_msg_id(msg));
+	struct npamp_exchange *other = npamp_exchange_find(from, npamp_msg_id(msg));
 
-	if (rival && npamp_carriage_is_stream(rival->carriage) && !npamp_exchange_is_over(rival))
-		npamp_ending_abort(from->assoc, rival, NPAMP_R_DUPLICATE_ID,
+	if (other && npamp_carriage_is_stream(other->carriage) && !npamp_exchange_is_over(other))
+		npamp_ending_abort(from->assoc, other, NPAMP_R_DUPLICATE_ID,
 				   npamp_reason_error(NPAMP_R_DUPLICATE_ID), NULL);
 }
 
@@ -83,7 +83,7 @@ static void linger(struct npamp_end *from, struct npamp_party *sender, struct np
 
 	if (ex->timer_use == NPAMP_TIMER_QUARANTINE &&
 	    (msg->kind == NPAMP_EVENT || msg->kind == NPAMP_END))
-		abort_rival(from, msg);
+		abort_opposite(from, msg);
 	if (msg->kind != NPAMP_END && msg->kind != NPAMP_ERROR &&
 	    (msg->kind != NPAMP_RESPONSE || (msg->flags & NPAMP_F_MORE)))
 		return;
@@ -139,12 +139,12 @@ static int note_refusal(struct npamp_end *from, const struct npamp_msg *msg, int
 	return reason;
 }
 
-static bool take_opener(struct npamp_end *from, struct npamp_parcel *parcel, int reason)
+static bool take_opener(struct npamp_end *from, struct npamp_inbound *in, int reason)
 {
-	struct npamp_msg *msg = &parcel->msg;
-	struct npamp_exchange *twin;
+	struct npamp_msg *msg = &in->msg;
+	struct npamp_exchange *other;
 
-	reason = reason ?: npamp_bridge_open(from, parcel);
+	reason = reason ?: npamp_bridge_open(from, in);
 	if (!reason)
 		return false;
 	reason = note_refusal(from, msg, reason);
@@ -154,16 +154,16 @@ static bool take_opener(struct npamp_end *from, struct npamp_parcel *parcel, int
 		discard(from);
 		return false;
 	}
-	twin = reason == NPAMP_R_DUPLICATE_ID ?
-	       npamp_exchange_find_twin(from, npamp_msg_id(msg), true) : NULL;
-	if (twin)
-		npamp_ending_abort(from->assoc, twin, reason, npamp_reason_error(reason), NULL);
+	other = reason == NPAMP_R_DUPLICATE_ID ?
+	       npamp_exchange_opposite(from, npamp_msg_id(msg), true) : NULL;
+	if (other)
+		npamp_ending_abort(from->assoc, other, reason, npamp_reason_error(reason), NULL);
 	if (!answer(msg, reason))
 		return false;
 	/* A refused message has no use for its slot. */
 	if (reason == NPAMP_R_RATE) {
-		msg->payload = parcel->slot;
-		msg->payload_len = scnprintf(parcel->slot, NPAMP_SLOT_SIZE, NPAMP_RATE_TEXT "%u",
+		msg->payload = in->slot;
+		msg->payload_len = scnprintf(in->slot, NPAMP_SLOT_SIZE, NPAMP_RATE_TEXT "%u",
 					     from->retry_after_ms);
 	}
 	return true;
@@ -190,9 +190,9 @@ static bool refuse_later(struct npamp_end *from, struct npamp_party *sender, str
 	return false;
 }
 
-static bool take_later(struct npamp_end *from, struct npamp_parcel *parcel, int reason)
+static bool take_later(struct npamp_end *from, struct npamp_inbound *in, int reason)
 {
-	struct npamp_msg *msg = &parcel->msg;
+	struct npamp_msg *msg = &in->msg;
 	struct npamp_party *sender = find_sender(from, msg);
 	const u8 *id = msg->id;
 
@@ -210,13 +210,13 @@ static bool take_later(struct npamp_end *from, struct npamp_parcel *parcel, int 
 		reason = NPAMP_R_ENVELOPE;
 	if (!reason && msg->kind != NPAMP_CANCEL && (from->peer->shutdown & RCV_SHUTDOWN))
 		reason = NPAMP_R_SHUT_DOWN;
-	reason = reason ?: npamp_bridge_follow(from, sender, parcel);
+	reason = reason ?: npamp_bridge_follow(from, sender, in);
 	/* That points it into the exchange, which a refusal may free. */
 	msg->id = id;
 	return reason && refuse_later(from, sender, msg, reason);
 }
 
-/* Close the gaps that the TLVs leave, as a parcel needs.  The id stays where it is. */
+/* Close the gaps that the TLVs leave, as queueing needs.  The id stays where it is. */
 static void pack_body(struct npamp_msg *msg)
 {
 	u8 *media = (u8 *)msg->payload - msg->media_len, *scope = media - msg->scope_len;
@@ -260,13 +260,13 @@ static int decode(struct npamp_end *from, u16 frame_type, struct npamp_span text
 }
 
 /*
- * Take the plaintext of a Bridge frame, which lies in the parcel's buffer.
- * Returns true if the parcel's message has become an answer to send back.
+ * Take the plaintext of a Bridge frame, which lies in the buffer of @in.
+ * Returns true if the message of @in has become an answer to send back.
  */
 bool npamp_remote_input(struct npamp_end *from, u16 frame_type, struct npamp_span text,
-			struct npamp_parcel *parcel)
+			struct npamp_inbound *in)
 {
-	struct npamp_msg *msg = &parcel->msg;
+	struct npamp_msg *msg = &in->msg;
 	int reason = decode(from, frame_type, text, msg);
 	bool answered;
 
@@ -276,9 +276,9 @@ bool npamp_remote_input(struct npamp_end *from, u16 frame_type, struct npamp_spa
 		return false;
 	}
 	if (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY)
-		answered = take_opener(from, parcel, reason);
+		answered = take_opener(from, in, reason);
 	else
-		answered = take_later(from, parcel, reason);
+		answered = take_later(from, in, reason);
 	if (answered)
 		msg->protocol = translate(from->assoc, msg->protocol);
 	return answered;

@@ -9,7 +9,7 @@
 #include "npamp_queue.h"
 
 bool npamp_remote_input(struct npamp_end *from, u16 frame_type, struct npamp_span text,
-			struct npamp_parcel *parcel);
+			struct npamp_inbound *in);
 bool npamp_remote_output(struct npamp_end *to, struct npamp_msg *msg);
 bool npamp_remote_is_finished(const struct npamp_end *end);
 

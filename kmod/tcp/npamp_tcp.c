@@ -65,6 +65,6 @@ void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason)
 		npamp_tcp_drop_output(tcp);
 	else if (reason != NPAMP_R_PEER_CLOSED)
 		WRITE_ONCE(tcp->broken, true);
-	end->news |= NPAMP_NEWS_STATE;
-	npamp_assoc_unlock(end->assoc);
+	end->wakeups |= NPAMP_WAKE_STATE;
+	npamp_assoc_commit(end->assoc);
 }

@@ -117,15 +117,15 @@ static noinline_for_stack int send_error(struct npamp_tcp *tcp, const struct npa
 }
 
 /* Returns 0, or the reason why the remote end is gone. */
-static int take_frame(struct npamp_tcp *tcp, struct opened frame, struct npamp_parcel *parcel)
+static int take_frame(struct npamp_tcp *tcp, struct opened frame, struct npamp_inbound *in)
 {
-	struct npamp_span text = { (u8 *)parcel->slot + NPAMP_SLOT_SIZE, frame.len };
+	struct npamp_span text = { (u8 *)in->slot + NPAMP_SLOT_SIZE, frame.len };
 
 	if (npamp_control_takes(frame.type, frame.channel))
 		return npamp_control_input(tcp, frame.type, frame.channel, text);
-	if (tcp->end->peer->closed || !npamp_remote_input(tcp->end, frame.type, text, parcel))
+	if (tcp->end->peer->closed || !npamp_remote_input(tcp->end, frame.type, text, in))
 		return 0;
-	return send_error(tcp, &parcel->msg);
+	return send_error(tcp, &in->msg);
 }
 
 /* A closed socket's last messages may still need the peer's credit. */
@@ -156,23 +156,23 @@ static enum input_state lack_memory(struct npamp_tcp *tcp)
 	return fail_input(tcp, NPAMP_R_NO_MEMORY);
 }
 
-/* Pass on the @used octets of opened frames in the parcel's buffer, and let go of it. */
-static int take_opened(struct npamp_tcp *tcp, struct npamp_parcel *parcel, size_t used)
+/* Pass on the @used octets of opened frames in the buffer of @in, and let go of it. */
+static int take_opened(struct npamp_tcp *tcp, struct npamp_inbound *in, size_t used)
 {
 	struct npamp_assoc *assoc = tcp->end->assoc;
 	int reason = 0;
 
 	npamp_assoc_lock(assoc);
 	for (size_t at = 0; at < used && !reason && !discards_input(tcp);) {
-		struct opened opened = *(struct opened *)(parcel->buf->data + at);
+		struct opened opened = *(struct opened *)(in->buf->data + at);
 
-		parcel->slot = parcel->buf->data + at;
+		in->slot = in->buf->data + at;
 		at += opened_size(opened.len);
-		reason = take_frame(tcp, opened, parcel);
+		reason = take_frame(tcp, opened, in);
 	}
 	reason = reason ?: npamp_control_grant(tcp);
-	npamp_buffer_put(parcel->buf);
-	npamp_assoc_unlock(assoc);
+	npamp_buffer_put(in->buf);
+	npamp_assoc_commit(assoc);
 	return reason;
 }
 
@@ -181,20 +181,20 @@ static enum input_state take_batch(struct npamp_tcp *tcp, struct npamp_frame *fr
 {
 	size_t rest = tcp->rx.end - tcp->rx.start - NPAMP_FRAME_HEADER - frame->len;
 	size_t first = slot_size(frame), used = 0, room;
-	struct npamp_parcel parcel __uninitialized;
+	struct npamp_inbound in __uninitialized;
 	int err, reason;
 
 	/* A slot is a little larger than the header and tag that it replaces. */
 	room = max(first, min(first + rest + rest / 4, BATCH));
-	parcel.buf = npamp_buffer_alloc(&tcp->end->pool, room);
-	if (!parcel.buf)
+	in.buf = npamp_buffer_alloc(&tcp->end->pool, room);
+	if (!in.buf)
 		return lack_memory(tcp);
-	err = open_frames(tcp, frame, parcel.buf->data, room, &used);
+	err = open_frames(tcp, frame, in.buf->data, room, &used);
 	if (used)
 		tcp->unconfirmed = false;
 
 	/* The frames before a bad one are authentic, and are delivered. */
-	reason = take_opened(tcp, &parcel, used);
+	reason = take_opened(tcp, &in, used);
 	if (!reason && err)
 		reason = npamp_tcp_reason(err);
 	return reason ? fail_input(tcp, reason) : INPUT_WANTED;
@@ -361,7 +361,7 @@ static void grant_first_credit(struct npamp_tcp *tcp)
 
 	npamp_assoc_lock(tcp->end->assoc);
 	reason = npamp_control_grant(tcp);
-	npamp_assoc_unlock(tcp->end->assoc);
+	npamp_assoc_commit(tcp->end->assoc);
 	if (reason)
 		npamp_tcp_end(tcp, reason);
 }

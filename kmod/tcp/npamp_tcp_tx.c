@@ -263,8 +263,8 @@ static int prepare_batch(struct npamp_tcp *tcp)
 	npamp_assoc_lock(end->assoc);
 	err = stage_frames(tcp);
 	/* We come back until the queue is empty, so nobody need be told. */
-	end->news &= ~NPAMP_NEWS_INPUT;
-	npamp_assoc_unlock(end->assoc);
+	end->wakeups &= ~NPAMP_WAKE_INPUT;
+	npamp_assoc_commit(end->assoc);
 	if (npamp_tcp_leave_to_worker(tcp, err))
 		return -EINTR;
 	if (!err && !tcp->tx.buf)
@@ -319,8 +319,8 @@ static void fail_output(struct npamp_tcp *tcp)
 	WRITE_ONCE(tcp->output_failed, true);
 	npamp_assoc_lock(end->assoc);
 	WRITE_ONCE(end->shutdown, end->shutdown | RCV_SHUTDOWN);
-	end->peer->news |= NPAMP_NEWS_STATE;
-	npamp_assoc_unlock(end->assoc);
+	end->peer->wakeups |= NPAMP_WAKE_STATE;
+	npamp_assoc_commit(end->assoc);
 	npamp_tcp_input(tcp);
 }
 

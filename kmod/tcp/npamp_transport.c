@@ -67,7 +67,7 @@ static void tear_down(struct npamp_tcp *tcp)
 
 	npamp_assoc_lock(assoc);
 	npamp_tcp_drop_output(tcp);
-	npamp_assoc_unlock(assoc);
+	npamp_assoc_commit(assoc);
 	npamp_assoc_put(assoc);
 }
 
@@ -125,22 +125,22 @@ static void transport_changed(struct npamp_transport *transport)
 	WRITE_ONCE(tcp->progress, jiffies);
 	/* Pairs with the worker, which then measures from that time. */
 	smp_store_release(&tcp->closing, true);
-	tcp->end->news |= NPAMP_NEWS_STATE;
+	tcp->end->wakeups |= NPAMP_WAKE_STATE;
 }
 
-static void transport_wake(struct npamp_end *end, u8 news, bool room)
+static void transport_wake(struct npamp_end *end, u8 wakeups, bool room)
 {
 	struct npamp_tcp *tcp = npamp_tcp_of(end->assoc->transport);
 
 	if (npamp_end_is_local(end)) {
-		/* npamp_assoc_unlock() has the barrier. */
-		if (news && waitqueue_active(&tcp->readers))
+		/* npamp_assoc_commit() has the barrier. */
+		if (wakeups && waitqueue_active(&tcp->readers))
 			wake_up_interruptible(&tcp->readers);
 		return;
 	}
 	if (room)
 		npamp_tcp_input(tcp);
-	if (news)
+	if (wakeups)
 		npamp_tcp_kick(tcp);
 }
 
