@@ -5,7 +5,11 @@
 #include "npamp_allowance.h"
 #include "npamp_assoc.h"
 #include "npamp_ending.h"
+#include "npamp_shortcut.h"
 #include "proto/npamp_limits.h"
+
+/* kmalloc() would round an association up by half. */
+struct kmem_cache *npamp_assoc_cache __ro_after_init;
 
 static struct npamp_exchange *first_due(struct timerqueue_head *queue, ktime_t now)
 {
@@ -68,7 +72,7 @@ static void expire_timers(struct work_struct *work)
 /* Both ends are remote until a socket is attached, and each has a reference. */
 struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 {
-	struct npamp_assoc *assoc = kzalloc(sizeof(*assoc), GFP_KERNEL_ACCOUNT);
+	struct npamp_assoc *assoc = kmem_cache_zalloc(npamp_assoc_cache, GFP_KERNEL);
 
 	if (!assoc)
 		return NULL;
@@ -111,6 +115,7 @@ void npamp_assoc_free(struct npamp_assoc *assoc)
 		assoc->transport->ops->free(assoc->transport);
 	npamp_pool_destroy(&assoc->scratch);
 	npamp_table_destroy(&assoc->calls);
+	npamp_shortcut_forget(assoc);
 	npamp_offer_put(assoc->offer);
 	npamp_count(assoc->nn, NPAMP_A_STATS_ASSOCIATIONS, -1);
 	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++) {
@@ -128,7 +133,7 @@ void npamp_assoc_free(struct npamp_assoc *assoc)
 	for (end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++)
 		if (end->sk)
 			sock_put(end->sk);
-	kfree(assoc);
+	kmem_cache_free(npamp_assoc_cache, assoc);
 }
 
 void npamp_assoc_put(struct npamp_assoc *assoc)

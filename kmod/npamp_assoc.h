@@ -77,6 +77,7 @@ struct npamp_end {
 	struct npamp_spare *spares[2];		/* exchanges to use again, by size */
 
 	/* npamp_judge() keeps these.  The last three concern the latest message. */
+	struct npamp_shortcuts *shortcuts;
 	struct npamp_verdicts *verdicts[2];	/* under its own rules, and its host's */
 	struct npamp_decision decision;		/* set only if it was refused or audited */
 	u32 retry_after_ms;
@@ -202,12 +203,26 @@ static inline struct npamp_net *npamp_end_other_net(const struct npamp_end *end)
 	return end->peer->nn != end->nn ? end->peer->nn : NULL;
 }
 
+/* Under RCU: the catalog of the local @end for one of its agreements, or NULL. */
+static inline struct npamp_catalog *npamp_end_catalog(const struct npamp_end *end,
+						      unsigned int slot)
+{
+	const struct npamp_offer *own = end->opt->offer, *listener = end->assoc->offer;
+	struct npamp_catalog *catalog = own ? rcu_dereference(own->catalogs[slot]) : NULL;
+
+	if (catalog || !listener || !npamp_end_side(end))
+		return catalog;
+	return rcu_dereference(listener->catalogs[slot]);
+}
+
 /* Keep a stale node from being first, where it would hold memory and mislead poll. */
 static inline void npamp_queue_trim(struct npamp_end *end)
 {
 	if (end->queue.head)
 		npamp_queue_drop_stale(end);
 }
+
+extern struct kmem_cache *npamp_assoc_cache;
 
 struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn);
 void npamp_assoc_put(struct npamp_assoc *assoc);

@@ -5,6 +5,7 @@
 #include "npamp_ending.h"
 #include "npamp_judge.h"
 #include "npamp_safety.h"
+#include "npamp_shortcut.h"
 #include "npamp_trace.h"
 
 static void count_message(const struct npamp_end *from, const struct npamp_msg *msg)
@@ -44,6 +45,9 @@ static int check_rules(struct npamp_end *from, struct npamp_carriage carriage,
 {
 	if (!npamp_judge_is_needed(from))
 		return receiver_refusal;
+	if (!receiver_refusal && (msg->kind == NPAMP_REQUEST || msg->kind == NPAMP_NOTIFY) &&
+	    !npamp_audit_is_on(from) && npamp_shortcut_allows(from, work->op, msg))
+		return 0;
 	return npamp_judge(from, carriage, work, msg, receiver_refusal);
 }
 

@@ -11,6 +11,7 @@
 #include "policy/npamp_match.c"
 #include "policy/npamp_rate.c"
 #include "npamp_safety.c"
+#include "npamp_shortcut.c"
 #include "npamp_judge.c"
 #include "npamp_stream.c"
 #include "npamp_exchange.c"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "npamp_judge.h"
+#include "npamp_shortcut.h"
 #include "npamp_trace.h"
 #include "policy/npamp_history.h"
 #include "policy/npamp_match.h"
@@ -15,6 +16,7 @@ struct npamp_verdicts {
 struct npamp_inquiry {
 	struct npamp_end *from;
 	struct npamp_question asked;
+	struct npamp_grounds grounds;
 	bool overrated;		/* it may reach several targets that each have a rate */
 	bool targeted;		/* a verdict took the message's word for its target */
 	unsigned int rated_count;
@@ -25,17 +27,6 @@ struct npamp_inquiry {
 		bool in_sandbox;
 	} decider, unsure, rated[8];
 };
-
-/* Under RCU: the catalog of the local @end for one of its agreements, or NULL. */
-struct npamp_catalog *npamp_end_catalog(const struct npamp_end *end, unsigned int slot)
-{
-	const struct npamp_offer *own = end->opt->offer, *listener = end->assoc->offer;
-	struct npamp_catalog *catalog = own ? rcu_dereference(own->catalogs[slot]) : NULL;
-
-	if (catalog || !listener || !npamp_end_side(end))
-		return catalog;
-	return rcu_dereference(listener->catalogs[slot]);
-}
 
 /*
  * The kernel reads no payload, so it knows what a message does only as far as the receiver has
@@ -67,6 +58,8 @@ static void use_promise(struct npamp_inquiry *inquiry, struct npamp_carriage car
 	catalog = npamp_end_catalog(to, carried - to->opt->carried);
 	listed = catalog ? npamp_catalog_effect(catalog, op->kind, asked->target) : 0;
 	inquiry->targeted = listed;
+	inquiry->grounds.catalog = listed ? catalog : NULL;
+	inquiry->grounds.slot = carried - to->opt->carried;
 	/* Querying or cancelling an action does not have the effect of invoking it. */
 	if (listed && (!op->floor || op->kind != NPAMP_TARGET_ACTION)) {
 		asked->effect = max(asked->effect, listed);
@@ -116,6 +109,7 @@ static int consult(struct npamp_inquiry *inquiry, struct npamp_net *nn,
 
 	if (!ref.policy)
 		return 0;
+	inquiry->grounds.generations += ref.policy->generation;
 	if (unlikely(verdicts->generation != ref.policy->generation)) {
 		memset(verdicts, 0, sizeof(*verdicts));
 		verdicts->generation = ref.policy->generation;
@@ -168,6 +162,19 @@ static noinline void keep_decision(const struct npamp_inquiry *inquiry)
 	from->judged_effect = inquiry->asked.effect;
 }
 
+static void offer_shortcut(struct npamp_inquiry *inquiry, const struct npamp_operation *op,
+			   const struct npamp_msg *msg)
+{
+	const struct npamp_rule_ref *rated = inquiry->rated;
+
+	if (!op || inquiry->rated_count > 1 ||
+	    (msg->kind != NPAMP_REQUEST && msg->kind != NPAMP_NOTIFY))
+		return;
+	if (inquiry->rated_count)
+		inquiry->grounds.rate = rated->policy->rules[rated->rule]->rate;
+	npamp_shortcut_learn(inquiry->from, op, msg, &inquiry->grounds);
+}
+
 /* Most sockets never meet a rule, so they get their caches only now. */
 static noinline int allocate_verdicts(struct npamp_end *from)
 {
@@ -205,6 +212,7 @@ noinline __flatten int npamp_judge(struct npamp_end *from, struct npamp_carriage
 		return -ENOMEM;
 	msg->audited = npamp_audit_is_on(from);
 	inquiry.from = from;
+	inquiry.grounds = (struct npamp_grounds){};
 	inquiry.overrated = false;
 	inquiry.targeted = false;
 	inquiry.rated_count = 0;
@@ -238,6 +246,8 @@ noinline __flatten int npamp_judge(struct npamp_end *from, struct npamp_carriage
 	reason = reason ?: receiver_refusal ?: spend(&inquiry);
 	if (unlikely(reason || msg->audited))
 		keep_decision(&inquiry);
+	else if (npamp_carriage_is_checked(carriage))
+		offer_shortcut(&inquiry, work->op, msg);
 	rcu_read_unlock();
 
 	/* A resume has its opener's target, which was checked then. */

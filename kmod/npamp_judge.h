@@ -12,7 +12,6 @@ static inline bool npamp_judge_is_needed(const struct npamp_end *from)
 	       rcu_access_pointer(from->assoc->nn->policy) || npamp_audit_is_on(from);
 }
 
-struct npamp_catalog *npamp_end_catalog(const struct npamp_end *end, unsigned int slot);
 int npamp_judge(struct npamp_end *from, struct npamp_carriage carriage,
 		const struct npamp_work *work, struct npamp_msg *msg, int receiver_refusal);
 void npamp_judge_record_refusal(struct npamp_end *from, const struct npamp_msg *msg,

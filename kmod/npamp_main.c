@@ -166,7 +166,8 @@ static int __init npamp_init(void)
 	npamp_wq = alloc_workqueue("npamp", WQ_PERCPU, 0);
 	if (!npamp_wq)
 		return -ENOMEM;
-	err = register_pernet_subsys(&npamp_net_ops);
+	npamp_assoc_cache = KMEM_CACHE(npamp_assoc, SLAB_ACCOUNT);
+	err = npamp_assoc_cache ? register_pernet_subsys(&npamp_net_ops) : -ENOMEM;
 	if (err)
 		goto err_workqueue;
 	err = netlink_register_notifier(&npamp_nl_notifier);
@@ -197,6 +198,7 @@ err_pernet:
 	unregister_pernet_subsys(&npamp_net_ops);
 err_workqueue:
 	destroy_workqueue(npamp_wq);
+	kmem_cache_destroy(npamp_assoc_cache);
 	return err;
 }
 
@@ -210,6 +212,7 @@ static void __exit npamp_exit(void)
 	unregister_pernet_subsys(&npamp_net_ops);
 	/* A worker may have dropped the module's last reference, and still be in its code. */
 	destroy_workqueue(npamp_wq);
+	kmem_cache_destroy(npamp_assoc_cache);
 }
 
 module_init(npamp_init);

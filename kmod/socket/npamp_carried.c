@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "npamp_ending.h"
+#include "npamp_shortcut.h"
 #include "socket/npamp_carried.h"
 #include "socket/npamp_reason.h"
 
@@ -62,6 +63,8 @@ static void store(struct npamp_carried *carried, struct npamp_carried now, struc
 	struct npamp_transport *transport = end ? end->assoc->transport : NULL;
 
 	*carried = now;
+	if (end)
+		npamp_shortcut_forget(end->assoc);
 	if (!transport || !now.id)
 		return;
 	for (unsigned int class = 0; class < __NPAMP_CLASS_COUNT; class++)
@@ -166,6 +169,8 @@ static void refresh(struct npamp_net *nn, struct npamp_sock *nsk, unsigned int s
 	npamp_sock_lock_options(nsk);
 	if (nsk->end && carried->id)
 		npamp_ending_agreement(nsk->end, carried->id);
+	if (nsk->end)
+		npamp_shortcut_forget(nsk->end->assoc);
 	carried->id = 0;
 	carried->excluded = false;
 	if (gain)
