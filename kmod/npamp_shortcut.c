@@ -10,13 +10,12 @@ struct npamp_shortcut {
 	u64 generations;
 	struct npamp_rate *rate;
 	u16 protocol;
+	u8 effect;	/* of a message that named no target */
 };
 
 /* One sender's.  They are freed when either socket's agreements change. */
 struct npamp_shortcuts {
-	/* The latest message that named no target, with its effect */
-	struct npamp_shortcut untargeted;
-	u8 effect;
+	struct npamp_shortcut untargeted[8];	/* by their operation's row in the mapping */
 
 	/* Invocations of the catalog's actions, labelled with no more than their effect */
 	struct npamp_shortcut listed;
@@ -24,6 +23,12 @@ struct npamp_shortcuts {
 	u64 serial;
 	unsigned long *allowed;		/* a bit for each slot of that catalog */
 };
+
+static inline struct npamp_shortcut *untargeted_for(struct npamp_shortcuts *all,
+						    const struct npamp_operation *op)
+{
+	return &all->untargeted[(unsigned long)op / sizeof(*op) % ARRAY_SIZE(all->untargeted)];
+}
 
 static inline u64 generation_in(struct npamp_net *nn)
 {
@@ -56,13 +61,15 @@ static inline const struct npamp_shortcut *find_shortcut(const struct npamp_end 
 							 const struct npamp_operation *op,
 							 const struct npamp_msg *msg)
 {
-	const struct npamp_shortcuts *all = from->shortcuts;
+	struct npamp_shortcuts *all = from->shortcuts;
 	const struct npamp_catalog *catalog;
 	int bit;
 
-	if (!msg->target_len)
-		return is_for(&all->untargeted, from, op, msg) && msg->effect == all->effect ?
-		       &all->untargeted : NULL;
+	if (!msg->target_len) {
+		const struct npamp_shortcut *last = untargeted_for(all, op);
+
+		return is_for(last, from, op, msg) && msg->effect == last->effect ? last : NULL;
+	}
 	if (!is_for(&all->listed, from, op, msg))
 		return NULL;
 	catalog = npamp_end_catalog(from->peer, all->slot);
@@ -112,7 +119,9 @@ static void learn_listed(struct npamp_shortcuts *all, struct npamp_shortcut new,
 noinline void npamp_shortcut_learn(struct npamp_end *from, const struct npamp_operation *op,
 				   const struct npamp_msg *msg, const struct npamp_grounds *grounds)
 {
-	struct npamp_shortcut new = { op, grounds->generations, grounds->rate, msg->protocol };
+	struct npamp_shortcut new = {
+		op, grounds->generations, grounds->rate, msg->protocol, msg->effect
+	};
 	int bit = grounds->catalog && !op->floor ? bit_for(grounds->catalog, msg) : -1;
 
 	npamp_assoc_assert_locked(from->assoc);
@@ -122,12 +131,10 @@ noinline void npamp_shortcut_learn(struct npamp_end *from, const struct npamp_op
 		from->shortcuts = kzalloc(sizeof(*from->shortcuts), NPAMP_GFP_UNTHROTTLED);
 	if (!from->shortcuts)
 		return;
-	if (msg->target_len) {
+	if (msg->target_len)
 		learn_listed(from->shortcuts, new, grounds, bit);
-	} else {
-		from->shortcuts->untargeted = new;
-		from->shortcuts->effect = msg->effect;
-	}
+	else
+		*untargeted_for(from->shortcuts, op) = new;
 }
 
 /* A socket's agreements or promises may have changed, or the association is being freed. */

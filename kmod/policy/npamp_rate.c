@@ -28,6 +28,7 @@ struct npamp_rate *npamp_rate_alloc(u32 count, u32 seconds, bool per_sender)
 	rate->count = count;
 	rate->seconds = seconds;
 	rate->per_sender = per_sender;
+	rate->first_uid = __kuid_val(INVALID_UID);
 	spin_lock_init(&rate->lock);
 	return rate;
 }
@@ -69,12 +70,21 @@ static bool budget_less(struct rb_node *a, const struct rb_node *b)
 	return budget_cmp(&rb_entry(a, struct npamp_budget, node)->key, b) < 0;
 }
 
+static bool is_first(const struct npamp_rate *rate, const struct npamp_sender *sender)
+{
+	return sender->caller && __kuid_val(sender->caller->uid) == READ_ONCE(rate->first_uid);
+}
+
 static atomic64_t *budget_of(struct npamp_rate *rate, const struct npamp_sender *sender, u64 now)
 {
 	struct npamp_budget_key key = { sender->caller ? sender->caller->uid : INVALID_UID };
 	struct npamp_budget *budget;
 
 	lockdep_assert_held(&rate->lock);
+	if (sender->caller && rate->first_uid == __kuid_val(INVALID_UID))
+		WRITE_ONCE(rate->first_uid, __kuid_val(key.uid));
+	if (is_first(rate, sender))
+		return &rate->first_full_at;
 	if (!sender->caller)
 		strscpy_pad(key.peer, sender->peer, sizeof(key.peer));
 	budget = rb_entry_safe(rb_find(&key, &rate->senders, budget_cmp), typeof(*budget), node);
@@ -128,6 +138,9 @@ u32 npamp_rate_spend(struct npamp_rate *rate, const struct npamp_sender *sender,
 {
 	u64 now = (get_jiffies_64() - INITIAL_JIFFIES) * TICK_NSEC;
 
-	return rate->per_sender ? spend_own(rate, sender, now, messages) :
-				  spend_from(rate, &rate->full_at, now, messages);
+	if (!rate->per_sender)
+		return spend_from(rate, &rate->full_at, now, messages);
+	if (is_first(rate, sender))
+		return spend_from(rate, &rate->first_full_at, now, messages);
+	return spend_own(rate, sender, now, messages);
 }

@@ -22,6 +22,9 @@ struct npamp_rate {
 	u32 count;
 	u32 seconds;
 	bool per_sender;
+	/* The first user to come, mostly the only one, has its budget here and needs no lock. */
+	uid_t first_uid;
+	atomic64_t first_full_at;
 	spinlock_t lock;	/* covers the rest */
 	struct rb_root senders;
 	unsigned int sender_count;

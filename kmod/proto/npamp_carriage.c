@@ -53,7 +53,9 @@ static __always_inline int check_fits_wire(struct npamp_carriage carriage,
 	return npamp_wire_is_ambiguous(msg, stream) ? NPAMP_R_AMBIGUOUS : 0;
 }
 
-static __always_inline int check_common(struct npamp_carriage carriage, struct npamp_msg *msg)
+/* A method that is @known to the mapping need not be checked for UTF-8. */
+static __always_inline int check_common(struct npamp_carriage carriage, struct npamp_msg *msg,
+					bool known)
 {
 	struct npamp_span scope = { msg->scope, msg->scope_len };
 
@@ -61,7 +63,8 @@ static __always_inline int check_common(struct npamp_carriage carriage, struct n
 		msg->content = msg->error ? NPAMP_CONTENT_CBOR : npamp_carriage_content(carriage);
 	if (msg->error ? msg->media_len : !content_is_allowed(carriage, msg))
 		return NPAMP_R_CONTENT_TYPE;
-	if (!npamp_text_is_utf8(npamp_msg_method(msg)) || (scope.len && !npamp_text_is_utf8(scope)))
+	if ((!known && !npamp_text_is_utf8(npamp_msg_method(msg))) ||
+	    (scope.len && !npamp_text_is_utf8(scope)))
 		return NPAMP_R_TEXT;
 	return msg->from_wire ? 0 : check_fits_wire(carriage, msg);
 }
@@ -113,6 +116,7 @@ int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
 {
 	const struct npamp_mapping *mapping = npamp_mapping_of(class);
 	bool http = mapping->carriage == NPAMP_CARRIAGE_HTTP;
+	int reason;
 
 	*carriage = (struct npamp_carriage){ .mapping = class, .class = mapping->carriage };
 	*work = (struct npamp_work){ .method = npamp_msg_method(msg) };
@@ -128,8 +132,11 @@ int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
 		   mapping->carriage == NPAMP_CARRIAGE_JSONRPC) {
 		return NPAMP_R_METHOD;
 	}
-	return check_common(*carriage, msg) ?: (http ? open_http(msg, carriage, work) : 0) ?:
-	       npamp_carriage_find_work(*carriage, work, msg);
+	if (http)
+		return check_common(*carriage, msg, false) ?: open_http(msg, carriage, work) ?:
+		       npamp_carriage_find_work(*carriage, work, msg);
+	reason = npamp_carriage_find_work(*carriage, work, msg);
+	return check_common(*carriage, msg, work->op) ?: reason;
 }
 
 static bool can_be_head(struct npamp_carriage carriage, const struct npamp_http *http)
@@ -175,18 +182,20 @@ static noinline_for_stack int follow_http(struct npamp_carriage carriage, struct
 }
 
 static int follow_checked_stream(struct npamp_carriage carriage, bool from_requester,
-				 const struct npamp_msg *msg)
+				 struct npamp_msg *msg)
 {
 	const struct npamp_operation *op;
+	int reason;
 
-	if (!msg->method_len)
-		return msg->payload_len && !msg->error ? NPAMP_R_METHOD : 0;
-	if (from_requester || msg->kind == NPAMP_RESUME)
-		return 0;
-	/* Replies pass no safety check, so none may pose as a request. */
 	op = npamp_operation_find(npamp_mapping_of(carriage.mapping), msg->method, msg->method_len);
-	return op && op->pattern != NPAMP_PATTERN_REPLY && op->pattern != NPAMP_PATTERN_ERROR ?
-	       NPAMP_R_METHOD : 0;
+	reason = check_common(carriage, msg, op);
+	if (reason)
+		return reason;
+	if (!op)
+		return !msg->method_len && msg->payload_len && !msg->error ? NPAMP_R_METHOD : 0;
+	/* Replies pass no safety check, so none may pose as a request. */
+	return op->pattern == NPAMP_PATTERN_REPLY || op->pattern == NPAMP_PATTERN_ERROR ||
+	       from_requester || msg->kind == NPAMP_RESUME ? 0 : NPAMP_R_METHOD;
 }
 
 /* Check any later message of an exchange, except a cancel. */
@@ -194,7 +203,6 @@ int npamp_carriage_follow(struct npamp_carriage carriage, bool from_requester,
 			  struct npamp_msg *msg)
 {
 	bool stream = npamp_carriage_is_stream(carriage);
-	int reason;
 
 	if (from_requester && msg->kind != NPAMP_ERROR && (!stream || msg->kind == NPAMP_RESPONSE))
 		return NPAMP_R_WRONG_KIND;
@@ -209,11 +217,8 @@ int npamp_carriage_follow(struct npamp_carriage carriage, bool from_requester,
 	if (carriage.class == NPAMP_CARRIAGE_JSONRPC && msg->kind >= NPAMP_EVENT)
 		return NPAMP_R_WRONG_KIND;
 
-	reason = check_common(carriage, msg);
-	if (reason)
-		return reason;
-	if (carriage.class == NPAMP_CARRIAGE_HTTP)
-		return follow_http(carriage, msg);
-	return stream && npamp_carriage_is_checked(carriage) ?
-	       follow_checked_stream(carriage, from_requester, msg) : 0;
+	if (stream && npamp_carriage_is_checked(carriage))
+		return follow_checked_stream(carriage, from_requester, msg);
+	return check_common(carriage, msg, false) ?:
+	       (carriage.class == NPAMP_CARRIAGE_HTTP ? follow_http(carriage, msg) : 0);
 }
