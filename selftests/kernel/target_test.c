@@ -202,6 +202,36 @@ TEST_F(pair, new_catalog_reaches_a_sender_that_was_admitted)
 	}
 }
 
+/* The kernel remembers what it has allowed, so each step here follows a repeated success. */
+TEST_F(pair, repeated_call_opens_the_way_for_no_other)
+{
+	CONNECT(ANY, CHECKER);
+	PUBLISH({ "look", READ_ONLY }, { "peek", READ_ONLY }, { "open", NON_IDEMPOTENT });
+	ADD(.target = "peek");
+	ADD(.ceiling = READ_ONLY);
+	for (int i = 0; i < 3; i++) {
+		RELIED_ON(CLAIM("look"));
+		DENIED(CLAIM("peek"));
+		OVER(CLAIM("open"));
+		OVER(CLAIM("unlisted"));
+		OVER(INVOKE("look"));
+	}
+
+	RELIED_ON(CLAIM("look"));
+	ASSERT_EQ(0, rules_replace(RULE(SENDER, .target = "look"), 1));
+	DENIED(CLAIM("look"));
+
+	ASSERT_EQ(0, rules_replace(RULE(SENDER, .ceiling = READ_ONLY), 1));
+	for (int i = 0; i < 3; i++) {
+		SEND(client, REQUEST, READ_ALL(NULL));
+		RECV(server, REQUEST, READ_ALL(NULL));
+		OVER(ON("readAllProperties", NULL, IDEMPOTENT));
+		RELIED_ON(CLAIM("look"));
+	}
+	PUBLISH({ "look", DESTRUCTIVE });
+	OVER(CLAIM("look"));
+}
+
 TEST_F(pair, senders_own_catalog_admits_nothing)
 {
 	CONNECT(CHECKER, CHECKER);
