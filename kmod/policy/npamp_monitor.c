@@ -29,6 +29,8 @@ void npamp_monitor_tell(struct npamp_net *nn, u8 cmd, npamp_nl_put_t *put, const
 		if ((put || !call) && has_room(monitor, cmd))
 			npamp_nl_send(nn->net, monitor->portid, monitor->last_event, cmd, put,
 				      object);
+		else	/* A gap shows only once another event follows, and this count at once. */
+			atomic_inc(&monitor->sk->sk_drops);
 	}
 	mutex_unlock(&nn->monitor_lock);
 }

@@ -44,7 +44,7 @@ static void write_again(int kind, const struct npamp_http *http, struct npamp_sp
 	struct npamp_message read;
 	u8 *octets, *to;
 
-	check(!http_write(&object, kind, http, body));
+	check(!http_write(&object, kind, http, body.len));
 	check(object.before.len + object.after.len <= http_size_bound(http));
 	msg.payload_len = object.before.len + body.len + object.after.len;
 	octets = malloc(msg.payload_len);
