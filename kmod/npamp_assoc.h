@@ -41,6 +41,11 @@ struct npamp_transport {
  * @wake: the lock has been dropped, and @end has these wake-ups, or room to send again
  * @transmit: send what the remote end has queued; the caller holds no lock
  * @wait_readable: wait until the local end has input, using up *@timeo
+ * @options_changed: the local end's options may have changed; the association is locked
+ * @ask_catalogs: ask the remote end for its catalogs, and wait a bounded time; no lock is held
+ * @catalog_serial: under the lock, 0 if it has given no catalog for our protocol id, or else a
+ *	number that changes with that catalog
+ * @make_catalog: under the same hold of the lock, a copy of that catalog, or an ERR_PTR()
  * @describe: add the transport's own attributes to the listing of its socket
  * @free: the association is being freed
  */
@@ -49,6 +54,10 @@ struct npamp_transport_ops {
 	void (*wake)(struct npamp_end *end, u8 wakeups, bool room);
 	void (*transmit)(struct npamp_transport *transport);
 	int (*wait_readable)(struct npamp_transport *transport, long *timeo);
+	void (*options_changed)(struct npamp_transport *transport);
+	int (*ask_catalogs)(struct npamp_transport *transport);
+	u64 (*catalog_serial)(struct npamp_transport *transport, u16 protocol);
+	struct npamp_catalog *(*make_catalog)(struct npamp_transport *transport, u16 protocol);
 	bool (*describe)(struct npamp_transport *transport, struct sk_buff *skb);
 	void (*free)(struct npamp_transport *transport);
 };

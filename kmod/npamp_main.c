@@ -13,6 +13,7 @@
 #include "policy/npamp_reservation.h"
 #include "socket/npamp_calls.h"
 #include "socket/npamp_reason.h"
+#include "tcp/npamp_advertiser.h"
 #include "tcp/npamp_daemon.h"
 #include "tcp/npamp_handshake.h"
 #include "tcp/npamp_listener.h"
@@ -95,6 +96,7 @@ static const struct npamp_inet_ops npamp_tcp_inet_ops = {
 	.listen = npamp_inet_listen,
 	.stop_listening = npamp_inet_stop_listening,
 	.check_connect = npamp_handshake_check_connect,
+	.review_offers = npamp_advertiser_review_all,
 	.connect = npamp_handshake_dial,
 	.admit = npamp_inet_admit,
 	.set_user_timeout = npamp_inet_set_user_timeout,

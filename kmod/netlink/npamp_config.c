@@ -112,6 +112,7 @@ static int install(struct npamp_net *nn, struct npamp_config *config,
 	npamp_policy_keep_budgets(nn, config->policy);
 	config->policy = npamp_policy_replace(nn, config->policy);
 	npamp_carried_refresh_all(nn, true);
+	npamp_inet_ops->review_offers(nn);
 	swap_lists(&nn->reservations, &config->reservations);
 	npamp_service_enforce(nn);
 	return 0;

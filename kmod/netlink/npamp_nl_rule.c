@@ -40,8 +40,10 @@ static int edit(struct genl_info *info, struct npamp_rule *rule)
 
 	mutex_lock(&nn->lock);
 	policy = edited(npamp_net_policy(nn), rule, info);
-	if (!IS_ERR(policy))
+	if (!IS_ERR(policy)) {
 		policy = npamp_policy_replace(nn, policy);
+		npamp_inet_ops->review_offers(nn);
+	}
 	if (!IS_ERR(policy) && rule && rule->type == NPAMP_RULE_DENIES_LISTENING)
 		npamp_service_enforce(nn);
 	mutex_unlock(&nn->lock);

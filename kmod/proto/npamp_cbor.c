@@ -3,9 +3,6 @@
 #include "proto/npamp_cbor.h"
 #include "proto/npamp_text.h"
 
-#define CBOR_FALSE	0xf4
-#define CBOR_TRUE	0xf5
-
 static void advance(struct npamp_span *input, u32 len)
 {
 	input->data += len;
@@ -68,7 +65,7 @@ bool npamp_cbor_key(struct npamp_span *input, u64 *key)
 
 bool npamp_cbor_bool(struct npamp_span *input)
 {
-	if (!input->len || (*input->data != CBOR_FALSE && *input->data != CBOR_TRUE))
+	if (!input->len || (*input->data != NPAMP_CBOR_FALSE && *input->data != NPAMP_CBOR_TRUE))
 		return false;
 	advance(input, 1);
 	return true;
@@ -120,4 +117,28 @@ bool npamp_cbor_skip(struct npamp_span *input, unsigned int depth)
 		if (!npamp_cbor_skip(input, depth - 1))
 			return false;
 	return true;
+}
+
+/* Write a head in its shortest form, and return its end. */
+u8 *npamp_cbor_put_head(u8 *out, enum npamp_cbor_major major, u64 argument)
+{
+	u8 order = 0;
+
+	if (argument < 24) {
+		*out = major << 5 | argument;
+		return out + 1;
+	}
+	while (order < 3 && argument >> (8 << order))
+		order++;
+	*out++ = major << 5 | (24 + order);
+	for (u32 size = 1 << order; size--;)
+		*out++ = argument >> (8 * size);
+	return out;
+}
+
+u8 *npamp_cbor_put_string(u8 *out, enum npamp_cbor_major major, struct npamp_span string)
+{
+	out = npamp_cbor_put_head(out, major, string.len);
+	memcpy(out, string.data, string.len);
+	return out + string.len;
 }

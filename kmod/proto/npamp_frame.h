@@ -20,7 +20,8 @@
 
 #define NPAMP_CHANNEL_CONTROL	0x0000
 #define NPAMP_CHANNEL_BRIDGE	0x000d
-#define NPAMP_CHANNELS		2	/* that are carried */
+#define NPAMP_CHANNEL_DISCOVERY	0x0010
+#define NPAMP_CHANNELS		3	/* that are carried */
 
 enum npamp_frame_type {
 	/* These mean the same on every channel. */
@@ -57,12 +58,14 @@ struct npamp_frame {
 
 static inline bool npamp_channel_is_carried(u16 channel)
 {
-	return channel == NPAMP_CHANNEL_BRIDGE || channel == NPAMP_CHANNEL_CONTROL;
+	return channel == NPAMP_CHANNEL_BRIDGE || channel == NPAMP_CHANNEL_CONTROL ||
+	       channel == NPAMP_CHANNEL_DISCOVERY;
 }
 
+/* For a channel that is carried.  Their numbers happen to lie so that one shift is enough. */
 static inline unsigned int npamp_channel_index(u16 channel)
 {
-	return channel == NPAMP_CHANNEL_BRIDGE;
+	return channel / 8;
 }
 
 #define NPAMP_LABEL_PREFIX	"n-pamp "

@@ -3,6 +3,7 @@
 
 #include "npamp_judge.h"
 #include "socket/npamp_carried.h"
+#include "socket/npamp_discover.h"
 #include "socket/npamp_reason.h"
 #include "socket/npamp_sockopt.h"
 
@@ -51,6 +52,13 @@ int npamp_set_catalog(struct npamp_sock *nsk, sockptr_t value, unsigned int len)
 		shared = !err && nsk->opt.offer->counts;
 		npamp_sock_unlock_options(nsk);
 	}
+	if (shared) {
+		struct npamp_net *nn = npamp_net(&nsk->sk);
+
+		mutex_lock(&nn->lock);
+		npamp_inet_ops->review_offers(nn);
+		mutex_unlock(&nn->lock);
+	}
 	/* A listener's connections read its catalog under locks that we did not take. */
 	if (shared && catalog)
 		synchronize_rcu();
@@ -69,28 +77,57 @@ static const struct npamp_operation *main_operation(u8 class, u8 kind)
 	return NULL;
 }
 
-/* Returns 1 if a true label would get a message to @target through, 0 if not, or an errno. */
-static int may_use(struct npamp_end *from, const struct npamp_carried *carried,
-		   const struct npamp_target *target)
+/* Would the rules and the ceiling let @msg through?  A remote ceiling is its own host's affair. */
+static int would_pass(struct npamp_end *from, struct npamp_carriage carriage,
+		      const struct npamp_operation *op, struct npamp_msg *msg)
 {
-	struct npamp_carriage carriage = { .mapping = carried->class };
-	struct npamp_work work = { .op = main_operation(carried->class, target->kind) };
+	struct npamp_work work = { .op = op };
+	int reason;
+
+	if (npamp_end_is_local(from->peer) && msg->effect > from->peer->opt->max_effect)
+		return 0;
+	if (op)
+		work.method = (struct npamp_span){ op->name, op->len };
+	msg->kind = NPAMP_REQUEST;
+	msg->claim = !op || !op->floor;
+	reason = npamp_judge(from, carriage, &work, msg, NPAMP_JUDGE_ONLY_ASK);
+	return reason == NPAMP_JUDGE_ONLY_ASK ? 1 : min(reason, 0);
+}
+
+/* Would a true label get a message to @target through? */
+int npamp_may_use(struct npamp_end *from, const struct npamp_carried *carried,
+		  const struct npamp_target *target)
+{
 	struct npamp_msg msg = {
-		.kind = NPAMP_REQUEST,
 		.protocol = carried->id,
 		.effect = target->effect,
 		.target = target->name,
 		.target_len = target->name_len,
-		.claim = !work.op || !work.op->floor,
 	};
-	int reason;
 
-	if (target->effect > from->peer->opt->max_effect)
-		return 0;
-	if (work.op)
-		work.method = (struct npamp_span){ work.op->name, work.op->len };
-	reason = npamp_judge(from, carriage, &work, &msg, NPAMP_JUDGE_ONLY_ASK);
-	return reason == NPAMP_JUDGE_ONLY_ASK ? 1 : min(reason, 0);
+	return would_pass(from, (struct npamp_carriage){ .mapping = carried->class },
+			  main_operation(carried->class, target->kind), &msg);
+}
+
+/* Would a request with no target get through: one of the mapping's, or one with no method? */
+int npamp_may_use_protocol(struct npamp_end *from, const struct npamp_carried *carried)
+{
+	const struct npamp_mapping *mapping = npamp_mapping_of(carried->class);
+	struct npamp_carriage carriage = { .class = mapping->carriage, .mapping = carried->class };
+
+	for (const struct npamp_operation *op = mapping->operations; ; op++) {
+		struct npamp_msg msg = {
+			.protocol = carried->id,
+			.effect = op->floor ?: NPAMP_EFFECT_READ_ONLY,
+			/* On HTTP carriage every request has a path. */
+			.target = "/",
+			.target_len = carriage.class == NPAMP_CARRIAGE_HTTP,
+		};
+		int usable = would_pass(from, carriage, op->name ? op : NULL, &msg);
+
+		if (usable || !op->name)
+			return usable;
+	}
 }
 
 /* Append to @head the targets that @from may use.  Returns the size of it all, or an errno. */
@@ -106,7 +143,7 @@ static int list_usable(struct npamp_end *from, const struct npamp_carried *carri
 			const struct npamp_target *target = npamp_catalog_at(catalog, at);
 			u32 len = npamp_target_size(target);
 
-			usable = may_use(from, carried, target);
+			usable = npamp_may_use(from, carried, target);
 			if (usable > 0) {
 				memcpy((u8 *)head + size, catalog->targets + at, len);
 				size += len;
@@ -120,11 +157,32 @@ static int list_usable(struct npamp_end *from, const struct npamp_carried *carri
 	return usable < 0 ? usable : size;
 }
 
-static u64 generation_of(struct npamp_net *nn)
+/* Under RCU.  @serial is the catalog's own. */
+static void fill_head(struct npamp_catalog_head *head, struct npamp_end *from, u64 serial,
+		      u8 ceiling)
 {
-	const struct npamp_policy *policy = rcu_dereference(nn->policy);
+	u64 inputs[] = {
+		serial, ceiling, npamp_rules_generation(from->nn),
+		npamp_rules_generation(from->assoc->nn)
+	};
 
-	return policy ? policy->generation : 0;
+	head->flags = NPAMP_CATALOG_PRESENT;
+	head->serial = npamp_table_hash(inputs, sizeof(inputs));
+}
+
+/* As hold_peer_catalog() for a remote end.  The catalog is made only if it is @wanted. */
+static struct npamp_catalog *hold_remote_catalog(struct npamp_end *from, u16 protocol,
+						 struct npamp_catalog_head *head, bool wanted)
+{
+	struct npamp_transport *transport = from->assoc->transport;
+	u64 serial = transport->ops->catalog_serial(transport, protocol);
+
+	if (!serial)
+		return NULL;
+	rcu_read_lock();
+	fill_head(head, from, serial, 0);
+	rcu_read_unlock();
+	return wanted ? transport->ops->make_catalog(transport, protocol) : NULL;
 }
 
 /* Returns the other end's catalog, held, or NULL; and fills in the head's flags and serial. */
@@ -136,19 +194,13 @@ static struct npamp_catalog *hold_peer_catalog(struct npamp_end *from, u16 proto
 	struct npamp_catalog *catalog;
 
 	npamp_assoc_assert_locked(from->assoc);
-	if (protocol && npamp_end_is_local(to))
+	if (protocol)
 		carried = npamp_options_find(to->opt, protocol);
 	rcu_read_lock();
 	catalog = carried ? npamp_end_catalog(to, carried - to->opt->carried) : NULL;
 	if (catalog) {
-		u64 inputs[] = {
-			catalog->serial, to->opt->max_effect, generation_of(from->nn),
-			generation_of(from->assoc->nn)
-		};
-
 		refcount_inc(&catalog->refs);
-		head->flags = NPAMP_CATALOG_PRESENT;
-		head->serial = npamp_table_hash(inputs, sizeof(inputs));
+		fill_head(head, from, catalog->serial, to->opt->max_effect);
 	}
 	rcu_read_unlock();
 	return catalog;
@@ -180,6 +232,7 @@ int npamp_get_catalog(struct npamp_sock *nsk, char __user *value, int __user *le
 	struct npamp_catalog *catalog = NULL;
 	struct npamp_catalog_head head = {};
 	struct npamp_carried *found, carried;
+	struct npamp_transport *transport;
 	int err;
 
 	if (room < (int)sizeof(head))
@@ -189,15 +242,25 @@ int npamp_get_catalog(struct npamp_sock *nsk, char __user *value, int __user *le
 	if (copy_from_user(head.protocol, value, sizeof(head.protocol)))
 		return -EFAULT;
 
+	transport = end->assoc->transport;
+	err = transport ? transport->ops->ask_catalogs(transport) : 0;
+	if (err)
+		return err;
+
 	npamp_sock_lock_options(nsk);
 	found = npamp_carried_find(nsk, head.protocol);
 	if (found) {
 		carried = *found;
-		catalog = hold_peer_catalog(end, carried.id, &head);
+		if (!transport)
+			catalog = hold_peer_catalog(end, carried.id, &head);
+		else if (carried.id && !carried.excluded)
+			catalog = hold_remote_catalog(end, carried.id, &head, room > sizeof(head));
 	}
 	npamp_sock_unlock_options(nsk);
 	if (!found)
 		return npamp_refuse(&nsk->sk, NPAMP_R_NO_AGREEMENT);
+	if (IS_ERR(catalog))
+		return PTR_ERR(catalog);
 
 	if (catalog && room > sizeof(head))
 		err = give_usable(end, &carried, catalog, &head, value, len, room);

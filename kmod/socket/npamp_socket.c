@@ -35,6 +35,8 @@ void npamp_sock_unlock_options(struct npamp_sock *nsk)
 	struct npamp_end *end = nsk->end;
 
 	mutex_unlock(&nsk->lock);
+	if (end && end->assoc->transport)
+		end->assoc->transport->ops->options_changed(end->assoc->transport);
 	if (end)
 		npamp_assoc_commit(end->assoc);
 }

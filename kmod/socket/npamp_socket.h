@@ -40,6 +40,7 @@ struct npamp_inet_ops {
 	int (*listen)(struct npamp_sock *nsk, int backlog);
 	void (*stop_listening)(struct npamp_sock *nsk);
 	int (*check_connect)(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);
+	void (*review_offers)(struct npamp_net *nn);	/* the rules or a catalog have changed */
 
 	/* These allocate or wait, so the caller holds no lock. */
 	int (*bind)(struct npamp_sock *nsk, const struct sockaddr_npamp *addr);

@@ -27,6 +27,16 @@ int npamp_answer_queue(struct npamp_tcp *tcp, u16 type, u16 channel, struct npam
 	return 0;
 }
 
+/* The same for a Discovery frame that has no records. */
+int npamp_answer_queue_disc(struct npamp_tcp *tcp, const struct npamp_disc *disc)
+{
+	u8 text[NPAMP_DISC_MAX_ENVELOPE];
+	u8 *end = npamp_disc_write(text, disc);
+
+	return npamp_answer_queue(tcp, disc->type, NPAMP_CHANNEL_DISCOVERY,
+				  (struct npamp_span){ text, end - text });
+}
+
 void npamp_answer_drop(struct npamp_tcp *tcp, struct npamp_answer *answer)
 {
 	lockdep_assert_held(&tcp->end->assoc->lock);

@@ -5,6 +5,7 @@
 
 #include <linux/sizes.h>
 
+#include "proto/npamp_disc.h"
 #include "tcp/npamp_tcp.h"
 
 /* A peer that provokes more answers than this and reads none of them is cut off. */
@@ -20,6 +21,7 @@ struct npamp_answer {
 
 /* These need the association's lock. */
 int npamp_answer_queue(struct npamp_tcp *tcp, u16 type, u16 channel, struct npamp_span text);
+int npamp_answer_queue_disc(struct npamp_tcp *tcp, const struct npamp_disc *disc);
 void npamp_answer_drop(struct npamp_tcp *tcp, struct npamp_answer *answer);
 void npamp_answer_drop_all(struct npamp_tcp *tcp);
 

@@ -22,6 +22,11 @@ static u16 translate(const struct npamp_assoc *assoc, u16 id)
 	return id;
 }
 
+u16 npamp_remote_wire_id(const struct npamp_assoc *assoc, u16 id)
+{
+	return translate(assoc, id);
+}
+
 /* The remote end's part in the exchange that has this id, in the given role. */
 static struct npamp_party *find_role(struct npamp_end *from, const struct npamp_msg *msg,
 				     enum npamp_role role)

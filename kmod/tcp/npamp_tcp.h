@@ -69,6 +69,9 @@ struct npamp_tcp {
 	struct npamp_control control;
 	struct npamp_ratchet ratchet;
 	struct npamp_barrier barrier;
+	/* The two sides of Discovery, likewise.  Each is NULL until it is first used. */
+	struct npamp_advertiser *advertiser;	/* the pointer is also read unlocked */
+	struct npamp_subscriber *subscriber;
 
 	struct npamp_tls tls;		/* each direction is under its lock below */
 

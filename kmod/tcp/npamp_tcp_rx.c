@@ -6,9 +6,11 @@
 #include "proto/npamp_limits.h"
 #include "proto/npamp_wire.h"
 #include "socket/npamp_socket.h"
+#include "tcp/npamp_advertiser.h"
 #include "tcp/npamp_answer.h"
 #include "tcp/npamp_inet.h"
 #include "tcp/npamp_remote.h"
+#include "tcp/npamp_subscriber.h"
 #include "tcp/npamp_tcp_rx.h"
 
 #define READ_LEAST	SZ_512
@@ -116,6 +118,32 @@ static noinline_for_stack int send_error(struct npamp_tcp *tcp, const struct npa
 				  (struct npamp_span){ text, end - text });
 }
 
+/* Announcements are advisory, and only a subscription keeps a catalog true, so they are dropped. */
+static noinline int take_discovery(struct npamp_tcp *tcp, u16 type, struct npamp_span text)
+{
+	struct npamp_disc_filter filter;
+	struct npamp_disc disc;
+	int code = npamp_disc_read(type, text, &disc, &filter);
+
+	if (type == NPAMP_DISC_QUERY || type == NPAMP_DISC_SUBSCRIBE)
+		code = code ?: npamp_advertiser_input(tcp, &disc, &filter);
+	else if (type == NPAMP_DISC_UNSUBSCRIBE && !code)
+		code = npamp_advertiser_input(tcp, &disc, &filter);
+	else if (type == NPAMP_DISC_RESULT || type == NPAMP_DISC_UPDATE || type == NPAMP_DISC_ERROR)
+		code = npamp_subscriber_input(tcp, &disc, code);
+	else
+		code = -EOPNOTSUPP;
+
+	if (code > 0 && disc.corr.len) {
+		disc.type = NPAMP_DISC_ERROR;
+		disc.code = code;
+		return npamp_answer_queue_disc(tcp, &disc);
+	}
+	if (code)
+		npamp_count(tcp->end->assoc->nn, NPAMP_A_STATS_FRAMES_DROPPED, 1);
+	return 0;
+}
+
 /* Returns 0, or the reason why the remote end is gone. */
 static int take_frame(struct npamp_tcp *tcp, struct opened frame, struct npamp_inbound *in)
 {
@@ -123,7 +151,11 @@ static int take_frame(struct npamp_tcp *tcp, struct opened frame, struct npamp_i
 
 	if (npamp_control_takes(frame.type, frame.channel))
 		return npamp_control_input(tcp, frame.type, frame.channel, text);
-	if (tcp->end->peer->closed || !npamp_remote_input(tcp->end, frame.type, text, in))
+	if (tcp->end->peer->closed)
+		return 0;
+	if (unlikely(frame.channel == NPAMP_CHANNEL_DISCOVERY))
+		return take_discovery(tcp, frame.type, text);
+	if (!npamp_remote_input(tcp->end, frame.type, text, in))
 		return 0;
 	return send_error(tcp, &in->msg);
 }

@@ -5,6 +5,7 @@
 
 #include "proto/npamp_limits.h"
 #include "proto/npamp_wire.h"
+#include "tcp/npamp_advertiser.h"
 #include "tcp/npamp_answer.h"
 #include "tcp/npamp_remote.h"
 #include "tcp/npamp_tcp_tx.h"
@@ -24,7 +25,7 @@ struct batch {
 	struct npamp_tcp *tcp;
 	size_t room;
 	u64 frames[NPAMP_CHANNELS];	/* before the channel's KEY_UPDATE */
-	bool held;			/* the barrier keeps messages back */
+	bool held;			/* messages wait for the barrier or for an update */
 };
 
 /* Returns the plaintext to fill.  Until it is sealed, a frame's header is a struct. */
@@ -65,6 +66,12 @@ static void append_key_update(struct batch *batch, u16 channel)
 		npamp_barrier_note_update(&batch->tcp->barrier);
 }
 
+/* The barrier is for these alone. */
+static bool is_message(u16 type, u16 channel)
+{
+	return channel == NPAMP_CHANNEL_BRIDGE && type >= NPAMP_FRAME_OF_CHANNEL;
+}
+
 /* Append a frame, after a KEY_UPDATE if the key is used up.  NULL if room or credit is short. */
 static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 {
@@ -77,7 +84,7 @@ static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 	if (update)
 		append_key_update(batch, channel);
 	--*frames;
-	if (!npamp_control_takes(type, channel))
+	if (is_message(type, channel))
 		batch->tcp->barrier.unproven = true;
 	return append_frame(batch, type, channel, len);
 }
@@ -104,7 +111,7 @@ static bool must_wait(const struct batch *batch, const struct npamp_answer *answ
 {
 	if (npamp_barrier_guards(answer->type, answer->channel))
 		return !npamp_barrier_is_clear(&batch->tcp->barrier);
-	return batch->held && !npamp_control_takes(answer->type, answer->channel);
+	return batch->held && is_message(answer->type, answer->channel);
 }
 
 /* An answer may overtake those that wait for credit or at the barrier. */
@@ -131,6 +138,17 @@ static void add_answers(struct batch *batch)
 			npamp_answer_drop(tcp, answer);
 		}
 	}
+}
+
+static void add_advertisement(struct batch *batch, u16 type, struct npamp_span page)
+{
+	u8 *text = page.len ? add_frame(batch, type, NPAMP_CHANNEL_DISCOVERY, page.len) : NULL;
+
+	if (text) {
+		memcpy(text, page.data, page.len);
+		npamp_advertiser_pop(batch->tcp);
+	}
+	batch->held |= npamp_advertiser_is_updating(batch->tcp);
 }
 
 static size_t text_len(const struct npamp_end *to, const struct npamp_msg *msg)
@@ -188,15 +206,19 @@ static size_t batch_size(struct npamp_tcp *tcp, size_t len)
 static int stage_frames(struct npamp_tcp *tcp)
 {
 	struct npamp_end *end = tcp->end;
+	struct npamp_span page = {};
 	struct npamp_msg msg;
 	struct batch batch;
+	u16 page_type = 0;
 	size_t len;
 
 	lockdep_assert_held(&end->assoc->lock);
+	if (unlikely(tcp->advertiser) && npamp_advertiser_peek(tcp, &page_type, &page))
+		return -ENOMEM;
 	len = npamp_remote_output(end, &msg) ? text_len(end, &msg) : 0;
 	if (!npamp_control_has_credit(&tcp->control, len + NPAMP_FRAME_TAG))
 		len = 0;
-	if (!len && !tcp->answer_size && !(tcp->closing && !end->queue.head))
+	if (!len && !page.len && !tcp->answer_size && !(tcp->closing && !end->queue.head))
 		return 0;
 
 	batch = (struct batch){
@@ -205,6 +227,11 @@ static int stage_frames(struct npamp_tcp *tcp)
 		.frames = { npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_CONTROL),
 			    npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_BRIDGE) },
 	};
+	if (unlikely(page.len || tcp->answer_size || tcp->closing)) {
+		batch.room += page.len ? NPAMP_FRAME_OVERHEAD + page.len : 0;
+		batch.frames[npamp_channel_index(NPAMP_CHANNEL_DISCOVERY)] =
+			npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_DISCOVERY);
+	}
 	tcp->tx.buf = npamp_buffer_alloc(&end->assoc->scratch, batch.room + TLS_OVERHEAD);
 	if (!tcp->tx.buf)
 		return -ENOMEM;
@@ -213,6 +240,8 @@ static int stage_frames(struct npamp_tcp *tcp)
 	if (tcp->barrier.waiting && !tcp->closing)
 		add_barrier(&batch);
 	add_answers(&batch);
+	if (unlikely(tcp->advertiser))
+		add_advertisement(&batch, page_type, page);
 	if (len && !batch.held)
 		add_messages(&batch, &msg);
 	if (tcp->closing && !end->queue.head && !tcp->answer_size)
@@ -338,7 +367,7 @@ static int send_batches(struct npamp_tcp *tcp)
 			return err == -ENODATA ? 0 : err;
 		/* Whoever queues more calls us or the worker afterwards. */
 		if (!READ_ONCE(tcp->end->queue.head) && !data_race(tcp->answer_size) &&
-		    !READ_ONCE(tcp->closing))
+		    !READ_ONCE(tcp->closing) && !READ_ONCE(tcp->advertiser))
 			return 0;
 	}
 	return -EINTR;

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "policy/npamp_genl.h"
+#include "tcp/npamp_advertiser.h"
 #include "tcp/npamp_inet.h"
 #include "tcp/npamp_remote.h"
+#include "tcp/npamp_subscriber.h"
 #include "tcp/npamp_tcp_rx.h"
 #include "tcp/npamp_tcp_tx.h"
 #include "tcp/npamp_transport.h"
@@ -126,6 +128,7 @@ static void transport_changed(struct npamp_transport *transport)
 	/* Pairs with the worker, which then measures from that time. */
 	smp_store_release(&tcp->closing, true);
 	tcp->end->wakeups |= NPAMP_WAKE_STATE;
+	npamp_subscriber_stop(tcp);
 }
 
 static void transport_wake(struct npamp_end *end, u8 wakeups, bool room)
@@ -152,6 +155,30 @@ static void transport_transmit(struct npamp_transport *transport)
 static int transport_wait_readable(struct npamp_transport *transport, long *timeo)
 {
 	return npamp_tcp_wait_readable(npamp_tcp_of(transport), timeo);
+}
+
+static void transport_options_changed(struct npamp_transport *transport)
+{
+	npamp_advertiser_options_changed(npamp_tcp_of(transport));
+}
+
+static int transport_ask_catalogs(struct npamp_transport *transport)
+{
+	return npamp_subscriber_await(npamp_tcp_of(transport));
+}
+
+static u64 transport_catalog_serial(struct npamp_transport *transport, u16 protocol)
+{
+	struct npamp_tcp *tcp = npamp_tcp_of(transport);
+
+	return npamp_subscriber_serial(tcp, npamp_remote_wire_id(tcp->end->assoc, protocol));
+}
+
+static struct npamp_catalog *transport_make_catalog(struct npamp_transport *transport, u16 protocol)
+{
+	struct npamp_tcp *tcp = npamp_tcp_of(transport);
+
+	return npamp_subscriber_catalog(tcp, npamp_remote_wire_id(tcp->end->assoc, protocol));
 }
 
 static bool put_keys(struct sk_buff *skb, struct npamp_cipher *cipher, int ratchet, int epoch)
@@ -183,6 +210,8 @@ static void transport_free(struct npamp_transport *transport)
 		cancel_delayed_work(&tcp->work);
 	else
 		cancel_delayed_work_sync(&tcp->work);
+	npamp_advertiser_free(tcp->advertiser);
+	npamp_subscriber_free(tcp->subscriber);
 	mem_cgroup_put(tcp->memcg);
 	kfree(tcp);
 }
@@ -192,6 +221,10 @@ static const struct npamp_transport_ops transport_ops = {
 	.wake = transport_wake,
 	.transmit = transport_transmit,
 	.wait_readable = transport_wait_readable,
+	.options_changed = transport_options_changed,
+	.ask_catalogs = transport_ask_catalogs,
+	.catalog_serial = transport_catalog_serial,
+	.make_catalog = transport_make_catalog,
 	.describe = transport_describe,
 	.free = transport_free,
 };

@@ -123,6 +123,12 @@ class Catalog(LmosRig):
         self.assert_error(client, "1", "403", True)
         self.assert_carried(client, server, invoke("2", "look"))
 
+
+class CatalogBetweenHosts(Catalog):
+    between_hosts = True
+
+
+class Methods(LmosRig):
     def test_rules_that_list_methods_still_admit_a_websocket(self):
         self.start()
         npampctl(

@@ -18,6 +18,9 @@ $(HOSTS_LIB): $(HOSTS_HELPERS)
 $(HOSTS_TESTS): $(HOSTS_LIB) $(HANDSHAKE_LIB) $(CONFIG_LIB) $(COMMON_LIB)
 $(HOSTS_TESTS): private TEST_LIBS += $(HANDSHAKE_LIBS) $(NL_LIBS)
 
+$(B)/selftests/hosts/discovery_test: $(patsubst %,$(B)/obj/kmod/proto/npamp_%.o,\
+				     cbor disc mapping text)
+
 # The vectors fix the values that the handshake draws at random.
 OWN_VECTORS := $(B)/selftests/hosts/own_vectors.json
 $(B)/selftests/hosts/vectors_test: $(OWN_VECTORS)

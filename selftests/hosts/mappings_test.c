@@ -266,6 +266,9 @@ TEST_F(host, lmos_action_is_labelled_from_its_terms)
 	ASSERT_TRUE(lib_connects("lmos", terms));
 	for (int i = 0; i < ARRAY_SIZE(actions); i++) {
 		LIB_SENDS(BODY(actions[i]));
+		/* Only the action that the description lacks makes the host ask. */
+		if (READ_ONLY + i == DESTRUCTIVE)
+			ASSERT_TRUE(peer_is_asked(peer));
 		PEER_GETS(REQUEST, ON_LMOS, .method = "invokeAction", .label = READ_ONLY + i,
 			  .data = actions[i]);
 		PEER_SENDS(EVENT, ON_LMOS, .method = "actionStatus", .event_id = 1,
@@ -324,11 +327,9 @@ TEST_F(newest, each_address_of_a_name_is_tried)
 
 TEST_F(host, rate_of_the_other_host_says_when_to_retry)
 {
-	const struct npamp_catalog *catalog;
-
 	ASSERT_TRUE(lib_connects("lmos", NULL));
-	EXPECT_EQ(-EOPNOTSUPP, npamp_discover(conn, &catalog, &why));
 	LIB_SENDS(BODY(INVOKE("a")));
+	ASSERT_TRUE(peer_is_asked(peer));
 	PEER_GETS(REQUEST, ON_LMOS, .label = DESTRUCTIVE, .data = INVOKE("a"));
 	PEER_SENDS(ERROR, ON_LMOS, .error = NPAMP_E_SAFETY_POLICY, .data = NPAMP_RATE_TEXT "1500");
 	LIB_GETS(NPAMP_FAILED, "");

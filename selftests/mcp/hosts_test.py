@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: MIT
 """A client on host a, and its server on host b, which is the test's own namespace."""
 
+import json
+
 import mcp_rig
 import tap
 from mcp_rig import Rig, ask, call, notice, result
@@ -42,6 +44,23 @@ class Hosts(Rig):
         self.assert_error(client.read(), 1, "SafetyPolicy")
         self.assertEqual(server.read(), call(2, "read"))
         self.assert_crosses(server, client, result(2))
+
+    def test_rule_at_the_servers_host_hides_tools_from_every_interface(self):
+        mcp_rig.npampctl("policy add --peer a --max-effect read_only")
+        self.addCleanup(mcp_rig.npampctl, "policy del 1")
+        self.assertEqual(self.session(prefix=on["a"])[0].listed, ["read"])
+        listed = shell("a", f"npampctl discover {self.service} --proto mcp --json")
+        self.assertEqual(
+            json.loads(listed),
+            [{"target": "read", "kind": "tool", "effect": "read_only"}],
+        )
+        program = f"""
+import asyncio, npamp
+async def main():
+    connection = await npamp.connect("{self.service}", "mcp")
+    print(*(target.name for target in connection.discover()))
+asyncio.run(main())"""
+        self.assertEqual(shell("a", f"python3 -c '{program}'"), "read")
 
 
 if __name__ == "__main__":

@@ -195,10 +195,15 @@ enum npamp_target_kind {
  *
  * setsockopt() replaces the socket's own catalog.  A connection that has none uses its
  * listener's, as that stands at each message.
- * getsockopt() gives that of the local socket at the other end, without the targets that
+ * getsockopt() gives that of the socket at the other end, without the targets that
  * the rules or its ceiling keep from this socket; the caller fills in @protocol.  With
  * room for the head alone it gives only @flags and @serial.  With any other room that is
  * too little it fails with ERANGE, and gives the length that is needed.
+ *
+ * If the other end is on another host, the first getsockopt() subscribes to its catalogs
+ * and waits, also on a non-blocking socket: until they have come, or the peer has been
+ * silent for 1 s, and for 5 s at most.  Later calls never wait.  There is no catalog until
+ * the peer's answer is whole.
  */
 struct npamp_catalog_head {
 	char	protocol[NPAMP_NAME_SIZE];

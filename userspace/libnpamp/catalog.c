@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* A catalog, and its way to and from the kernel. */
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "conn.h"
+
+/* How long the first question to another host waits for the connection. */
+#define CONNECT_WAIT_MS	2000
 
 /* @target is followed by its name. */
 struct listing {
@@ -195,11 +199,13 @@ int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog
 	int err = 0;
 
 	*catalog = NULL;
-	if (conn->remote)
-		return fail(why, -EOPNOTSUPP,
-			    "only a service on this host can be asked for its catalog; ask on its own host");
+	/* How the connection turned out is left for npamp_next() and npamp_flush() to report. */
+	if (conn->connecting && !conn->awaited) {
+		conn->awaited = true;
+		poll(&(struct pollfd){ .fd = conn->fd, .events = POLLOUT }, 1, CONNECT_WAIT_MS);
+	}
 	if (getsockopt(conn->fd, SOL_NPAMP, NPAMP_CATALOG, &head, &len))
-		return fail_socket(why, conn->fd);
+		return errno == ENOTCONN ? fail_errno(why, -ENOTCONN) : fail_socket(why, conn->fd);
 	if (!(head.flags & NPAMP_CATALOG_PRESENT))
 		return 0;
 	if (!conn->discovered || conn->discovered_serial != head.serial)

@@ -74,6 +74,7 @@ struct npamp_conn {
 	const struct mapping_ops *ops;
 	void *state;		/* the mapping's */
 	bool connecting, paused;
+	bool awaited;	/* npamp_discover() has waited for the connection */
 	bool remote;		/* the other end is on another host */
 	bool gateway;		/* from struct npamp_options, like the next two */
 	const struct npamp_things *things;

@@ -460,7 +460,8 @@ int npamp_set_catalog(struct npamp_conn *conn, const struct npamp_catalog *catal
 /*
  * Gives the part of the other end's catalog that this end may use, or NULL if it
  * has published none.  It is valid until the next npamp_discover(), npamp_send()
- * or npamp_next().  The other end must be on this host.
+ * or npamp_next().  The first call toward another host waits: up to 2 s for the
+ * connection, and for the answer up to 1 s of silence and 5 s in all.
  */
 int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog,
 		   struct npamp_failure *why);

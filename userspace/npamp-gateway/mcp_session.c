@@ -6,7 +6,7 @@ static struct mcp_session *session_of(struct mcp_relay *relay)
 	return (struct mcp_session *)((char *)relay - offsetof(struct mcp_session, relay));
 }
 
-/* What this caller may use; NULL if the service has no catalog, or is on another host. */
+/* What this caller may use; NULL if the service has no catalog. */
 static const struct npamp_catalog *usable_tools(struct mcp_session *session)
 {
 	const struct npamp_catalog *catalog;

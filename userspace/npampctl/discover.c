@@ -24,6 +24,7 @@ static int discover_run(int argc, char **argv)
 	const struct npamp_catalog *catalog;
 	const char *values[OPTIONS] = {};
 	struct npamp_options options = {};
+	struct sockaddr_npamp parsed;
 	struct npamp_failure why;
 	struct npamp_conn *conn;
 	__u64 wait_ms, deadline;
@@ -31,7 +32,7 @@ static int discover_run(int argc, char **argv)
 
 	take_options(argc, argv, own, values);
 	address = *operands(argc, argv, 1, 1);
-	parse_address(address);
+	parsed = parse_address(address);
 	options.protocol = values[PROTO];
 	if (!options.protocol)
 		usage_error("discover needs --proto, such as lmos or mcp");
@@ -42,7 +43,8 @@ static int discover_run(int argc, char **argv)
 	if (npamp_discover(conn, &catalog, &why))
 		die("%s", why.text);
 	if (!catalog)
-		die("%s has published no catalog of actions or tools", address);
+		die("%s has published no catalog of actions or tools%s", address,
+		    parsed.snp_type == NPAMP_ADDR_SERVICE ? "" : ", or its host does not answer");
 
 	table_begin(columns);
 	while ((target = npamp_catalog_next(catalog, target))) {
@@ -61,14 +63,13 @@ COMMAND(discover) = {
 	.help =
 	"Usage: npampctl discover ADDRESS --proto NAME [--wait SECONDS] [--json]\n"
 	"\n"
-	"Lists the actions, properties, events or tools of a service on this host, each\n"
-	"with its effect.  Those that a rule or the service's ceiling keeps from you are\n"
-	"left out.\n"
+	"Lists the actions, properties, events or tools of a service, each with its\n"
+	"effect.  Those that a rule or the service's ceiling keeps from you are left out.\n"
 	"\n"
 	"  --wait SECONDS    for the service to appear (not at all)\n"
 	"\n"
 	"Examples:\n"
 	"  npampctl discover @lamp --proto lmos\n"
-	"  npampctl discover @files --proto mcp --json\n",
+	"  npampctl discover npamp://192.0.2.2:7000 --proto mcp --json\n",
 	.run = discover_run,
 };

@@ -469,6 +469,11 @@ bool peer_gets(struct peer *peer, const struct msg *want)
 	       unexpected(peer);
 }
 
+bool peer_is_asked(struct peer *peer)
+{
+	return peer_gets_hex(peer, DISCOVERY, 0x0104, "a2 00190104 01<catalog>");
+}
+
 bool peer_settles(struct peer *peer)
 {
 	return peer_send_hex(peer, CONTROL, NPAMP_FRAME_PING, "") &&

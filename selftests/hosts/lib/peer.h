@@ -12,6 +12,7 @@
 
 #define CONTROL		NPAMP_CHANNEL_CONTROL
 #define BRIDGE		NPAMP_CHANNEL_BRIDGE
+#define DISCOVERY	NPAMP_CHANNEL_DISCOVERY
 #define PEER_CHANNELS	32
 
 /* One direction of one channel. */
@@ -116,6 +117,8 @@ bool peer_read(struct peer *peer);
 bool peer_gets_hex(struct peer *peer, u16 channel, u16 type, const char *hex);
 /* As record_is(); NPAMP_F_MORE stands for an HTTP response that is not final. */
 bool peer_gets(struct peer *peer, const struct msg *want);
+/* The next frame is the host's subscription on Discovery. */
+bool peer_is_asked(struct peer *peer);
 /* The host has handled all that came before, and had nothing to send. */
 bool peer_settles(struct peer *peer);
 /* The connection ends, with no frame before that but CLOSE or ERROR. */

@@ -61,7 +61,7 @@ class Reconnecting:
             self._opened.pop().abort()
 
     async def discover(self) -> list[Target] | None:
-        """What this client may use of a local service's catalog; None if it has none."""
+        """What this client may use of the service's catalog; None if it has none."""
 
         async def ask(connection: Connection, _: float | None) -> list[Target] | None:
             return connection.discover()

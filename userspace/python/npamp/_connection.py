@@ -121,7 +121,7 @@ class Connection:
         return Caller(None if uid == NO_UID else uid, pid or None, cgroup, peer)
 
     def discover(self) -> list[Target] | None:
-        """What this end may use of a local service's catalog; None if it has none."""
+        """What this end may use of the service's catalog; None if it has none."""
         targets = self._open(retry_safe=True).discover()
         if targets is None:
             return None
