@@ -232,6 +232,7 @@ TEST_F(host, peer_may_use_the_id_of_a_request_that_we_gave_up)
 	CONNECT();
 	APP_OPENS(.id = "a", .timeout_ns = 1000 * MS);
 	APP_GETS(ERROR, .cookie = 1, .error = NPAMP_E_NOT_DELIVERED, .reason = NPAMP_R_DEADLINE);
+	PEER_GETS(CANCEL, .id = "a");
 	PEER_OPENS(.id = "a");
 	PEER_SENDS(RESPONSE, .id = "a", .data = "late");
 	SETTLED();
