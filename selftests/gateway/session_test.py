@@ -116,7 +116,9 @@ class Sessions(WebSocketRig):
             self.assert_carried(leaver, other, "here")
             leaver.wire.close()
             self.assertEqual(other.recv().code, 1011)
-        client, _ = self.pair()
+        client, server = self.pair()
+        # A session that egress has not yet read is safe to retry, and ends with 1013.
+        self.assert_carried(client, server, "here")
         self.egress.kill()
         self.assertEqual(client.recv().code, 1011)
 
