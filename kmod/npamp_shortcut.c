@@ -30,13 +30,6 @@ static inline struct npamp_shortcut *untargeted_for(struct npamp_shortcuts *all,
 	return &all->untargeted[(unsigned long)op / sizeof(*op) % ARRAY_SIZE(all->untargeted)];
 }
 
-static inline u64 generation_in(struct npamp_net *nn)
-{
-	const struct npamp_policy *policy = rcu_dereference(nn->policy);
-
-	return policy ? policy->generation : 0;
-}
-
 /* Generations only rise, so their sum is the same only if each is. */
 static inline bool is_for(const struct npamp_shortcut *shortcut, const struct npamp_end *from,
 			  const struct npamp_operation *op, const struct npamp_msg *msg)
@@ -45,7 +38,8 @@ static inline bool is_for(const struct npamp_shortcut *shortcut, const struct np
 
 	return shortcut->op == op && shortcut->protocol == msg->protocol &&
 	       shortcut->generations ==
-	       generation_in(from->nn) + (host != from->nn ? generation_in(host) : 0);
+	       npamp_rules_generation(from->nn) +
+	       (host != from->nn ? npamp_rules_generation(host) : 0);
 }
 
 /* The bit for the target of @msg, or -1 if it is not listed or is labelled above its effect. */

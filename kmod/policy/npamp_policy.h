@@ -35,6 +35,14 @@ struct npamp_policy {
 	struct npamp_rule *rules[];
 };
 
+/* Under RCU: a number that changes with the rules of @nn. */
+static inline u64 npamp_rules_generation(struct npamp_net *nn)
+{
+	const struct npamp_policy *policy = rcu_dereference(nn->policy);
+
+	return policy ? policy->generation : 0;
+}
+
 /* The slot that has the first rule with @key, or the free one where that belongs. */
 static __always_inline u32 *npamp_policy_chain(const struct npamp_policy *policy,
 					       const struct npamp_index *index,

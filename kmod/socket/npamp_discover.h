@@ -10,12 +10,4 @@ int npamp_may_use(struct npamp_end *from, const struct npamp_carried *carried,
 		  const struct npamp_target *target);
 int npamp_may_use_protocol(struct npamp_end *from, const struct npamp_carried *carried);
 
-/* Under RCU: a number that changes with the rules of @nn. */
-static inline u64 npamp_rules_generation(struct npamp_net *nn)
-{
-	const struct npamp_policy *policy = rcu_dereference(nn->policy);
-
-	return policy ? policy->generation : 0;
-}
-
 #endif /* _NPAMP_DISCOVER_H */
