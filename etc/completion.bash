@@ -32,7 +32,8 @@ _npampctl_words()
 	--service|--allow)
 			_npampctl_services ;;
 	--rate)		printf '%s\n' "${current%%/*}"/{s,min,h} ;;
-	--read|--write)	;;
+	--read|--write|--file|--passwd)
+			;;
 	--class)	printf '%s\n' opaque http stream jsonrpc nlip lmos mcp ;;
 	--content)	printf '%s\n' json cbor grpc ;;
 	--effect)	printf '%s\n' none ;&

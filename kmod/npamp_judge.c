@@ -5,6 +5,7 @@
 #include "npamp_trace.h"
 #include "policy/npamp_history.h"
 #include "policy/npamp_match.h"
+#include "policy/npamp_policy.h"
 
 /* What one sender's messages have met under one namespace's rules. */
 struct npamp_verdicts {

@@ -7,6 +7,7 @@
 #include "policy/npamp_net.h"
 
 extern const struct nla_policy npamp_agreement_policy[NPAMP_A_AGREEMENT_MAX + 1];
+extern const struct nla_policy npamp_rule_policy[NPAMP_A_RULE_MAX + 1];
 extern const struct nla_policy npamp_reservation_policy[NPAMP_A_RESERVATION_MAX + 1];
 extern const struct nla_policy npamp_exposure_policy[NPAMP_A_EXPOSURE_MAX + 1];
 extern const struct nla_policy npamp_config_policy[NPAMP_A_CONFIG_MAX + 1];
@@ -25,13 +26,7 @@ npamp_nl_dumpit_t npamp_agreement_get_dumpit, npamp_reservation_get_dumpit;
 npamp_nl_dumpit_t npamp_rule_get_dumpit, npamp_socket_get_dumpit, npamp_exchange_get_dumpit;
 npamp_nl_dumpit_t npamp_exposure_get_dumpit, npamp_service_get_dumpit, npamp_catalog_get_dumpit;
 
-#define NPAMP_TOO_MANY_RULES	"there can be up to 65536 rules"
-
-/* These add to @list the entry that the attributes from @first describe. */
-int npamp_nl_add_reservation(struct list_head *list, const struct nlattr *first, int len,
-			     struct netlink_ext_ack *extack);
-int npamp_nl_add_exposure(struct list_head *list, struct npamp_net *host,
-			  const struct nlattr *first, int len, struct netlink_ext_ack *extack);
+kuid_t npamp_nl_owner_of(struct npamp_net *host, const char *service);
 struct net *npamp_nl_get_host(const struct nlattr *fd, struct netlink_ext_ack *extack);
 int npamp_nl_set_host(struct npamp_net *nn, struct npamp_net *host,
 		      struct netlink_ext_ack *extack);

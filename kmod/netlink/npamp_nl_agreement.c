@@ -35,7 +35,7 @@ int npamp_agreement_del_doit(struct sk_buff *skb, struct genl_info *info)
 	if (GENL_REQ_ATTR_CHECK(info, NPAMP_A_AGREEMENT_NAME))
 		return -EINVAL;
 	mutex_lock(&nn->lock);
-	agreement = npamp_agreement_find(nn, nla_data(name));
+	agreement = npamp_agreement_find(&nn->agreements, nla_data(name));
 	if (agreement) {
 		list_del(&agreement->list);
 		kfree(agreement);

@@ -17,26 +17,11 @@ const struct nla_policy npamp_exposure_policy[NPAMP_A_EXPOSURE_MAX + 1] = {
 	[NPAMP_A_EXPOSURE_HOST_FD] = { .type = NLA_U32 },
 };
 
-int npamp_nl_add_reservation(struct list_head *list, const struct nlattr *first, int len,
-			     struct netlink_ext_ack *extack)
-{
-	struct npamp_reservation wanted;
-	int err = npamp_reservation_parse(&wanted, first, len, extack);
-
-	if (err)
-		return err;
-	if (!uid_valid(wanted.uid))
-		return NPAMP_NL_FAIL(extack, first, "a reservation needs a uid", EINVAL);
-	err = npamp_reservation_add(list, &wanted);
-	if (err == -EEXIST)
-		return NPAMP_NL_FAIL(extack, first, "that name is reserved already", EEXIST);
-	if (err == -E2BIG)
-		return NPAMP_NL_FAIL(extack, first, "there can be up to 4096 reservations", E2BIG);
-	return err;
-}
-
-/* Whoever has reserved the name in @host, or else holds it; or an invalid uid. */
-static kuid_t owner_of(struct npamp_net *host, const char *service)
+/*
+ * Whoever has reserved the name in @host, or else holds it; or an invalid uid.  No namespace's
+ * lock may be held, since @host is not yet known to be fit for one.
+ */
+kuid_t npamp_nl_owner_of(struct npamp_net *host, const char *service)
 {
 	const struct npamp_reservation *reserved;
 	const struct npamp_sock *holder;
@@ -48,42 +33,6 @@ static kuid_t owner_of(struct npamp_net *host, const char *service)
 	uid = reserved ? reserved->uid : holder ? holder->opt.offer->owner.uid : INVALID_UID;
 	mutex_unlock(&host->lock);
 	return uid;
-}
-
-/* No namespace's lock may be held, since @host is not yet known to be fit for one. */
-static int parse_exposure(struct npamp_reservation *wanted, struct npamp_net *host,
-			  const struct nlattr *first, int len, struct netlink_ext_ack *extack)
-{
-	int err = npamp_reservation_parse(wanted, first, len, extack);
-
-	if (!err && !uid_valid(wanted->uid))
-		wanted->uid = owner_of(host, wanted->service);
-	if (!err && !uid_valid(wanted->uid))
-		return NPAMP_NL_FAIL(extack, first,
-				     "nobody holds or has reserved that name; start its service first",
-				     ENOENT);
-	return err;
-}
-
-static int add_exposure(struct list_head *list, const struct npamp_reservation *wanted,
-			struct netlink_ext_ack *extack)
-{
-	int err = npamp_reservation_add(list, wanted);
-
-	if (err == -EEXIST)
-		return NPAMP_NL_FAIL(extack, NULL, "that name is exposed already", EEXIST);
-	if (err == -E2BIG)
-		return NPAMP_NL_FAIL(extack, NULL, "there can be up to 4096 exposures", E2BIG);
-	return err;
-}
-
-int npamp_nl_add_exposure(struct list_head *list, struct npamp_net *host,
-			  const struct nlattr *first, int len, struct netlink_ext_ack *extack)
-{
-	struct npamp_reservation wanted;
-
-	return parse_exposure(&wanted, host, first, len, extack) ?:
-	       add_exposure(list, &wanted, extack);
 }
 
 /* Returns the namespace, held, or an error pointer. */
@@ -121,9 +70,8 @@ int npamp_reservation_new_doit(struct sk_buff *skb, struct genl_info *info)
 
 	mutex_lock(&nn->lock);
 	return finish_change(nn, info,
-			     npamp_nl_add_reservation(&nn->reservations,
-						      genlmsg_data(info->genlhdr),
-						      genlmsg_len(info->genlhdr), info->extack));
+			     npamp_reservation_add(&nn->reservations, genlmsg_data(info->genlhdr),
+						   genlmsg_len(info->genlhdr), info->extack));
 }
 
 static int expose(struct npamp_net *host, struct genl_info *info)
@@ -132,8 +80,8 @@ static int expose(struct npamp_net *host, struct genl_info *info)
 	struct npamp_reservation wanted;
 	int err;
 
-	err = parse_exposure(&wanted, host, genlmsg_data(info->genlhdr),
-			     genlmsg_len(info->genlhdr), info->extack);
+	err = npamp_exposure_parse(&wanted, npamp_nl_owner_of, host, genlmsg_data(info->genlhdr),
+				   genlmsg_len(info->genlhdr), info->extack);
 	if (err)
 		return err;
 	mutex_lock(&nn->lock);
@@ -141,7 +89,7 @@ static int expose(struct npamp_net *host, struct genl_info *info)
 		err = NPAMP_NL_FAIL(info->extack, NULL, "this namespace has another host", EBUSY);
 	else
 		err = npamp_nl_set_host(nn, host, info->extack) ?:
-		      add_exposure(&nn->exposures, &wanted, info->extack);
+		      npamp_exposure_add(&nn->exposures, &wanted, info->extack);
 	return finish_change(nn, info, err);
 }
 

@@ -2,10 +2,28 @@
 /* The commands on single rules. */
 
 #include "netlink/npamp_netlink.h"
-#include "policy/npamp_agreement.h"
-#include "policy/npamp_match.h"
+#include "policy/npamp_check.h"
 #include "policy/npamp_monitor.h"
+#include "policy/npamp_policy.h"
 #include "socket/npamp_socket.h"
+
+const struct nla_policy npamp_rule_policy[NPAMP_A_RULE_MAX + 1] = {
+	[NPAMP_A_RULE_POSITION] = NLA_POLICY_MIN(NLA_U32, 1),
+	[NPAMP_A_RULE_UID] = { .type = NLA_U32 },
+	[NPAMP_A_RULE_CGROUP] = { .type = NLA_NUL_STRING, .len = NPAMP_CGROUP_MAX },
+	[NPAMP_A_RULE_PEER] = NPAMP_NL_NAME(NPAMP_NAME_SIZE),
+	[NPAMP_A_RULE_SERVICE] = NLA_POLICY_EXACT_LEN(sizeof(struct sockaddr_npamp)),
+	[NPAMP_A_RULE_PROTOCOL] = NPAMP_NL_NAME(NPAMP_NAME_SIZE),
+	[NPAMP_A_RULE_METHOD] = { .type = NLA_NUL_STRING, .len = U8_MAX },
+	[NPAMP_A_RULE_MAX_EFFECT] = NLA_POLICY_RANGE(NLA_U8, NPAMP_EFFECT_READ_ONLY,
+						     NPAMP_EFFECT_DESTRUCTIVE),
+	[NPAMP_A_RULE_DENY] = { .type = NLA_FLAG },
+	[NPAMP_A_RULE_TRUST_LABELS] = { .type = NLA_FLAG },
+	[NPAMP_A_RULE_TARGET] = { .type = NLA_NUL_STRING, .len = U8_MAX },
+	[NPAMP_A_RULE_RATE_COUNT] = { .type = NLA_U32 },
+	[NPAMP_A_RULE_RATE_SECONDS] = { .type = NLA_U32 },
+	[NPAMP_A_RULE_LISTEN] = { .type = NLA_FLAG },
+};
 
 /* A copy of @old with @rule put at a position, or with NULL, without the rule there. */
 static struct npamp_policy *edited(const struct npamp_policy *old, struct npamp_rule *rule,
@@ -90,68 +108,21 @@ int npamp_rule_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len;
 }
 
-/* Fill in what the mapping knows of such a message, if its protocol has one. */
-static void ask_mapping(struct npamp_net *nn, struct npamp_question *asked)
-{
-	const struct npamp_agreement *agreement = npamp_agreement_find(nn, asked->protocol);
-	const struct npamp_mapping *mapping;
-	const struct npamp_operation *op;
-
-	mapping = npamp_mapping_of(agreement ? agreement->class :
-					       npamp_mapping_class(asked->protocol));
-	if (!mapping->name || !asked->method.data)
-		return;
-	op = npamp_operation_find(mapping, asked->method.data, asked->method.len);
-	asked->effect = (op ? op->floor : mapping->unknown_floor) ?: asked->effect;
-	if (!asked->method.len && mapping->session_method) {
-		asked->session_method = mapping->session_method;
-		asked->reach = NPAMP_REACH_ANY;
-		asked->by_path = true;
-	} else if (mapping->flags & NPAMP_MAPPING_CHECKED) {
-		asked->by_path = false;
-		if (!op || op->reach != NPAMP_REACH_ONE)
-			asked->reach = op ? op->reach : NPAMP_REACH_ANY;
-		else if (!asked->target.len)
-			asked->reach = NPAMP_REACH_ANY;
-	}
-}
-
 static int check(struct genl_info *info, const struct npamp_rule *message)
 {
-	struct npamp_caller caller = { .uid = message->uid, .cgroup = "/" };
-	struct npamp_sender sender = {
-		*message->peer ? NULL : &caller, message->peer, &message->service
-	};
-	struct npamp_question asked = {
-		.sender = &sender,
-		.protocol = message->protocol,
-		.method = message->keys[NPAMP_BY_METHOD],
-		.target = message->target,
-		.reach = message->target.len ? NPAMP_REACH_ONE : NPAMP_REACH_NONE,
-		.effect = NPAMP_EFFECT_READ_ONLY,
-		.by_path = message->target.len && *message->target.data == '/',
-	};
 	struct npamp_net *nn = npamp_pernet(genl_info_net(info));
-	struct npamp_match_cache cache = {};
-	struct npamp_decision decision = {};
 	const struct npamp_policy *policy;
+	struct npamp_decision decision;
+	u32 rule = NPAMP_NO_RULE;
 	int err;
 
-	if (message->cgroup.data)
-		caller.cgroup = (char *)message->cgroup.data;
 	mutex_lock(&nn->lock);
-	ask_mapping(nn, &asked);
-	if (asked.by_path)
-		asked.target = npamp_span_before_query(asked.target);
 	policy = npamp_net_policy(nn);
-	if (info->attrs[NPAMP_A_RULE_LISTEN])
-		decision = npamp_policy_denies_listening(nn, &caller);
-	else if (policy)
-		decision = npamp_policy_decision(policy,
-						 npamp_match_find(policy, NPAMP_RULE_DECIDES,
-								  &cache, &asked).rule, false);
+	if (policy)
+		rule = npamp_check_find_rule(policy, &nn->agreements, message,
+					     info->attrs[NPAMP_A_RULE_LISTEN]);
+	decision = npamp_policy_decision(policy, rule, false);
 	mutex_unlock(&nn->lock);
-	decision.in_sandbox = false;
 	err = npamp_nl_reply(info, npamp_decision_put, &decision);
 	npamp_rule_release(decision.rule);
 	return err;

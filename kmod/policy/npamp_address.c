@@ -1,6 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
-
-#include <net/ipv6.h>
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 
 #include "policy/npamp_address.h"
 #include "proto/npamp_text.h"

@@ -1,10 +1,9 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* struct sockaddr_npamp */
 #ifndef _NPAMP_ADDRESS_H
 #define _NPAMP_ADDRESS_H
 
-#include <linux/in6.h>
-#include <linux/npamp.h>
+#include "policy/npamp_portable.h"
 
 static inline bool npamp_address_is_inet(const struct sockaddr_npamp *addr)
 {

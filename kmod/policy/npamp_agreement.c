@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 
 #include "policy/npamp_agreement.h"
 #include "proto/npamp_mapping.h"
@@ -6,12 +6,11 @@
 #define MAX_AGREEMENTS		1024
 #define MAX_PEERS		64
 
-struct npamp_agreement *npamp_agreement_find(struct npamp_net *nn, const char *name)
+struct npamp_agreement *npamp_agreement_find(struct list_head *agreements, const char *name)
 {
 	struct npamp_agreement *agreement;
 
-	lockdep_assert_held(&nn->lock);
-	list_for_each_entry(agreement, &nn->agreements, list)
+	list_for_each_entry(agreement, agreements, list)
 		if (!strcmp(agreement->name, name))
 			return agreement;
 	return NULL;

@@ -1,10 +1,9 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Who a socket belongs to, as rules and listings see it. */
 #ifndef _NPAMP_CALLER_H
 #define _NPAMP_CALLER_H
 
-#include <linux/npamp.h>
-#include <linux/uidgid.h>
+#include "policy/npamp_portable.h"
 
 /* The longest cgroup path in a rule.  A caller's is kept to one octet more. */
 #define NPAMP_CGROUP_MAX	(NPAMP_CGROUP_SIZE - 1)

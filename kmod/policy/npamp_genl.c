@@ -1,33 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "policy/npamp_genl.h"
-#include "proto/npamp_text.h"
 
 const struct genl_family *npamp_nl_family __ro_after_init;
-
-size_t npamp_nl_count(const struct nlattr *first, int len, int type)
-{
-	const struct nlattr *attr;
-	size_t count = 0;
-	int left;
-
-	nla_for_each_attr(attr, first, len, left)
-		count += nla_type(attr) == type;
-	return count;
-}
-
-/* @attr has passed NPAMP_NL_NAME(@size), or is NULL.  The name is padded with zeros. */
-int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
-		      struct netlink_ext_ack *extack)
-{
-	if (!attr)
-		return NPAMP_NL_FAIL(extack, NULL, "a name is missing", EINVAL);
-	strscpy_pad(name, nla_data(attr), size);
-	if (!npamp_text_is_name(name, size))
-		return NPAMP_NL_FAIL(extack, attr, "a name has only letters, digits and ._-:/",
-				     EINVAL);
-	return 0;
-}
 
 /* Each npamp_nl_put_*() leaves the attribute out when the value is 0, empty or invalid. */
 bool npamp_nl_put_flag(struct sk_buff *skb, int attr, bool value)

@@ -1,21 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Reading, building and sending the messages of the generic netlink family. */
+/* Building and sending the messages of the generic netlink family. */
 #ifndef _NPAMP_GENL_H
 #define _NPAMP_GENL_H
 
-#include <linux/npamp.h>
-#include <linux/npamp_netlink.h>
-#include <net/genetlink.h>
+#include "policy/npamp_attr.h"
 
 #define NPAMP_NL_NAME(size)	{ .type = NLA_NUL_STRING, .len = (size) - 1 }
 #define NPAMP_NL_GENERATION \
 	NLA_POLICY_RANGE(NLA_U8, NPAMP_OLDEST_GENERATION, NPAMP_NEWEST_GENERATION)
-
-/* Give an extended ack about @attr, and evaluate to the negative errno. */
-#define NPAMP_NL_FAIL(extack, attr, text, err) ({	\
-	NL_SET_ERR_MSG_ATTR(extack, attr, text);	\
-	-(err);						\
-})
 
 /* Adds the attributes of @object to a message, or returns false for lack of room. */
 typedef bool npamp_nl_put_t(struct sk_buff *skb, const void *object);
@@ -30,9 +22,6 @@ static inline u64 *npamp_nl_cursor(struct netlink_callback *cb)
 /* The module sets this before it registers the family. */
 extern const struct genl_family *npamp_nl_family;
 
-size_t npamp_nl_count(const struct nlattr *first, int len, int type);
-int npamp_nl_get_name(char *name, size_t size, const struct nlattr *attr,
-		      struct netlink_ext_ack *extack);
 bool npamp_nl_put_flag(struct sk_buff *skb, int attr, bool value);
 bool npamp_nl_put_u8(struct sk_buff *skb, int attr, u8 value);
 bool npamp_nl_put_u32(struct sk_buff *skb, int attr, u32 value);

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * A message is matched in two steps.  The chains of its method give the first rule that names
  * no target, which is cached.  Only if a rule for the same sender with a target stands before

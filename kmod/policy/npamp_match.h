@@ -1,9 +1,9 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Finding the rule that matches a message. */
 #ifndef _NPAMP_MATCH_H
 #define _NPAMP_MATCH_H
 
-#include "policy/npamp_policy.h"
+#include "policy/npamp_index.h"
 #include "proto/npamp_mapping.h"
 
 /**

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Hashing the names of methods and targets.  Each message pays for this, and
  * most names are short, so it goes by words, of which the last may overlap another.

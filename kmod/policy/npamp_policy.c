@@ -2,68 +2,31 @@
 
 #include "policy/npamp_policy.h"
 
-/* The caller adds up to @count rules, and then calls npamp_policy_replace(). */
-struct npamp_policy *npamp_policy_alloc(size_t count)
+/* Two rules that say the same have the same digest.  It is keyed, so no others do. */
+static u64 digest_of(struct nlattr **attrs)
 {
-	size_t slots = roundup_pow_of_two(3 * count + 1);
-	struct npamp_policy *policy;
-	size_t words = NPAMP_RULE_KEYS * (count + ARRAY_SIZE(policy->index) * slots);
-	u32 *word;
+	u64 parts[NPAMP_A_RULE_MAX + 1] = {};
 
-	policy = kvzalloc(struct_size(policy, rules, count) + words * sizeof(u32), GFP_KERNEL);
-	if (!policy)
-		return NULL;
-	policy->mask = slots - 1;
-	policy->listening = NPAMP_NO_RULE;
-	word = memset32((u32 *)&policy->rules[count], NPAMP_NO_RULE, words);
-	for (unsigned int by = 0; by < NPAMP_RULE_KEYS; by++) {
-		policy->next[by] = word;
-		word += count;
-		for (unsigned int type = 0; type < ARRAY_SIZE(policy->index); type++) {
-			policy->index[type].general = NPAMP_NO_RULE;
-			policy->index[type].first[by] = word;
-			word += slots;
-		}
-	}
-	return policy;
+	for (int type = NPAMP_A_RULE_POSITION + 1; type <= NPAMP_A_RULE_MAX; type++)
+		if (attrs[type])
+			parts[type] = npamp_table_hash(nla_data(attrs[type]), nla_len(attrs[type]));
+	return npamp_table_hash(parts, sizeof(parts));
 }
 
-void npamp_policy_free(struct npamp_policy *policy)
+/* Give @rule the rate that its @attrs have, and the digest by which it keeps its budgets. */
+int npamp_rule_alloc_rate(struct npamp_rule *rule, struct nlattr **attrs)
 {
-	for (u32 i = 0; policy && i < policy->count; i++)
-		npamp_rule_release(policy->rules[i]);
-	kvfree(policy);
+	bool names_sender = uid_valid(rule->uid) || rule->cgroup.data || *rule->peer;
+
+	rule->digest.key = digest_of(attrs);
+	rule->rate = npamp_rate_alloc(nla_get_u32(attrs[NPAMP_A_RULE_RATE_COUNT]),
+				      nla_get_u32(attrs[NPAMP_A_RULE_RATE_SECONDS]), !names_sender);
+	return rule->rate ? 0 : -ENOMEM;
 }
 
-static void link_rule(struct npamp_policy *policy, u32 number, enum npamp_rule_key by)
+void npamp_rule_free_rate(struct npamp_rule *rule)
 {
-	const struct npamp_rule *rule = policy->rules[number];
-	struct npamp_index *index = &policy->index[rule->type];
-	u32 *first = &index->general;
-
-	if (rule->keys[by].data) {
-		first = npamp_policy_chain(policy, index, by, rule->keys[by]);
-		index->keyed[by] = true;
-	}
-	policy->next[by][number] = *first;
-	*first = number;
-}
-
-static void link_chains(struct npamp_policy *policy)
-{
-	for (u32 number = policy->count; number--;) {
-		const struct npamp_rule *rule = policy->rules[number];
-
-		if (rule->type == NPAMP_RULE_DENIES_LISTENING) {
-			policy->next[NPAMP_BY_METHOD][number] = policy->listening;
-			policy->listening = number;
-			continue;
-		}
-		policy->index[rule->type].count++;
-		link_rule(policy, number, NPAMP_BY_METHOD);
-		if (rule->target.data)
-			link_rule(policy, number, NPAMP_BY_TARGET);
-	}
+	npamp_rate_free(rule->rate);
 }
 
 /* A rule that stays the same keeps its budgets, or each reload would lift every rate. */
@@ -79,7 +42,7 @@ void npamp_policy_keep_budgets(struct npamp_net *nn, struct npamp_policy *policy
 	for (u32 i = 0; i < policy->count; i++) {
 		struct npamp_link *same = npamp_table_find(&rated, policy->rules[i]->digest.key);
 
-		if (!same)
+		if (!same || !policy->rules[i]->rate)
 			continue;
 		npamp_table_del(&rated, same);
 		npamp_rule_release(policy->rules[i]);
@@ -88,10 +51,10 @@ void npamp_policy_keep_budgets(struct npamp_net *nn, struct npamp_policy *policy
 	npamp_table_destroy(&rated);
 }
 
-/* Returns the old policy, to retire after unlocking. */
+/* Link @policy and put it in force.  Returns the old one, to retire after unlocking. */
 struct npamp_policy *npamp_policy_replace(struct npamp_net *nn, struct npamp_policy *policy)
 {
-	link_chains(policy);
+	npamp_policy_link(policy);
 	policy->generation = ++nn->policy_generation;
 	return rcu_replace_pointer(nn->policy, policy, lockdep_is_held(&nn->lock));
 }
@@ -127,10 +90,7 @@ struct npamp_decision npamp_policy_denies_listening(struct npamp_net *nn,
 						    const struct npamp_caller *caller)
 {
 	const struct npamp_policy *policy = npamp_net_policy(nn);
-	u32 at = policy ? policy->listening : NPAMP_NO_RULE;
-	struct npamp_sender sender = { caller };
+	u32 at = policy ? npamp_policy_find_listening(policy, caller) : NPAMP_NO_RULE;
 
-	while (at != NPAMP_NO_RULE && !npamp_rule_covers(policy->rules[at], &sender))
-		at = policy->next[NPAMP_BY_METHOD][at];
 	return npamp_policy_decision(policy, at, nn->host);
 }

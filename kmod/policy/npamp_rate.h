@@ -8,9 +8,6 @@
 
 #include "policy/npamp_caller.h"
 
-#define NPAMP_MAX_RATE_COUNT	1000000
-#define NPAMP_MAX_RATE_SECONDS	86400
-
 /*
  * A budget holds @count messages and refills evenly in @seconds.  It is kept as the time, in
  * nanoseconds, at which it will be full again.  The rate lives as long as its rule.

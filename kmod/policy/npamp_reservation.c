@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 
 #include "policy/npamp_reservation.h"
 
@@ -15,8 +15,8 @@ struct npamp_reservation *npamp_reservation_find(struct list_head *list, const c
 }
 
 /* Read a reservation or an exposure, whose attributes agree.  An absent uid is left invalid. */
-int npamp_reservation_parse(struct npamp_reservation *parsed, const struct nlattr *first, int len,
-			    struct netlink_ext_ack *extack)
+static int parse(struct npamp_reservation *parsed, const struct nlattr *first, int len,
+		 struct netlink_ext_ack *extack)
 {
 	const struct nlattr *uid = nla_find(first, len, NPAMP_A_RESERVATION_UID);
 
@@ -30,7 +30,7 @@ int npamp_reservation_parse(struct npamp_reservation *parsed, const struct nlatt
 }
 
 /* Add a copy of @wanted.  Returns 0, -EEXIST, -E2BIG or -ENOMEM. */
-int npamp_reservation_add(struct list_head *list, const struct npamp_reservation *wanted)
+static int insert(struct list_head *list, const struct npamp_reservation *wanted)
 {
 	struct npamp_reservation *reservation;
 	struct list_head *after = list;
@@ -46,11 +46,59 @@ int npamp_reservation_add(struct list_head *list, const struct npamp_reservation
 		if (order < 0)
 			after = &reservation->list;
 	}
-	reservation = kmemdup(wanted, sizeof(*wanted), GFP_KERNEL);
+	reservation = kzalloc(sizeof(*reservation), GFP_KERNEL);
 	if (!reservation)
 		return -ENOMEM;
+	*reservation = *wanted;
 	list_add(&reservation->list, after);
 	return 0;
+}
+
+/* Add to @list the reservation that these attributes describe. */
+int npamp_reservation_add(struct list_head *list, const struct nlattr *first, int len,
+			  struct netlink_ext_ack *extack)
+{
+	struct npamp_reservation wanted;
+	int err = parse(&wanted, first, len, extack);
+
+	if (err)
+		return err;
+	if (!uid_valid(wanted.uid))
+		return NPAMP_NL_FAIL(extack, first, "a reservation needs a uid", EINVAL);
+	err = insert(list, &wanted);
+	if (err == -EEXIST)
+		return NPAMP_NL_FAIL(extack, first, "that name is reserved already", EEXIST);
+	if (err == -E2BIG)
+		return NPAMP_NL_FAIL(extack, first, "there can be up to 4096 reservations", E2BIG);
+	return err;
+}
+
+/* An exposure that names no user is tied to the one that @owner_of finds. */
+int npamp_exposure_parse(struct npamp_reservation *wanted, npamp_owner_t *owner_of,
+			 struct npamp_net *host, const struct nlattr *first, int len,
+			 struct netlink_ext_ack *extack)
+{
+	int err = parse(wanted, first, len, extack);
+
+	if (!err && !uid_valid(wanted->uid))
+		wanted->uid = owner_of(host, wanted->service);
+	if (!err && !uid_valid(wanted->uid))
+		return NPAMP_NL_FAIL(extack, first,
+				     "nobody holds or has reserved that name; start its service first",
+				     ENOENT);
+	return err;
+}
+
+int npamp_exposure_add(struct list_head *list, const struct npamp_reservation *wanted,
+		       struct netlink_ext_ack *extack)
+{
+	int err = insert(list, wanted);
+
+	if (err == -EEXIST)
+		return NPAMP_NL_FAIL(extack, NULL, "that name is exposed already", EEXIST);
+	if (err == -E2BIG)
+		return NPAMP_NL_FAIL(extack, NULL, "there can be up to 4096 exposures", E2BIG);
+	return err;
 }
 
 void npamp_reservation_free_all(struct list_head *reservations)

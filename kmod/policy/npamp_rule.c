@@ -1,28 +1,10 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 
 #include "policy/npamp_address.h"
-#include "policy/npamp_genl.h"
+#include "policy/npamp_attr.h"
 #include "policy/npamp_rule.h"
 #include "proto/npamp_path.h"
 #include "proto/npamp_text.h"
-
-const struct nla_policy npamp_rule_policy[NPAMP_A_RULE_MAX + 1] = {
-	[NPAMP_A_RULE_POSITION] = NLA_POLICY_MIN(NLA_U32, 1),
-	[NPAMP_A_RULE_UID] = { .type = NLA_U32 },
-	[NPAMP_A_RULE_CGROUP] = { .type = NLA_NUL_STRING, .len = NPAMP_CGROUP_MAX },
-	[NPAMP_A_RULE_PEER] = NPAMP_NL_NAME(NPAMP_NAME_SIZE),
-	[NPAMP_A_RULE_SERVICE] = NLA_POLICY_EXACT_LEN(sizeof(struct sockaddr_npamp)),
-	[NPAMP_A_RULE_PROTOCOL] = NPAMP_NL_NAME(NPAMP_NAME_SIZE),
-	[NPAMP_A_RULE_METHOD] = { .type = NLA_NUL_STRING, .len = U8_MAX },
-	[NPAMP_A_RULE_MAX_EFFECT] = NLA_POLICY_RANGE(NLA_U8, NPAMP_EFFECT_READ_ONLY,
-						     NPAMP_EFFECT_DESTRUCTIVE),
-	[NPAMP_A_RULE_DENY] = { .type = NLA_FLAG },
-	[NPAMP_A_RULE_TRUST_LABELS] = { .type = NLA_FLAG },
-	[NPAMP_A_RULE_TARGET] = { .type = NLA_NUL_STRING, .len = U8_MAX },
-	[NPAMP_A_RULE_RATE_COUNT] = { .type = NLA_U32 },
-	[NPAMP_A_RULE_RATE_SECONDS] = { .type = NLA_U32 },
-	[NPAMP_A_RULE_LISTEN] = { .type = NLA_FLAG },
-};
 
 /* A path that the kernel would never give would make a rule that confines nobody. */
 static bool is_canonical(const char *path)
@@ -101,7 +83,6 @@ static int parse_rate(struct npamp_rule *rule, struct nlattr **attrs,
 {
 	struct nlattr *count = attrs[NPAMP_A_RULE_RATE_COUNT];
 	struct nlattr *seconds = attrs[NPAMP_A_RULE_RATE_SECONDS];
-	bool names_sender = uid_valid(rule->uid) || rule->cgroup.data || *rule->peer;
 
 	if (!count && !seconds)
 		return 0;
@@ -112,8 +93,7 @@ static int parse_rate(struct npamp_rule *rule, struct nlattr **attrs,
 				     EINVAL);
 	if (attrs[NPAMP_A_RULE_DENY])
 		return NPAMP_NL_FAIL(extack, count, "a rule that denies has no rate", EINVAL);
-	rule->rate = npamp_rate_alloc(nla_get_u32(count), nla_get_u32(seconds), !names_sender);
-	return rule->rate ? 0 : -ENOMEM;
+	return npamp_rule_alloc_rate(rule, attrs);
 }
 
 static int parse_verdict(struct npamp_rule *rule, struct nlattr **attrs,
@@ -123,7 +103,7 @@ static int parse_verdict(struct npamp_rule *rule, struct nlattr **attrs,
 	struct nlattr *trust = attrs[NPAMP_A_RULE_TRUST_LABELS];
 	struct nlattr *listen = attrs[NPAMP_A_RULE_LISTEN];
 
-	if (ceiling ? !!deny : !deny && !rule->rate)
+	if (ceiling ? !!deny : !deny && !attrs[NPAMP_A_RULE_RATE_COUNT])
 		return NPAMP_NL_FAIL(extack, deny, "a rule has either a ceiling or denies", EINVAL);
 	if (trust && !ceiling)
 		return NPAMP_NL_FAIL(extack, trust, "a rule with no ceiling has no labels to trust",
@@ -139,17 +119,6 @@ static int parse_verdict(struct npamp_rule *rule, struct nlattr **attrs,
 			   deny ? NPAMP_EFFECT_NONE : NPAMP_EFFECT_DESTRUCTIVE;
 	rule->trust_labels = trust;
 	return 0;
-}
-
-/* Two rules that say the same have the same digest.  It is keyed, so no others do. */
-static u64 digest_of(struct nlattr **attrs)
-{
-	u64 parts[NPAMP_A_RULE_MAX + 1] = {};
-
-	for (int type = NPAMP_A_RULE_POSITION + 1; type <= NPAMP_A_RULE_MAX; type++)
-		if (attrs[type])
-			parts[type] = npamp_table_hash(nla_data(attrs[type]), nla_len(attrs[type]));
-	return npamp_table_hash(parts, sizeof(parts));
 }
 
 static size_t text_size(const struct nlattr *attr)
@@ -171,7 +140,6 @@ struct npamp_rule *npamp_rule_parse(struct nlattr **attrs, bool verdict,
 	if (!rule)
 		return ERR_PTR(-ENOMEM);
 	refcount_set(&rule->refs, 1);
-	rule->digest.key = digest_of(attrs);
 	text = copy_text(&rule->cgroup, rule->text, cgroup);
 	text = copy_text(&rule->keys[NPAMP_BY_METHOD], text, method);
 	text = copy_text(&rule->target, text, target);
@@ -189,53 +157,8 @@ void npamp_rule_release(struct npamp_rule *rule)
 {
 	if (!rule || !refcount_dec_and_test(&rule->refs))
 		return;
-	npamp_rate_free(rule->rate);
+	npamp_rule_free_rate(rule);
 	kfree(rule);
-}
-
-static bool put_verdict(struct sk_buff *skb, const struct npamp_rule *rule)
-{
-	if (rule->rate && (nla_put_u32(skb, NPAMP_A_RULE_RATE_COUNT, rule->rate->count) ||
-			   nla_put_u32(skb, NPAMP_A_RULE_RATE_SECONDS, rule->rate->seconds)))
-		return false;
-	return rule->type == NPAMP_RULE_LIMITS ||
-	       (npamp_nl_put_flag(skb, NPAMP_A_RULE_TRUST_LABELS, rule->trust_labels) &&
-		npamp_nl_put_flag(skb, NPAMP_A_RULE_DENY, !rule->max_effect) &&
-		npamp_nl_put_flag(skb, NPAMP_A_RULE_LISTEN, rule->type != NPAMP_RULE_DECIDES) &&
-		npamp_nl_put_u8(skb, NPAMP_A_RULE_MAX_EFFECT, rule->max_effect));
-}
-
-/* This is an npamp_nl_put_t.  A decision with no rule has no attributes. */
-bool npamp_decision_put(struct sk_buff *skb, const void *decision)
-{
-	const struct npamp_decision *made = decision;
-	const struct npamp_rule *rule = made->rule;
-	const char *method = rule ? rule->keys[NPAMP_BY_METHOD].data : NULL;
-
-	return !rule ||
-	       (!nla_put_u32(skb, NPAMP_A_RULE_POSITION, made->position) &&
-		npamp_nl_put_flag(skb, NPAMP_A_RULE_SANDBOX, made->in_sandbox) &&
-		npamp_nl_put_uid(skb, NPAMP_A_RULE_UID, rule->uid) &&
-		npamp_nl_put_name(skb, NPAMP_A_RULE_CGROUP, rule->cgroup.data) &&
-		npamp_nl_put_name(skb, NPAMP_A_RULE_PEER, rule->peer) &&
-		npamp_nl_put_address(skb, NPAMP_A_RULE_SERVICE, &rule->service) &&
-		npamp_nl_put_name(skb, NPAMP_A_RULE_PROTOCOL, rule->protocol) &&
-		!(method && nla_put_string(skb, NPAMP_A_RULE_METHOD, method)) &&
-		npamp_nl_put_name(skb, NPAMP_A_RULE_TARGET, rule->target.data) &&
-		put_verdict(skb, rule));
-}
-
-bool npamp_decision_put_nested(struct sk_buff *skb, int attr, const struct npamp_decision *made)
-{
-	struct nlattr *nest;
-
-	if (!made->rule)
-		return true;
-	nest = nla_nest_start(skb, attr);
-	if (!nest || !npamp_decision_put(skb, made))
-		return false;
-	nla_nest_end(skb, nest);
-	return true;
 }
 
 /* By path, and not by the cgroup itself, which systemd makes anew at each restart. */

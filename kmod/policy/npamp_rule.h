@@ -1,14 +1,14 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* One of the operator's rules. */
 #ifndef _NPAMP_RULE_H
 #define _NPAMP_RULE_H
 
-#include <linux/npamp_netlink.h>
-#include <net/genetlink.h>
-
-#include "policy/npamp_rate.h"
+#include "policy/npamp_caller.h"
 #include "policy/npamp_table.h"
 #include "proto/npamp_msg.h"
+
+#define NPAMP_MAX_RATE_COUNT	1000000
+#define NPAMP_MAX_RATE_SECONDS	86400
 
 /* The two things by which rules are looked up. */
 enum npamp_rule_key {
@@ -43,19 +43,8 @@ struct npamp_rule {
 	char text[];		/* what the spans point at, each with a NUL */
 };
 
-/* A rule that decided something, held. */
-struct npamp_decision {
-	struct npamp_rule *rule;
-	u32 position;
-	u32 in_sandbox;		/* a flag, so wide that there is no padding */
-};
-
-extern const struct nla_policy npamp_rule_policy[NPAMP_A_RULE_MAX + 1];
-
 struct npamp_rule *npamp_rule_parse(struct nlattr **attrs, bool verdict,
 				    struct netlink_ext_ack *extack);
-bool npamp_decision_put(struct sk_buff *skb, const void *decision);
-bool npamp_decision_put_nested(struct sk_buff *skb, int attr, const struct npamp_decision *made);
 bool npamp_rule_covers(const struct npamp_rule *rule, const struct npamp_sender *sender);
 
 static inline struct npamp_rule *npamp_rule_hold(struct npamp_rule *rule)
@@ -65,5 +54,18 @@ static inline struct npamp_rule *npamp_rule_hold(struct npamp_rule *rule)
 }
 
 void npamp_rule_release(struct npamp_rule *rule);
+
+#ifdef __KERNEL__
+int npamp_rule_alloc_rate(struct npamp_rule *rule, struct nlattr **attrs);
+void npamp_rule_free_rate(struct npamp_rule *rule);
+#else
+/* Only the kernel counts messages, so only there does a rule have budgets. */
+static inline int npamp_rule_alloc_rate(struct npamp_rule *rule, struct nlattr **attrs)
+{
+	return 0;
+}
+
+static inline void npamp_rule_free_rate(struct npamp_rule *rule) { }
+#endif
 
 #endif /* _NPAMP_RULE_H */

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * A chained hash table that costs one pointer and a key per entry.  Unlike
  * rhashtable it never fails an insertion, needs no worker, and charges its
@@ -7,9 +7,7 @@
 #ifndef _NPAMP_TABLE_H
 #define _NPAMP_TABLE_H
 
-#include <linux/gfp.h>
-#include <linux/hash.h>
-#include <linux/types.h>
+#include "policy/npamp_portable.h"
 
 /*
  * The first try for memory under an association's lock.  A cgroup that is over

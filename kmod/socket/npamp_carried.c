@@ -46,8 +46,10 @@ static bool excludes(const struct npamp_agreement *agreement, u16 id,
 static struct npamp_carried look_up(struct npamp_net *nn, struct npamp_carried carried,
 				    const struct npamp_end *end)
 {
-	const struct npamp_agreement *agreement = npamp_agreement_find(nn, carried.name);
+	const struct npamp_agreement *agreement = npamp_agreement_find(&nn->agreements,
+								       carried.name);
 
+	lockdep_assert_held(&nn->lock);
 	if (agreement && !carried.class)
 		carried.class = agreement->class;
 	carried.id = agreement && agreement->class == carried.class ? agreement->id : 0;

@@ -45,8 +45,8 @@ $(B)/selftests/fuzz/peers_fuzz: private TEST_LIBS += -Wl,--wrap=fopen
 $(B)/selftests/fuzz/config_fuzz: private TEST_LIBS += \
 	-Wl,--wrap=exit,--wrap=getpwnam,--wrap=getaddrinfo -lsmartcols $(YYJSON_LIBS)
 $(B)/selftests/fuzz/config_fuzz: $(patsubst %,$(B)/obj/userspace/npampctl/%.o,\
-				 agreement expose json kernel main mistakes output quoting rate \
-				 reserve rule)
+				 agreement expose json kernel main mistakes offline output quoting \
+				 rate reserve rule users) $(POLICY_OBJS)
 
 # The tests of userspace, in the guest.  The module is the usual one.
 USERSPACE_TESTS := $(filter-out kernel,$(sort \

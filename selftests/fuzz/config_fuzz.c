@@ -2,13 +2,14 @@
 /*
  * The configuration file, up to the request that "npampctl apply" would send.
  * Each rule in it is written as "save" does, and must read as the same rule.
+ * The module's code then takes the request, or says which entry it refuses.
  */
 #include <netdb.h>
 #include <pwd.h>
 #include <setjmp.h>
 
 #include "fuzz.h"
-#include "npampctl/apply.c"
+#include "npampctl/draft.c"
 
 /* The linker sends three calls here: a fault ends only the input, and no name is looked up. */
 
@@ -95,5 +96,6 @@ void fuzz(const unsigned char *data, size_t size)
 		if (nla_type(attr) == NPAMP_A_CONFIG_RULE)
 			check_saved(attr);
 	check(!rest);
+	check(!offline_check_config(&kernel, request) || kernel.error_offset);
 	nlmsg_free(request);
 }

@@ -116,6 +116,8 @@ test_completion()
 	npampctl -n ward agreement add ward.1 --id 0x20 --class http
 	completes ward.1 '-n ward agreement del '
 	completes '5/h 5/min 5/s' 'run --rate 5'
+	completes '--file' 'policy check --f'
+	completes '--sandbox' 'apply --s'
 	completes '--help --http' 'run --h'
 	npampctl -n ward expose @files --uid 1
 	completes @files '-n ward unexpose '

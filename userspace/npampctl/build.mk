@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: MIT
 
 NPAMPCTL_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(sort $(wildcard userspace/npampctl/*.c)))
+# The module's own code checks a configuration file.
+POLICY_OBJS := $(patsubst %,$(B)/obj/kmod/policy/npamp_%.o,address agreement attr check config \
+	       index match reservation rule)
 NPAMPCTL_LIBS = $(LIBNPAMP_LIBS) $(NL_LIBS) $(YYJSON_LIBS) $(OPENSSL_LIBS) \
 		-levent_core -lseccomp -lsmartcols
 
@@ -8,9 +11,12 @@ products: $(B)/bin/npampctl
 
 $(NPAMPCTL_OBJS): ALL_CFLAGS += -Iuserspace $(LIBNPAMP_CFLAGS) $(NL_CFLAGS) $(OPENSSL_CFLAGS) \
 				$(YYJSON_CFLAGS)
+# The last two are the dialect that the kernel is written in.
+$(POLICY_OBJS): ALL_CFLAGS += $(NL_CFLAGS) -Wno-pointer-sign -fno-strict-aliasing
 $(NPAMPCTL_OBJS): $(OPENSSL) $(YYJSON)
 
-$(B)/bin/npampctl: $(NPAMPCTL_OBJS) $(B)/obj/kmod/proto/npamp_mapping.o $(CONFIG_LIB) \
+$(B)/bin/npampctl: $(NPAMPCTL_OBJS) $(POLICY_OBJS) \
+		   $(patsubst %,$(B)/obj/kmod/proto/npamp_%.o,mapping path text) $(CONFIG_LIB) \
 		   $(COMMON_LIB) $(LIBNPAMP)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(NPAMPCTL_LIBS)

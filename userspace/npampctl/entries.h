@@ -19,8 +19,12 @@ void agreement_parse(struct nl_msg *request, int argc, char **argv);
 void rule_parse(struct nl_msg *request, int argc, char **argv);
 void reservation_parse(struct nl_msg *request, int argc, char **argv);
 void exposure_parse(struct nl_msg *request, int argc, char **argv);
-/* The same for the message that "policy check" asks about. */
-void rule_parse_message(struct nl_msg *request, int argc, char **argv);
+/* The same for the message that "policy check" asks about.  Returns its --file, or NULL. */
+const char *rule_parse_message(struct nl_msg *request, int argc, char **argv);
+
+/* The value of a --uid.  After users_load(), names are those of that passwd(5) file alone. */
+__u32 parse_user(const char *text);
+void users_load(const char *path);
 
 /* Each writes the words that would make the entry again. */
 void agreement_write(FILE *to, struct nlmsghdr *reply);

@@ -16,7 +16,7 @@ static void put_exposure(struct nl_msg *request, int argc, char **argv, const ch
 
 	nla_put_string(request, NPAMP_A_EXPOSURE_SERVICE, address.snp_service);
 	if (user)
-		nla_put_u32(request, NPAMP_A_EXPOSURE_UID, parse_uid("--uid", user));
+		nla_put_u32(request, NPAMP_A_EXPOSURE_UID, parse_user(user));
 }
 
 void exposure_parse(struct nl_msg *request, int argc, char **argv)

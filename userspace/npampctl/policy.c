@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* npampctl policy: the operator's rules. */
-#include "entries.h"
+#include "draft.h"
+#include "offline.h"
 #include "output.h"
 
 static const char *const columns[] = {
@@ -84,9 +85,17 @@ static int show_decision(struct nlmsghdr *reply, void *unused)
 static int policy_check(int argc, char **argv)
 {
 	struct nl_msg *request = kernel_request(NPAMP_CMD_RULE_CHECK, 0);
+	const char *path = rule_parse_message(request, argc, argv);
+	struct nl_msg *file;
 
-	rule_parse_message(request, argc, argv);
-	kernel_talk(request, show_decision, NULL);
+	if (!path) {
+		kernel_talk(request, show_decision, NULL);
+		return 0;
+	}
+	file = draft_check_offline(path, true);
+	offline_check_rule(file, request, show_decision);
+	nlmsg_free(file);
+	nlmsg_free(request);
 	return 0;
 }
 
@@ -101,11 +110,13 @@ COMMAND(policy) = {
 	"       npampctl policy add [--uid USER] [--cgroup PATH] --listen --deny\n"
 	"       npampctl policy del N\n"
 	"       npampctl policy [show] [--json]\n"
-	"       npampctl policy check [MATCH]... [--json]\n"
+	"       npampctl policy check [--file FILE [--passwd FILE]] [MATCH]... [--json]\n"
 	"\n"
 	"The first rule that matches a message decides it, on open sockets too.  With\n"
 	"none, only the receiver's own ceiling holds.  check names the rule that would\n"
 	"decide such a message; its sender is you, in cgroup /, unless you say so.\n"
+	"With --file it asks a configuration file, and needs no module and no privilege.\n"
+	"--passwd then has the names of the users, in place of this machine's.\n"
 	"\n"
 	"A MATCH that is left out matches anything:\n"
 	"  --uid USER           a local sender, by name or number\n"

@@ -19,7 +19,7 @@ void reservation_parse(struct nl_msg *request, int argc, char **argv)
 	put_name(request, *operands(argc, argv, 1, 1));
 	if (!user)
 		usage_error("a reservation needs --uid");
-	nla_put_u32(request, NPAMP_A_RESERVATION_UID, parse_uid("--uid", user));
+	nla_put_u32(request, NPAMP_A_RESERVATION_UID, parse_user(user));
 }
 
 void reservation_write(FILE *to, struct nlmsghdr *reply)

@@ -18,7 +18,7 @@
 #define TARGET_SIZE	256
 
 /* The other options are numbered as their attributes. */
-enum { OPTION_LITERAL = NPAMP_A_RULE_MAX + 1, OPTION_COUNT };
+enum { OPTION_LITERAL = NPAMP_A_RULE_MAX + 1, OPTION_FILE, OPTION_PASSWD, OPTION_COUNT };
 
 static const struct option options[] = {
 	{ "position", required_argument, NULL, NPAMP_A_RULE_POSITION },
@@ -161,8 +161,7 @@ static void put_match(struct nl_msg *request, const char **values)
 	if (values[NPAMP_A_RULE_PEER] && (values[NPAMP_A_RULE_UID] || values[NPAMP_A_RULE_CGROUP]))
 		usage_error("a sender is either remote (--peer) or local (--uid, --cgroup)");
 	if (values[NPAMP_A_RULE_UID])
-		nla_put_u32(request, NPAMP_A_RULE_UID,
-			    parse_uid("--uid", values[NPAMP_A_RULE_UID]));
+		nla_put_u32(request, NPAMP_A_RULE_UID, parse_user(values[NPAMP_A_RULE_UID]));
 	if (values[NPAMP_A_RULE_CGROUP])
 		put_cgroup(request, values[NPAMP_A_RULE_CGROUP], values[OPTION_LITERAL]);
 	if (values[NPAMP_A_RULE_SERVICE]) {
@@ -267,13 +266,23 @@ void rule_parse(struct nl_msg *request, int argc, char **argv)
 		check_mistake(request);
 }
 
-void rule_parse_message(struct nl_msg *request, int argc, char **argv)
+const char *rule_parse_message(struct nl_msg *request, int argc, char **argv)
 {
 	const char *values[OPTION_COUNT] = {}, *method;
+	struct option own[ARRAY_SIZE(options)] = {
+		{ "file", required_argument, NULL, OPTION_FILE },
+		{ "passwd", required_argument, NULL, OPTION_PASSWD },
+	};
 	char *verb = NULL;
 
-	take_options(argc, argv, MATCH_OPTIONS, values);
+	for (int i = 0; MATCH_OPTIONS[i].name; i++)
+		own[2 + i] = MATCH_OPTIONS[i];
+	take_options(argc, argv, own, values);
 	operands(argc, argv, 0, 0);
+	if (values[OPTION_PASSWD] && !values[OPTION_FILE])
+		usage_error("--passwd goes with --file");
+	if (values[OPTION_PASSWD])
+		users_load(values[OPTION_PASSWD]);
 	method = values[NPAMP_A_RULE_METHOD];
 	if (method && !values[OPTION_LITERAL] && verb_before_target(method)) {
 		verb = must(strndup(method, verb_before_target(method)));
@@ -287,6 +296,7 @@ void rule_parse_message(struct nl_msg *request, int argc, char **argv)
 		nla_put_u32(request, NPAMP_A_RULE_UID, geteuid());
 	put_match(request, values);
 	free(verb);
+	return values[OPTION_FILE];
 }
 
 static bool needs_literal(struct nlattr **attrs)
