@@ -9,3 +9,8 @@ $(B)/selftests/tools/agent: $(B)/obj/selftests/kernel/lib/record.o \
 $(TOOLS_HELPERS): $(B)/%: $(B)/obj/%.o
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $^
+
+# It is no part of "make test", since it builds the library anew from a clone.
+.PHONY: test-pip
+test-pip:
+	@selftests/tools/pip $(KERNEL)

@@ -113,6 +113,7 @@ class Things(unittest.TestCase):
                 with self.assertRaises(ServiceError) as caught:
                     await call()
                 self.assertIn(text, caught.exception.message.json()["detail"])
+                self.assertEqual(str(caught.exception), caught.exception.message.json()["detail"])
             with self.assertLogs("npamp"), self.assertRaises(ServiceError) as caught:
                 await client.invoke("fail", "secretly")
             self.assertNotIn("secret", str(caught.exception))
@@ -166,7 +167,7 @@ class Mcp(unittest.TestCase):
             self.assertEqual(same["description"], "Give the value back.")
             self.assertEqual(same["inputSchema"]["required"], ["value"])
             self.assertTrue(same["annotations"]["readOnlyHint"])
-            with self.assertRaisesRegex(ServiceError, "not today"):
+            with self.assertRaisesRegex(ServiceError, "^not today$"):
                 await client.call("refuse")
             with self.assertRaisesRegex(ServiceError, "array of string or null"):
                 await client.call("same", value=1, tags=[1])
@@ -218,11 +219,22 @@ class Mcp(unittest.TestCase):
             request = {"jsonrpc": "2.0", "id": "x", "method": "sum", "params": [1, 2]}
             reply = await connection.request(request)
             self.assertEqual(reply.json(), {"jsonrpc": "2.0", "id": "x", "result": 3})
-            with self.assertRaisesRegex(ServiceError, "no such thing"):
+            with self.assertRaisesRegex(ServiceError, "^no such thing$"):
                 await connection.request({**request, "method": "other"})
 
 
 class Clients(unittest.TestCase):
+    @asynchronous
+    async def test_text_of_a_services_error_is_safe_to_print(self):
+        async def handler(exchange):
+            await exchange.error(exchange.request.body)
+
+        async with connected("raw", handler) as connection:
+            for body, text in ((b'{"detail":"a\\u001b"}', r"'a\x1b'"), (b"[\x1b", r"b'[\x1b'")):
+                with self.assertRaises(ServiceError) as caught:
+                    await connection.request(body)
+                self.assertEqual(str(caught.exception), text)
+
     @asynchronous
     async def test_client_outlasts_a_restart(self):
         async with npamp.Client("@restarts", "nlip", wait=120) as client:

@@ -45,11 +45,5 @@ async def dimmed() -> AsyncIterator[int]:
                 await changed.wait()
 
 
-async def main(address: str) -> None:
-    server = await lamp.serve(address)
-    print(f"listening on {address}", file=sys.stderr)
-    await server.serve_forever()
-
-
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1]))
+    lamp.run(sys.argv[1])

@@ -18,7 +18,8 @@ userspace/python/npamp/_native.abi3.so: | $(PYTHON_EXTENSION)
 	ln -sf ../../../build/lib/$(@F) $@
 
 # For a wheel, the extension has the library inside it, and shows only its entry point.
+# setup.py puts the shared libraries that it needs beside it.
 $(B)/wheel/_native.abi3.so: $(PYTHON_OBJS) $(LIBNPAMP_OBJS) userspace/python/native/wheel.map
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LIBNPAMP_OPTIMIZE) $(LDFLAGS) -shared -o $@ \
+	$(CC) $(CFLAGS) $(LIBNPAMP_OPTIMIZE) $(LDFLAGS) -shared -o $@ -Wl,-rpath,'$$ORIGIN' \
 		-Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^) -lcbor $(YYJSON_LIBS)

@@ -13,7 +13,7 @@ from ._connection import Connection, whole_reply
 from ._exchange import Exchange
 from ._function import Function, Json, Problem, add_once, explain
 from ._message import Content, Kind, Message, ServiceError, check_argument, encode_json
-from ._server import Server, serve
+from ._server import Server, run_server, serve
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 Stream = TypeVar("Stream", bound=Callable[..., AsyncIterator[Any]])
@@ -127,6 +127,10 @@ class Thing:
         """Listen, with the Thing's catalog published."""
         return await serve(address, protocol, self.handle, things=[self.description()])
 
+    def run(self, address: str, protocol: str = "lmos") -> None:
+        """Like serve(), for a program that does nothing else.  It returns after Ctrl-C."""
+        run_server(lambda: self.serve(address, protocol), address)
+
     async def handle(self, exchange: Exchange) -> None:
         """The handler that serve() uses."""
         request = exchange.request
@@ -188,7 +192,7 @@ class ThingClient(Reconnecting):
         wait: float = DEFAULT_WAIT,
         timeout: float | None = None,
     ) -> None:
-        """A Thing on another host has no catalog here, so its actions need its description."""
+        """A description gives the effects of the actions, if the Thing publishes no catalog."""
         things = [] if description is None else [description]
         super().__init__(address, protocol, things=things, wait=wait)
         check_argument("id", id, isinstance(id, str), "a str")

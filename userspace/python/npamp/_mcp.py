@@ -11,7 +11,7 @@ from ._connection import Connection, whole_reply
 from ._exchange import Exchange
 from ._function import Function, Json, add_once, explain
 from ._message import Effect, Kind, Message, ServiceError, check_argument, encode_json
-from ._server import Server, serve
+from ._server import Server, run_server, serve
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -96,6 +96,16 @@ class Tools:
         return await serve(
             address, protocol, self.handle, tools=self._effects, max_effect=max_effect
         )
+
+    def run(
+        self,
+        address: str,
+        protocol: str = "mcp",
+        *,
+        max_effect: Effect = Effect.NON_IDEMPOTENT_WRITE,
+    ) -> None:
+        """Like serve(), for a program that does nothing else.  It returns after Ctrl-C."""
+        run_server(lambda: self.serve(address, protocol, max_effect=max_effect), address)
 
     async def handle(self, exchange: Exchange) -> None:
         """The handler that serve() uses."""

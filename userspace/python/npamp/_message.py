@@ -133,6 +133,16 @@ class ServiceError(Exception):
     def __reduce__(self) -> tuple[type[ServiceError], tuple[Message]]:
         return type(self), (self.message,)
 
+    def __str__(self) -> str:
+        """The service's own words, where its message has them in a usual place."""
+        try:
+            members = self.message.json()
+            problem = members.get("error") or members.get("result") or members
+            text = problem.get("detail") or problem.get("message") or problem["content"][0]["text"]
+            return str(text if text.isprintable() else repr(text))
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            return super().__str__()
+
 
 def _make_error(
     number: int, text: str, code: int, reason: str, retry_safe: int, retry_after_ms: int

@@ -4,10 +4,12 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import errno
 import os
+import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Self
 
 from . import _native
@@ -111,3 +113,15 @@ async def serve(
     else:  # Looking up a host name blocks.
         server._listen(await asyncio.to_thread(_native.look_up, address))
     return server
+
+
+def run_server(start: Callable[[], Awaitable[Server]], address: str) -> None:
+    """Serve on an event loop of its own, until Ctrl-C."""
+
+    async def main() -> None:
+        server = await start()
+        print(f"listening on {address}", file=sys.stderr)
+        await server.serve_forever()
+
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(main())
