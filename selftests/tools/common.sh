@@ -33,7 +33,7 @@ start()
 	exec {log}<"$tmp/fifo"
 	rm "$tmp/fifo"
 	read -r -u "$log" line
-	[[ $line == *listening* ]] || fail "$line"
+	[[ $line == *listening* || $line == *ready ]] || fail "$line"
 }
 
 # serve PROTOCOL OPTION...: at @PROTOCOL, where "call" goes.

@@ -2,37 +2,8 @@
 # SPDX-License-Identifier: MIT
 # Follows the recipes of the operator's manual.
 # shellcheck disable=SC2317
-# shellcheck source=selftests/tools/common.sh
-. selftests/tools/common.sh
-
-# Times, pids and the widths of columns vary.
-settled()
-{
-	sed -E 's/^[-0-9]{10}T[:0-9]{8}(( +[^ ]+){3}) +[0-9]+/TIME\1 PID/; s/ +/ /g' "$1"
-}
-
-# follow PAGE LINES: its console blocks, in one shell.  They have more than LINES lines.
-follow()
-{
-	local line
-
-	awk '/^```/ { inside = /console/; next } inside' "$1" >"$tmp/manual"
-	export NPAMP_CONFIG=$tmp/config
-	cd "$tmp"
-	while IFS= read -r -u 3 line; do
-		echo "$line"
-		case $line in
-		*' >'[a-z]*' &')
-			start sh -c "exec ${line:2:-2}" ;;
-		*' &')	eval "start ${line:2:-2}" ;;
-		*)	eval "${line:2}" 2>&1 || true
-			# A reply has no newline of its own.
-			[ -z "$(tail -c 1 "$tmp/followed")" ] || echo ;;
-		esac
-	done 3< <(grep '^# ' manual) >followed
-	diff <(settled "$tmp/manual") <(settled "$tmp/followed")
-	[ "$(wc -l <"$tmp/manual")" -gt "$2" ]
-}
+# shellcheck source=selftests/tools/follow.sh
+. selftests/tools/follow.sh
 
 test_manual()
 {
@@ -43,6 +14,23 @@ test_sandboxes()
 {
 	load </dev/null
 	follow Documentation/sandboxes.md 20
+}
+
+test_targets()
+{
+	load </dev/null
+	follow Documentation/targets.md 10
+}
+
+test_rates()
+{
+	load </dev/null
+	follow Documentation/rates.md 5
+}
+
+test_checking()
+{
+	follow Documentation/checking.md 10
 }
 
 test_readme()

@@ -278,7 +278,8 @@ class Clients(unittest.TestCase):
         async with await npamp.serve("@rated", "nlip", echo):
             error = await asyncio.to_thread(use)
         self.assertEqual((error.reason, error.retry_safe), ("rate", True))
-        self.assertTrue(3000 < error.retry_after <= 3600, error.retry_after)
+        # The kernel's clock is coarse, so it adds a tick to the wait.
+        self.assertTrue(3000 < error.retry_after < 3601, error.retry_after)
 
     @asynchronous
     async def test_wrong_arguments_are_named(self):
@@ -318,7 +319,8 @@ class Clients(unittest.TestCase):
 
 class Manual(unittest.TestCase):
     def test_each_example_runs(self):
-        page = Path("Documentation/python.md").read_text()
+        pages = [Path("Documentation", name) for name in ("python-agents.md", "python.md")]
+        page = "".join(path.read_text() for path in pages)
         examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
         command = ["npampctl", "serve", "@echo", "--proto", "nlip", "--echo"]
         with (
