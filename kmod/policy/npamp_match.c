@@ -86,7 +86,7 @@ static inline u32 cache_key(u32 chain, const struct npamp_question *asked)
 {
 	u32 key = (chain + 1) << 10 | asked->slot << 7 | asked->by_path << 6;
 
-	static_assert(NPAMP_MAX_PROTOCOLS <= 8);
+	static_assert(NPAMP_MAX_PROTOCOLS <= 8, "the key has three bits for the slot");
 	if (asked->reach == NPAMP_REACH_ANY)
 		return key | asked->effect << 2 | asked->claim << 1;
 	return key | (asked->reach == NPAMP_REACH_HOUSEKEEPING);

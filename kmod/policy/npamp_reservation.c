@@ -20,8 +20,8 @@ static int parse(struct npamp_reservation *parsed, const struct nlattr *first, i
 {
 	const struct nlattr *uid = nla_find(first, len, NPAMP_A_RESERVATION_UID);
 
-	static_assert(NPAMP_A_RESERVATION_SERVICE - NPAMP_A_EXPOSURE_SERVICE == 0);
-	static_assert(NPAMP_A_RESERVATION_UID - NPAMP_A_EXPOSURE_UID == 0);
+	static_assert(NPAMP_A_RESERVATION_SERVICE - NPAMP_A_EXPOSURE_SERVICE == 0, "they differ");
+	static_assert(NPAMP_A_RESERVATION_UID - NPAMP_A_EXPOSURE_UID == 0, "they differ");
 	parsed->uid = uid ? make_kuid(&init_user_ns, nla_get_u32(uid)) : INVALID_UID;
 	if (uid && !uid_valid(parsed->uid))
 		return NPAMP_NL_FAIL(extack, uid, "that is not a uid", EINVAL);
