@@ -6,7 +6,8 @@
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 # Where this machine's Python looks below PREFIX.  Empty leaves the binding out.
-PYTHONDIR ?= $(shell python3 -c 'import site, sys; lib = sys.argv[1] + "/lib/"; \
+PYTHONDIR ?= $(shell command -v python3 >/dev/null && \
+	python3 -c 'import site, sys; lib = sys.argv[1] + "/lib/"; \
 	print(next((p for p in site.getsitepackages() if p.startswith(lib)), \
 		   lib + "python%d.%d/site-packages" % sys.version_info[:2]))' '$(PREFIX)')
 # The programs, and DKMS, look here whatever PREFIX is.
@@ -71,7 +72,7 @@ uninstall:
 deb:
 	@scripts/deb
 
-# WAYS picks from "packages" and "source".
+# WAYS picks from "packages", "source" and "upgrade".
 test-install: programs
 	@selftests/install/files
 	@selftests/install/run $(WAYS)
