@@ -1,9 +1,22 @@
 # SPDX-License-Identifier: MIT
 # Everything is built under build/.  Each part's rules are in its build.mk.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 KERNEL ?= 6.12
 B := build
+export PKG_CONFIG ?= pkg-config
+# The compiler of a test's 32-bit program.
+CC32 = $(CC) -m32
+
+# Everything for this guest is cross-compiled, with the compilers that come with its kernel.
+ifeq ($(KERNEL),arm64)
+B := build/arm64
+CROSS := aarch64-linux-gnu-
+CC := scripts/kernel arm64 -- $(CROSS)gcc
+AR := scripts/kernel arm64 -- $(CROSS)ar
+PKG_CONFIG := scripts/kernel arm64 -- $(CROSS)pkg-config
+CC32 := scripts/kernel arm64 -- arm-linux-gnueabihf-gcc -static
+endif
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes \

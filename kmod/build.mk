@@ -17,5 +17,6 @@ $(KMOD_DIR)/npamp.ko: $(KMOD_SOURCES) $(wildcard uapi/linux/*.h)
 	kdir=$(or $(KDIR),$$(scripts/kernel $(KERNEL))/build) && \
 	$(IN_KERNEL_ROOT) $(MAKE) -C "$$kdir" M="$(CURDIR)/$(@D)" \
 		CONFIG_DEBUG_INFO_BTF_MODULES= GCOV_PROFILE=y \
+		$(if $(CROSS),ARCH=$(KERNEL) CROSS_COMPILE=$(CROSS)) \
 		KCFLAGS=$(if $(WERROR),-Werror) modules
 	@touch $@

@@ -20,6 +20,12 @@ die()
 	exit 1
 }
 
+# The scripts know Debian 12 and 13.  Any other system is treated as the newer.
+is_debian_12()
+{
+	grep -qsx VERSION_CODENAME=bookworm /etc/os-release
+}
+
 # quietly LOG COMMAND...: show the command's output only if it fails.
 quietly()
 {
@@ -148,8 +154,8 @@ library_flags()
 	*) die "usage: scripts/$1 --cflags|--libs" ;;
 	esac
 
-	if pkg-config --atleast-version="$2" "$1"; then
-		pkg-config "$4" "$1"
+	if ${PKG_CONFIG:-pkg-config} --atleast-version="$2" "$1"; then
+		${PKG_CONFIG:-pkg-config} "$4" "$1"
 		return
 	fi
 	once "$cache/$1" fill_library "$1" "$3"

@@ -10,7 +10,7 @@ HARNESS := $(B)/selftests/harness
 
 # A program that uses selftests/kernel/lib links these two.
 TEST_HELPERS := $(patsubst %.c,$(B)/obj/%.o,$(wildcard selftests/kernel/lib/*.c))
-GENL_LIBS = $(shell pkg-config --libs libnl-genl-3.0)
+GENL_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
 
 # Where PICKED is set, the programs that it does not name are not built.
 picked = $(if $(filter undefined,$(origin PICKED)),$1,$(filter $(PICKED:%=$(B)/%),$1))

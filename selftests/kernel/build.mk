@@ -4,7 +4,7 @@
 KERNEL_TESTS := $(filter $(B)/selftests/kernel/%,$(TEST_PROGRAMS))
 
 $(B)/obj/selftests/kernel/%.o: \
-	TEST_CFLAGS += $(shell pkg-config --cflags libnl-genl-3.0)
+	TEST_CFLAGS += $(shell $(PKG_CONFIG) --cflags libnl-genl-3.0)
 
 $(KERNEL_TESTS): $(TEST_HELPERS)
 $(KERNEL_TESTS): private TEST_LIBS += $(GENL_LIBS)
@@ -20,5 +20,5 @@ $(B)/selftests/kernel/io_test: $(B)/selftests/kernel/caller32
 $(B)/selftests/kernel/caller32: selftests/kernel/caller32.c uapi/linux/npamp.h \
 		$(wildcard selftests/kernel/lib/record.* selftests/kernel/lib/util.*)
 	@mkdir -p $(@D)
-	$(CC) $(filter-out -MMD -MP,$(ALL_CFLAGS)) $(TEST_WARNINGS) -m32 -pthread \
+	$(CC32) $(filter-out -MMD -MP,$(ALL_CFLAGS)) $(TEST_WARNINGS) -pthread \
 		-o $@ $(filter %.c,$^)

@@ -12,7 +12,7 @@
 
 #define COOKIE	0x0123456789abcdef
 
-static_assert(sizeof(long) == 4, "built with -m32");
+static_assert(sizeof(long) == 4, "built for 32 bits");
 static_assert(sizeof(struct npamp_record) == 64, "as for 64 bits");
 static_assert(__alignof__(struct npamp_record) == 8, "as for 64 bits");
 static_assert(sizeof(struct sockaddr_npamp) == 76, "as for 64 bits");

@@ -3,8 +3,8 @@
 GATEWAY_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(sort $(wildcard userspace/npamp-gateway/*.c)))
 
 # Debian 12 packages llhttp as source.  Before version 9, it is strict on request.
-ifeq ($(shell pkg-config --exists libllhttp 2>/dev/null && echo found),found)
-LLHTTP_LIBS := $(shell pkg-config --libs libllhttp)
+ifeq ($(shell $(PKG_CONFIG) --exists libllhttp 2>/dev/null && echo found),found)
+LLHTTP_LIBS := $(shell $(PKG_CONFIG) --libs libllhttp)
 else
 LLHTTP_CFLAGS := -isystem /usr/share/include/llhttp -DLLHTTP_STRICT_MODE=1
 LLHTTP_OBJS := $(patsubst %,$(B)/obj/llhttp/%.o,api http llhttp)

@@ -4,7 +4,7 @@
 
 PYTHON_EXTENSION := $(B)/lib/_native.abi3.so
 PYTHON_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/python/native/*.c))
-PYTHON_CFLAGS ?= $(patsubst -I%,-isystem %,$(shell pkg-config --cflags python3))
+PYTHON_CFLAGS ?= $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags python3))
 
 products: userspace/python/npamp/_native.abi3.so
 
