@@ -14,10 +14,12 @@ probe()
 }
 
 probe UNALIGNED_H linux/unaligned.h int "$@"
+probe RPS_H net/rps.h int "$@"
 probe CRC32C linux/crc32.h 'crc32c(0, "", 0)' "$@"
 probe ACCEPT_ARG net/sock.h 'struct proto_accept_arg' "$@"
 probe SENDPAGE linux/net.h '((struct proto_ops *)0)->sendpage' "$@"
 probe SOCKADDR_UNSIZED linux/socket.h 'struct sockaddr_unsized' "$@"
 probe WQ_PERCPU linux/workqueue.h WQ_PERCPU "$@"
 probe PERCPU_WQ linux/workqueue.h system_percpu_wq "$@"
+probe TIMER_DELETE linux/timer.h '&timer_delete_sync' "$@"
 probe SYSCTL_SIZE net/net_namespace.h '&register_net_sysctl_sz' "$@"

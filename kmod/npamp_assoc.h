@@ -33,6 +33,7 @@ struct npamp_transport {
 	struct sockaddr_npamp remote;
 	/* By class: our protocol id, where the wire has one assigned; under the lock. */
 	u16 own_ids[__NPAMP_CLASS_COUNT];
+	bool renumbers;		/* one of them has differed from the assigned one */
 };
 
 /**
@@ -41,6 +42,7 @@ struct npamp_transport {
  * @wake: the lock has been dropped, and @end has these wake-ups, or room to send again
  * @transmit: send what the remote end has queued; the caller holds no lock
  * @wait_readable: wait until the local end has input, using up *@timeo
+ * @poll: the local end is being polled, so bring its queue up to date; no lock is held
  * @options_changed: the local end's options may have changed; the association is locked
  * @ask_catalogs: ask the remote end for its catalogs, and wait a bounded time; no lock is held
  * @catalog_serial: under the lock, 0 if it has given no catalog for our protocol id, or else a
@@ -54,6 +56,7 @@ struct npamp_transport_ops {
 	void (*wake)(struct npamp_end *end, u8 wakeups, bool room);
 	void (*transmit)(struct npamp_transport *transport);
 	int (*wait_readable)(struct npamp_transport *transport, long *timeo);
+	void (*poll)(struct npamp_transport *transport);
 	void (*options_changed)(struct npamp_transport *transport);
 	int (*ask_catalogs)(struct npamp_transport *transport);
 	u64 (*catalog_serial)(struct npamp_transport *transport, u16 protocol);

@@ -15,6 +15,11 @@
 #include <asm/unaligned.h>
 #endif
 
+/* Before this header, <net/sock.h> had its contents. */
+#ifdef NPAMP_HAVE_RPS_H
+#include <net/rps.h>
+#endif
+
 /* The older crc32c() is in a module of its own, which insmod would not load. */
 #ifndef NPAMP_HAVE_CRC32C
 #define crc32c __crc32c_le
@@ -22,6 +27,10 @@
 
 #ifndef NPAMP_HAVE_SOCKADDR_UNSIZED
 #define sockaddr_unsized sockaddr
+#endif
+
+#ifndef NPAMP_HAVE_TIMER_DELETE
+#define timer_delete_sync del_timer_sync
 #endif
 
 #ifdef NPAMP_HAVE_ACCEPT_ARG

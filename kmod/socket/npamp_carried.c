@@ -72,8 +72,10 @@ static void store(struct npamp_carried *carried, struct npamp_carried now, struc
 	for (unsigned int class = 0; class < __NPAMP_CLASS_COUNT; class++)
 		if (transport->own_ids[class] == now.id)
 			transport->own_ids[class] = 0;
-	if (assigned_id(&now, end->assoc))
-		transport->own_ids[now.class] = now.id;
+	if (!assigned_id(&now, end->assoc))
+		return;
+	transport->own_ids[now.class] = now.id;
+	transport->renumbers |= now.id != assigned_id(&now, end->assoc);
 }
 
 /* The namespace whose agreements hold for @nsk: the service's, once it is connected. */

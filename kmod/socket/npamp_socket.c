@@ -208,6 +208,8 @@ __poll_t npamp_poll(struct file *file, struct socket *sock, poll_table *wait)
 		return READ_ONCE(sk->sk_ack_backlog) ? EPOLLIN | EPOLLRDNORM : 0;
 	}
 
+	if (end->assoc->transport)
+		end->assoc->transport->ops->poll(end->assoc->transport);
 	if (npamp_end_is_readable(end))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (npamp_end_input_ended(end))

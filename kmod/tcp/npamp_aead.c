@@ -12,7 +12,7 @@
 #define SG_ON_STACK	6
 
 /* @key and @out have NPAMP_SECRET_SIZE octets, and may be the same. */
-int npamp_hmac(const u8 *key, struct npamp_span data, u8 *out)
+noinline int npamp_hmac(const u8 *key, struct npamp_span data, u8 *out)
 {
 	struct crypto_shash *hmac = crypto_alloc_shash("hmac(sha256)", 0, 0);
 	int err;
@@ -41,54 +41,82 @@ int npamp_expand_label(const struct npamp_suite *suite, const u8 *secret, const 
 	return err;
 }
 
-static int alloc_request(struct npamp_aead *aead)
+/* What stays the same from one text to the next is set up once. */
+struct npamp_aead_state {
+	struct crypto_wait wait;
+	struct scatterlist in, out;	/* for memory that is contiguous */
+	u8 nonce[NPAMP_NONCE_SIZE];
+	struct aead_request request;	/* it holds the transform, whose own part follows */
+};
+
+static int alloc_state(struct npamp_aead *aead)
 {
 	/* Ruling out asynchronous drivers would rule out AES-NI as well. */
 	struct crypto_aead *tfm = crypto_alloc_aead("gcm(aes)", 0, 0);
+	struct npamp_aead_state *state;
 
 	if (IS_ERR(tfm))
 		return PTR_ERR(tfm);
-	aead->request = aead_request_alloc(tfm, GFP_KERNEL_ACCOUNT);
-	if (aead->request)
-		return crypto_aead_setauthsize(tfm, NPAMP_FRAME_TAG);
-	crypto_free_aead(tfm);
-	return -ENOMEM;
+	state = kzalloc(sizeof(*state) + crypto_aead_reqsize(tfm), GFP_KERNEL_ACCOUNT);
+	if (!state) {
+		crypto_free_aead(tfm);
+		return -ENOMEM;
+	}
+	crypto_init_wait(&state->wait);
+	sg_init_table(&state->in, 1);
+	sg_init_table(&state->out, 1);
+	aead_request_set_tfm(&state->request, tfm);
+	aead_request_set_callback(&state->request,
+				  CRYPTO_TFM_REQ_MAY_SLEEP | CRYPTO_TFM_REQ_MAY_BACKLOG,
+				  crypto_req_done, &state->wait);
+	aead_request_set_ad(&state->request, aead->aad_size);
+	aead->state = state;
+	return crypto_aead_setauthsize(tfm, NPAMP_FRAME_TAG);
+}
+
+static struct crypto_aead *transform_of(const struct npamp_aead *aead)
+{
+	return crypto_aead_reqtfm(&aead->state->request);
 }
 
 void npamp_aead_erase(struct npamp_aead *aead)
 {
-	if (aead->request)
-		crypto_free_aead(crypto_aead_reqtfm(aead->request));
-	kfree_sensitive(aead->request);
+	if (aead->state)
+		crypto_free_aead(transform_of(aead));
+	kfree_sensitive(aead->state);
 	memzero_explicit(aead, sizeof(*aead));
 }
 
 /* Replace the key with that of a traffic secret.  A failure leaves no key. */
-int npamp_aead_set_secret(struct npamp_aead *aead, const struct npamp_suite *suite,
-			  const u8 *secret)
+noinline int npamp_aead_set_secret(struct npamp_aead *aead, const struct npamp_suite *suite,
+				   const u8 *secret)
 {
 	const struct npamp_span none = {};
 	u8 key[NPAMP_SECRET_SIZE];
 	int err;
 
 	aead->aad_size = suite->aad_size;
-	err = (aead->request ? 0 : alloc_request(aead)) ?:
+	err = (aead->state ? 0 : alloc_state(aead)) ?:
 	      npamp_expand_label(suite, secret, "iv", none, aead->iv, sizeof(aead->iv)) ?:
 	      npamp_expand_label(suite, secret, "key", none, key, suite->key_size) ?:
-	      crypto_aead_setkey(crypto_aead_reqtfm(aead->request), key, suite->key_size);
+	      crypto_aead_setkey(transform_of(aead), key, suite->key_size);
 	memzero_explicit(key, sizeof(key));
 	if (err)
 		npamp_aead_erase(aead);
 	return err;
 }
 
-static __always_inline unsigned int count_segments(const u8 *data, size_t len)
+static unsigned int count_segments(const u8 *data, size_t len)
 {
 	return is_vmalloc_addr(data) ? PFN_UP(offset_in_page(data) + len) : 1;
 }
 
-static noinline void map_pages(struct scatterlist *sg, unsigned int count, u8 *data, size_t len)
+static void map_segments(struct scatterlist *sg, unsigned int count, u8 *data, size_t len)
 {
+	if (!is_vmalloc_addr(data)) {
+		sg_init_one(sg, data, len);
+		return;
+	}
 	sg_init_table(sg, count);
 	for (; len; sg++) {
 		size_t part = min_t(size_t, len, PAGE_SIZE - offset_in_page(data));
@@ -99,29 +127,24 @@ static noinline void map_pages(struct scatterlist *sg, unsigned int count, u8 *d
 	}
 }
 
-static __always_inline void map(struct scatterlist *sg, unsigned int count, u8 *data, size_t len)
+static __always_inline int run_request(struct npamp_aead_state *state, bool seal,
+				       struct scatterlist *in, struct scatterlist *out, size_t len)
 {
-	if (is_vmalloc_addr(data)) {
-		map_pages(sg, count, data, len);
-		return;
-	}
-	*sg = (struct scatterlist){};
-	sg_mark_end(sg);
-	sg_set_buf(sg, data, len);
+	struct aead_request *request = &state->request;
+
+	aead_request_set_crypt(request, in, out, seal ? len : len + NPAMP_FRAME_TAG, state->nonce);
+	return crypto_wait_req(seal ? crypto_aead_encrypt(request) : crypto_aead_decrypt(request),
+			       &state->wait);
 }
 
-/* @in and @out point at the associated data, which @len octets of text and the tag follow. */
-static __always_inline int crypt(struct npamp_aead *aead, bool seal, u64 seq, u8 *in, u8 *out,
-				 size_t len)
+/* As crypt(), where either buffer is from vmalloc(). */
+static noinline int crypt_pages(struct npamp_aead *aead, bool seal, u8 *in, u8 *out, size_t len)
 {
 	size_t out_len = aead->aad_size + len, in_len = out_len + NPAMP_FRAME_TAG;
 	unsigned int in_count = count_segments(in, in_len);
 	unsigned int out_count = in == out ? 0 : count_segments(out, out_len);
 	struct scatterlist on_stack[SG_ON_STACK] __uninitialized;
-	struct aead_request *request = aead->request;
 	struct scatterlist *sg = on_stack;
-	u8 nonce[NPAMP_NONCE_SIZE];
-	DECLARE_CRYPTO_WAIT(wait);
 	int err;
 
 	if (in_count + out_count > SG_ON_STACK) {
@@ -129,22 +152,28 @@ static __always_inline int crypt(struct npamp_aead *aead, bool seal, u64 seq, u8
 		if (!sg)
 			return -ENOMEM;
 	}
-	map(sg, in_count, in, in_len);
+	map_segments(sg, in_count, in, in_len);
 	if (out_count)
-		map(sg + in_count, out_count, out, out_len);
-	npamp_frame_nonce(nonce, aead->iv, seq);
-
-	aead_request_set_callback(request, CRYPTO_TFM_REQ_MAY_SLEEP | CRYPTO_TFM_REQ_MAY_BACKLOG,
-				  crypto_req_done, &wait);
-	aead_request_set_ad(request, aead->aad_size);
-	aead_request_set_crypt(request, sg, out_count ? sg + in_count : sg,
-			       seal ? len : len + NPAMP_FRAME_TAG, nonce);
-	err = seal ? crypto_aead_encrypt(request) : crypto_aead_decrypt(request);
-	err = crypto_wait_req(err, &wait);
-
+		map_segments(sg + in_count, out_count, out, out_len);
+	err = run_request(aead->state, seal, sg, out_count ? sg + in_count : sg, len);
 	if (sg != on_stack)
 		kvfree(sg);
 	return err;
+}
+
+/* @in and @out point at the associated data, which @len octets of text and the tag follow. */
+static __always_inline int crypt(struct npamp_aead *aead, bool seal, u64 seq, u8 *in, u8 *out,
+				 size_t len)
+{
+	struct npamp_aead_state *state = aead->state;
+
+	npamp_frame_nonce(state->nonce, aead->iv, seq);
+	if (is_vmalloc_addr(in) || (out != in && is_vmalloc_addr(out)))
+		return crypt_pages(aead, seal, in, out, len);
+	sg_set_buf(&state->in, in, aead->aad_size + len + NPAMP_FRAME_TAG);
+	if (out != in)
+		sg_set_buf(&state->out, out, aead->aad_size + len);
+	return run_request(state, seal, &state->in, out != in ? &state->out : &state->in, len);
 }
 
 /* Seal @len octets in place.  The associated data stands before @text, and the tag goes after. */

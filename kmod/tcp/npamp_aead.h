@@ -9,6 +9,17 @@
 
 #include "proto/npamp_frame.h"
 
+/*
+ * The crypto API works a page at a time, and its drivers on eight blocks at once.  A block that
+ * straddles two pages takes a slow path, so long texts are best placed at a multiple of this.
+ */
+#define NPAMP_AEAD_ALIGN	128
+
+static inline size_t npamp_aead_padding(const u8 *text)
+{
+	return -(unsigned long)text % NPAMP_AEAD_ALIGN;
+}
+
 /* How the two layers differ. */
 struct npamp_suite {
 	const char *label_prefix;
@@ -18,7 +29,7 @@ struct npamp_suite {
 
 /* One traffic key, which is all zeros until it is first set.  Its user locks. */
 struct npamp_aead {
-	struct aead_request *request;	/* it holds the transform */
+	struct npamp_aead_state *state;
 	u8 iv[NPAMP_NONCE_SIZE];
 	u8 aad_size;
 };

@@ -15,19 +15,21 @@
 /* The crypto API wants the associated data just before the text, but the header has a gap. */
 #define AAD_SHIFT	(NPAMP_FRAME_HEADER - NPAMP_FRAME_AAD)
 
-static const struct npamp_suite suite = { NPAMP_LABEL_PREFIX, AES_KEYSIZE_256, NPAMP_FRAME_AAD };
+static const struct npamp_suite frame_suite = {
+	NPAMP_LABEL_PREFIX, AES_KEYSIZE_256, NPAMP_FRAME_AAD
+};
 
 /* Section 5: give @key the traffic key of its epoch. */
-static int derive_key(struct npamp_cipher *cipher, u16 channel, struct npamp_key *key)
+static noinline int derive_key(struct npamp_cipher *cipher, u16 channel, struct npamp_key *key)
 {
 	u8 context[NPAMP_TRAFFIC_CONTEXT], secret[NPAMP_SECRET_SIZE];
 	int err;
 
 	npamp_frame_traffic_context(context, cipher->direction, key->epoch, channel);
-	err = npamp_expand_label(&suite, cipher->root, "traffic",
+	err = npamp_expand_label(&frame_suite, cipher->root, "traffic",
 				 (struct npamp_span){ context, sizeof(context) },
 				 secret, sizeof(secret)) ?:
-	      npamp_aead_set_secret(&key->aead, &suite, secret);
+	      npamp_aead_set_secret(&key->aead, &frame_suite, secret);
 	memzero_explicit(secret, sizeof(secret));
 
 	key->seq = 0;
@@ -38,7 +40,7 @@ static int derive_key(struct npamp_cipher *cipher, u16 channel, struct npamp_key
 
 static int prepare_key(struct npamp_cipher *cipher, u16 channel, struct npamp_key *key)
 {
-	return key->aead.request ? 0 : derive_key(cipher, channel, key);
+	return key->aead.state ? 0 : derive_key(cipher, channel, key);
 }
 
 void npamp_cipher_init(struct npamp_cipher *cipher, enum npamp_direction direction, const u8 *root)
@@ -66,7 +68,7 @@ static int advance_root(struct npamp_cipher *cipher, const char *label, struct n
 {
 	erase_keys(cipher);
 	cipher->steps++;
-	return npamp_expand_label(&suite, cipher->root, label, context, cipher->root,
+	return npamp_expand_label(&frame_suite, cipher->root, label, context, cipher->root,
 				  NPAMP_SECRET_SIZE);
 }
 
@@ -138,8 +140,8 @@ int npamp_cipher_open(struct npamp_cipher *cipher, u8 *header, const struct npam
  * from beyond frames that never came?  Those may have included a KEY_UPDATE or a
  * step of the root.  A replay is under none of the keys and numbers tried here.
  */
-bool npamp_cipher_follows_gap(struct npamp_cipher *cipher, u8 *header,
-			      const struct npamp_frame *frame, u8 *scratch)
+noinline bool npamp_cipher_follows_gap(struct npamp_cipher *cipher, u8 *header,
+				       const struct npamp_frame *frame, u8 *scratch)
 {
 	struct npamp_key *key = npamp_cipher_key(cipher, frame->channel), *trial;
 	struct npamp_cipher next = { .steps = cipher->steps };
@@ -175,7 +177,7 @@ u64 npamp_cipher_frames_left(struct npamp_cipher *cipher, u16 channel)
 	u64 limit = READ_ONCE(npamp_limits.rekey_frames);
 
 	if (key->seq >= limit || key->octets >= REKEY_OCTETS ||
-	    (key->aead.request && ktime_get_seconds() - key->since >= REKEY_SECONDS))
+	    (key->aead.state && ktime_get_seconds() - key->since >= REKEY_SECONDS))
 		return 0;
 	return limit - key->seq;
 }

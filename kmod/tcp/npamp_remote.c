@@ -13,6 +13,8 @@
  */
 static u16 translate(const struct npamp_assoc *assoc, u16 id)
 {
+	if (!assoc->transport->renumbers)
+		return id;
 	for (unsigned int class = 1; class < __NPAMP_CLASS_COUNT; class++) {
 		u16 own = assoc->transport->own_ids[class];
 
@@ -79,7 +81,7 @@ static void abort_opposite(struct npamp_end *from, const struct npamp_msg *msg)
 }
 
 /* We have given this exchange up, and wait only for its last frame. */
-static void linger(struct npamp_end *from, struct npamp_party *sender, struct npamp_msg *msg)
+static noinline void linger(struct npamp_end *from, struct npamp_party *sender, struct npamp_msg *msg)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(sender);
 	/* This also tells a head from a complete response. */
@@ -135,7 +137,7 @@ static bool answer(struct npamp_msg *msg, int reason)
 	return msg->id_len;
 }
 
-static int note_refusal(struct npamp_end *from, const struct npamp_msg *msg, int reason)
+static noinline int note_refusal(struct npamp_end *from, const struct npamp_msg *msg, int reason)
 {
 	if (reason < 0)
 		reason = NPAMP_R_NO_MEMORY;
@@ -175,8 +177,8 @@ static bool take_opener(struct npamp_end *from, struct npamp_inbound *in, int re
 }
 
 /* An exchange cannot go on without one of its frames, so a refusal ends it. */
-static bool refuse_later(struct npamp_end *from, struct npamp_party *sender, struct npamp_msg *msg,
-			 int reason)
+static noinline bool refuse_later(struct npamp_end *from, struct npamp_party *sender,
+				  struct npamp_msg *msg, int reason)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(sender);
 

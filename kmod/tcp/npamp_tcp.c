@@ -4,6 +4,7 @@
 #include "npamp_ending.h"
 #include "policy/npamp_history.h"
 #include "tcp/npamp_answer.h"
+#include "tcp/npamp_inet.h"
 #include "tcp/npamp_tcp.h"
 
 struct workqueue_struct *npamp_wq __ro_after_init;
@@ -25,6 +26,65 @@ void npamp_tcp_input(struct npamp_tcp *tcp)
 		wake_up_interruptible_sync(&tcp->readers);
 	else
 		npamp_tcp_kick(tcp);
+}
+
+/*
+ * This wake-up names no event, so each poller calls npamp_poll() to learn whether there is one.
+ * Our caller holds the lock of the TCP socket's wait queue, which is of the same class.
+ */
+static void wake_pollers(struct sock *local)
+{
+	struct socket_wq *wq;
+	unsigned long flags;
+
+	rcu_read_lock();
+	wq = rcu_dereference(local->sk_wq);
+	if (skwq_has_sleeper(wq)) {
+		spin_lock_irqsave_nested(&wq->wait.lock, flags, SINGLE_DEPTH_NESTING);
+		__wake_up_locked_key(&wq->wait, TASK_INTERRUPTIBLE, NULL);
+		spin_unlock_irqrestore(&wq->wait.lock, flags);
+	}
+	rcu_read_unlock();
+}
+
+/*
+ * TCP has received data.  An application that is on its way to recv(), or that polls, opens a
+ * few frames for less than a switch to the worker costs.  If it has not come by the next tick,
+ * the worker takes over.  A larger amount is worth the worker, which may have a CPU of its own.
+ */
+void npamp_tcp_offer_input(struct npamp_tcp *tcp)
+{
+	struct sock *local = tcp->end->peer->sk;
+
+	if (waitqueue_active(&tcp->readers) ||	/* only a hint: either way the input is read */
+	    !test_bit(NPAMP_TCP_ATTENDED, &tcp->flags) || sock_flag(local, SOCK_FASYNC) ||
+	    npamp_inet_unread(tcp->sock) > NPAMP_TLS_READ_STEP) {
+		npamp_tcp_input(tcp);
+		return;
+	}
+	set_bit(NPAMP_TCP_INPUT, &tcp->flags);
+	smp_mb__after_atomic();	/* whoever takes the offer finds the input */
+	set_bit(NPAMP_TCP_OFFERED, &tcp->flags);
+	/* Whoever joins a wait queue, and the timer once it has fired, look at the bits next. */
+	smp_mb__after_atomic();
+	if (!timer_pending(&tcp->offer_timer))
+		mod_timer(&tcp->offer_timer, jiffies + 1);
+	if (waitqueue_active(&tcp->readers))	/* the barrier is above */
+		wake_up_interruptible_sync(&tcp->readers);
+	else
+		wake_pollers(local);
+}
+
+void npamp_tcp_offer_expired(struct timer_list *timer)
+{
+	struct npamp_tcp *tcp = container_of(timer, struct npamp_tcp, offer_timer);
+
+	/* Pairs with npamp_tcp_offer_input(), which may have seen the timer still pending. */
+	smp_mb();
+	if (!test_and_clear_bit(NPAMP_TCP_OFFERED, &tcp->flags))
+		return;
+	clear_bit(NPAMP_TCP_ATTENDED, &tcp->flags);
+	npamp_tcp_input(tcp);
 }
 
 static void note_failure(struct npamp_tcp *tcp, enum npamp_reason reason)

@@ -31,11 +31,13 @@ enum npamp_tcp_output {
 enum {
 	NPAMP_TCP_INPUT,	/* there may be something to read */
 	NPAMP_TCP_READING,	/* and whoever is reading will see that */
+	NPAMP_TCP_ATTENDED,	/* the application has been calling recv() or poll() */
+	NPAMP_TCP_OFFERED,	/* so the input is left to it, until @offer_timer fires */
 };
 
 /*
- * Frames are sealed by the task that sends them and opened by one that waits
- * in recv(), when there is one.  @work does the rest.
+ * Frames are sealed by the task that sends them, and opened by one that calls
+ * recv() or poll(), when there is one.  @work does the rest.
  *
  * @tx_lock and @rx_lock come after the namespace's lock and before the
  * association's, and nobody sleeps for the network while holding one.
@@ -58,6 +60,7 @@ struct npamp_tcp {
 	struct wait_queue_entry events;	/* on the TCP socket */
 	wait_queue_head_t readers;
 	struct delayed_work work;
+	struct timer_list offer_timer;	/* only @events starts it */
 	unsigned long flags;
 	unsigned long progress;		/* jiffies when output last moved */
 	bool closing;			/* under the association's lock */
@@ -83,8 +86,7 @@ struct npamp_tcp {
 
 	struct mutex rx_lock;		/* covers this group */
 	struct npamp_cipher rx_cipher;
-	struct npamp_staged rx;
-	u32 rx_sealed;			/* octets after @rx.end: part of a TLS record */
+	struct npamp_staged rx;		/* npamp_tls_held() octets follow its end */
 	int input_error;		/* why nothing follows @rx; see end_input() */
 	bool input_ended;		/* and that has been reported */
 	bool unconfirmed;		/* we dialled, and no frame has come yet */
@@ -110,6 +112,8 @@ static inline struct mem_cgroup *npamp_memcg_get(struct mem_cgroup *memcg)
 
 void npamp_tcp_kick(struct npamp_tcp *tcp);
 void npamp_tcp_input(struct npamp_tcp *tcp);
+void npamp_tcp_offer_input(struct npamp_tcp *tcp);
+void npamp_tcp_offer_expired(struct timer_list *timer);
 void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason);
 void npamp_tcp_drop_output(struct npamp_tcp *tcp);
 
@@ -128,6 +132,28 @@ static inline bool npamp_tcp_leave_to_worker(struct npamp_tcp *tcp, int err)
 static inline enum npamp_reason npamp_tcp_reason(int err)
 {
 	return err == -EBADMSG ? NPAMP_R_FRAME : err == -ENOMEM ? NPAMP_R_NO_MEMORY : NPAMP_R_LINK;
+}
+
+/* A staging buffer needs this much more than its frames, for npamp_staged_rewind(). */
+#define NPAMP_STAGED_HEADROOM	(NPAMP_TLS_HEADER + NPAMP_AEAD_ALIGN)
+
+/* Begin again at the front, with room for a TLS header and with the first frame's text aligned. */
+static inline void npamp_staged_rewind(struct npamp_staged *staged)
+{
+	const u8 *text = staged->buf->data + NPAMP_TLS_HEADER + NPAMP_FRAME_HEADER;
+
+	staged->start = NPAMP_TLS_HEADER + npamp_aead_padding(text);
+	staged->end = staged->start;
+}
+
+/* Give the empty @staged a buffer with room for @len octets. */
+static inline bool npamp_staged_alloc(struct npamp_staged *staged, struct npamp_assoc *assoc,
+				      size_t len)
+{
+	staged->buf = npamp_buffer_alloc(&assoc->scratch, NPAMP_STAGED_HEADROOM + len);
+	if (staged->buf)
+		npamp_staged_rewind(staged);
+	return staged->buf;
 }
 
 static inline void npamp_staged_free(struct npamp_staged *staged)

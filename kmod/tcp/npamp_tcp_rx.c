@@ -16,10 +16,14 @@
 #define READ_LEAST	SZ_512
 #define READ_MOST	SZ_128K
 #define MAX_RECORD	(NPAMP_TLS_HEADER + NPAMP_TLS_MAX_CONTENT + NPAMP_TLS_TRAILER)
+/* The most that one read can bring. */
+#define ONE_READ	(NPAMP_TLS_READ_STEP + MAX_RECORD)
+/* The buffer of a frame that is still arriving grows by this factor. */
+#define GROWTH		4
 /* Small frames are opened this many octets at a time, into one buffer. */
-#define BATCH		(SZ_32K - sizeof(struct npamp_buffer))
+#define OPEN_BATCH	(SZ_32K - sizeof(struct npamp_buffer))
 /* A caller's turn, after which the worker goes on. */
-#define MAX_READS	32
+#define MAX_READS	256
 /* The text of a transport error that the module makes. */
 #define MAX_ERROR_TEXT	64
 
@@ -174,7 +178,7 @@ enum input_state {
 	INPUT_YIELD,	/* it is somebody else's turn */
 };
 
-static enum input_state fail_input(struct npamp_tcp *tcp, enum npamp_reason reason)
+static noinline enum input_state fail_input(struct npamp_tcp *tcp, enum npamp_reason reason)
 {
 	npamp_tcp_end(tcp, reason);
 	tcp->rx.start = tcp->rx.end;
@@ -188,14 +192,14 @@ static enum input_state lack_memory(struct npamp_tcp *tcp)
 	return fail_input(tcp, NPAMP_R_NO_MEMORY);
 }
 
-/* Pass on the @used octets of opened frames in the buffer of @in, and let go of it. */
-static int take_opened(struct npamp_tcp *tcp, struct npamp_inbound *in, size_t used)
+/* Pass on the opened frames from @start up to @end in the buffer of @in, and let go of it. */
+static int take_opened(struct npamp_tcp *tcp, struct npamp_inbound *in, size_t start, size_t end)
 {
 	struct npamp_assoc *assoc = tcp->end->assoc;
 	int reason = 0;
 
 	npamp_assoc_lock(assoc);
-	for (size_t at = 0; at < used && !reason && !discards_input(tcp);) {
+	for (size_t at = start; at < end && !reason && !discards_input(tcp);) {
 		struct opened opened = *(struct opened *)(in->buf->data + at);
 
 		in->slot = in->buf->data + at;
@@ -209,24 +213,28 @@ static int take_opened(struct npamp_tcp *tcp, struct npamp_inbound *in, size_t u
 }
 
 /* Open one buffer's worth of frames, from the one in @frame, and pass them on. */
-static enum input_state take_batch(struct npamp_tcp *tcp, struct npamp_frame *frame)
+static noinline __flatten enum input_state take_batch(struct npamp_tcp *tcp,
+						      struct npamp_frame *frame)
 {
 	size_t rest = tcp->rx.end - tcp->rx.start - NPAMP_FRAME_HEADER - frame->len;
-	size_t first = slot_size(frame), used = 0, room;
+	size_t first = slot_size(frame), start = 0, used = 0, room;
+	bool aligned = first > PAGE_SIZE;
 	struct npamp_inbound in __uninitialized;
 	int err, reason;
 
 	/* A slot is a little larger than the header and tag that it replaces. */
-	room = max(first, min(first + rest + rest / 4, BATCH));
-	in.buf = npamp_buffer_alloc(&tcp->end->pool, room);
+	room = max(first, min(first + rest + rest / 4, OPEN_BATCH));
+	in.buf = npamp_buffer_alloc(&tcp->end->pool, room + (aligned ? NPAMP_AEAD_ALIGN : 0));
 	if (!in.buf)
 		return lack_memory(tcp);
-	err = open_frames(tcp, frame, in.buf->data, room, &used);
+	if (aligned)
+		start = npamp_aead_padding(in.buf->data + NPAMP_SLOT_SIZE);
+	err = open_frames(tcp, frame, in.buf->data + start, room, &used);
 	if (used)
 		tcp->unconfirmed = false;
 
 	/* The frames before a bad one are authentic, and are delivered. */
-	reason = take_opened(tcp, &in, used);
+	reason = take_opened(tcp, &in, start, start + used);
 	if (!reason && err)
 		reason = npamp_tcp_reason(err);
 	return reason ? fail_input(tcp, reason) : INPUT_WANTED;
@@ -270,33 +278,44 @@ static enum input_state take_staged(struct npamp_tcp *tcp, size_t *wanted)
 }
 
 /*
- * Make room for what has arrived.  A frame of @wanted octets that arrives slowly
- * doubles its buffer, so memory follows the octets and not the announced length.
+ * The size of buffer for @needed octets of a frame that will take @full.  Memory follows the
+ * octets that arrive and not the announced length, in steps that end at exactly @full.
  */
+static size_t grown_size(size_t needed, size_t full)
+{
+	while (full / GROWTH >= needed)
+		full /= GROWTH;
+	return max(full, needed);
+}
+
+/* Make room for the next read.  The first staged frame has @wanted octets. */
 static bool make_room(struct npamp_tcp *tcp, size_t wanted)
 {
-	struct npamp_staged *rx = &tcp->rx;
-	size_t frames = rx->end - rx->start, have = frames + tcp->rx_sealed;
+	struct npamp_staged *rx = &tcp->rx, old = *rx;
+	size_t frames = rx->end - rx->start, have = frames + npamp_tls_held(&tcp->tls);
 	size_t more = clamp_t(size_t, npamp_inet_unread(tcp->sock), READ_LEAST, READ_MOST);
 	size_t room = rx->buf ? npamp_buffer_room(rx->buf) : 0;
 	/* The record that completes the frame may reach beyond it. */
-	size_t enough = wanted + MAX_RECORD;
-	struct npamp_buffer *buf = rx->buf;
+	size_t full = frames ? wanted + MAX_RECORD : 0;
+	size_t needed = have + min_t(size_t, more, ONE_READ);
 
-	if ((frames && room - rx->start >= enough) || room - rx->start - have >= more)
+	if (frames)
+		needed = min(needed, full);
+	if (have && room - rx->start >= needed)
 		return true;
 	/* What is there slides to the front, of a larger buffer if need be. */
-	if (room < have + more) {
-		more = max(more, enough > have ? min(enough - have, have) : 0);
-		buf = npamp_buffer_alloc(&tcp->end->assoc->scratch, have + more);
-		if (!buf)
-			return false;
+	if (room >= NPAMP_STAGED_HEADROOM + needed) {
+		npamp_staged_rewind(rx);
+	} else if (!npamp_staged_alloc(rx, tcp->end->assoc,
+				       max(grown_size(needed, full), min_t(size_t, have + more, READ_MOST)))) {
+		*rx = old;
+		return false;
 	}
 	if (have)
-		memmove(buf->data, rx->buf->data + rx->start, have);
-	if (buf != rx->buf)
-		npamp_staged_free(rx);
-	*rx = (struct npamp_staged){ .buf = buf, .end = frames };
+		memmove(rx->buf->data + rx->start, old.buf->data + old.start, have);
+	rx->end += frames;
+	if (old.buf != rx->buf)
+		npamp_staged_free(&old);
 	return true;
 }
 
@@ -314,13 +333,13 @@ static bool key_was_refused(const struct npamp_tcp *tcp)
 }
 
 /*
- * The error is -ENODATA for TCP's end of file, or else TCP's or npamp_tls_open()'s own.
+ * The error is that of npamp_tls_receive().
  * Anyone on the path can forge a FIN, so that alone is no orderly end: close_notify must
  * come before it, or a CLOSE frame from either side.
  */
-static void end_input(struct npamp_tcp *tcp)
+static noinline void end_input(struct npamp_tcp *tcp)
 {
-	bool cut = tcp->rx.start != tcp->rx.end || tcp->rx_sealed;
+	bool cut = tcp->rx.start != tcp->rx.end || tcp->tls.received;
 	enum npamp_reason reason = NPAMP_R_LINK;
 	int err = tcp->input_error;
 	bool at_end;
@@ -338,56 +357,21 @@ static void end_input(struct npamp_tcp *tcp)
 	fail_input(tcp, reason);
 }
 
-/* Open the whole records among the @len octets after the staged frames, and add their data. */
-static int open_records(struct npamp_tcp *tcp, size_t len)
-{
-	struct npamp_staged *rx = &tcp->rx;
-	u8 *base = rx->buf->data, *record = base + rx->end;
-	struct npamp_span data;
-	int size;
-
-	while ((size = npamp_tls_open(&tcp->tls, record, len, &data)) > 0) {
-		if (rx->start == rx->end) {
-			rx->start = data.data - base;
-			rx->end = rx->start;
-		} else {
-			memmove(base + rx->end, data.data, data.len);
-		}
-		rx->end += data.len;
-		record += size;
-		len -= size;
-	}
-	tcp->rx_sealed = size ? 0 : len;
-	if (tcp->rx_sealed && record != base + rx->end)
-		memmove(base + rx->end, record, len);
-	return size;
-}
-
-/* Returns true if another read may give something other than -EAGAIN. */
+/* Returns true if another read may give more. */
 static bool read_once(struct npamp_tcp *tcp)
 {
-	size_t filled = tcp->rx.end + tcp->rx_sealed;
-	struct kvec room = {
-		.iov_base = tcp->rx.buf->data + filled,
-		.iov_len = min_t(size_t, npamp_buffer_room(tcp->rx.buf) - filled, READ_MOST),
-	};
-	struct sock *sk = tcp->sock->sk;
-	struct msghdr msg = {};
-	int got;
+	u8 *base = tcp->rx.buf->data;
+	struct npamp_tls_input in = { base + tcp->rx.end, base + npamp_buffer_room(tcp->rx.buf) };
+	int err = npamp_tls_receive(&tcp->tls, tcp->sock, &in);
 
-	got = kernel_recvmsg(tcp->sock, &msg, &room, 1, room.iov_len, MSG_DONTWAIT);
-	if (got <= 0) {
-		if (got != -EAGAIN || READ_ONCE(tcp->output_failed))
-			tcp->input_error = got ?: -ENODATA;
-		return false;
-	}
-	tcp->input_error = open_records(tcp, tcp->rx_sealed + got);
-	return npamp_inet_unread(tcp->sock) || READ_ONCE(sk->sk_err) ||
-	       (READ_ONCE(sk->sk_shutdown) & RCV_SHUTDOWN) || READ_ONCE(tcp->output_failed);
+	tcp->rx.end = in.data - base;
+	if (err != -EAGAIN || READ_ONCE(tcp->output_failed))
+		tcp->input_error = err;
+	return !err;
 }
 
 /* Where the peer's entry asks for flow control, the peer may be waiting for credit. */
-static void grant_first_credit(struct npamp_tcp *tcp)
+static noinline void grant_first_credit(struct npamp_tcp *tcp)
 {
 	int reason;
 
@@ -428,16 +412,18 @@ static enum input_state receive(struct npamp_tcp *tcp)
 }
 
 /* Take what has arrived.  No lock may be held. */
-void npamp_tcp_receive(struct npamp_tcp *tcp)
+noinline __flatten void npamp_tcp_receive(struct npamp_tcp *tcp)
 {
 	struct mem_cgroup *memcg = set_active_memcg(tcp->memcg);
 	bool again = false;
 
 	mutex_lock(&tcp->rx_lock);
 	set_bit(NPAMP_TCP_READING, &tcp->flags);
+	clear_bit(NPAMP_TCP_OFFERED, &tcp->flags);
+	smp_mb__after_atomic();	/* an offer that is now forgotten had set the next bit */
 	if (test_and_clear_bit(NPAMP_TCP_INPUT, &tcp->flags) && tcp->sock && !tcp->input_ended) {
 		again = receive(tcp) == INPUT_YIELD;
-		if (tcp->rx.start == tcp->rx.end && !tcp->rx_sealed)
+		if (tcp->rx.start == tcp->rx.end && !npamp_tls_held(&tcp->tls))
 			npamp_staged_free(&tcp->rx);
 	}
 	clear_bit(NPAMP_TCP_READING, &tcp->flags);
@@ -450,12 +436,27 @@ void npamp_tcp_receive(struct npamp_tcp *tcp)
 		npamp_tcp_input(tcp);
 }
 
+static void note_attendance(struct npamp_tcp *tcp)
+{
+	if (!test_bit(NPAMP_TCP_ATTENDED, &tcp->flags))
+		set_bit(NPAMP_TCP_ATTENDED, &tcp->flags);
+}
+
+/* Take what npamp_tcp_offer_input() has left to the application.  No lock may be held. */
+void npamp_tcp_poll(struct npamp_tcp *tcp)
+{
+	note_attendance(tcp);
+	if (test_bit(NPAMP_TCP_OFFERED, &tcp->flags))
+		npamp_tcp_receive(tcp);
+}
+
 /* Wait until the local end has something to read, and fetch it ourselves. */
 int npamp_tcp_wait_readable(struct npamp_tcp *tcp, long *timeo)
 {
 	struct npamp_end *local = tcp->end->peer;
 	int err = 0;
 
+	note_attendance(tcp);
 	while (!npamp_end_is_readable(local)) {
 		if (err)
 			return err;

@@ -12,9 +12,9 @@
 
 #define UPDATE_SIZE	(NPAMP_FRAME_OVERHEAD + NPAMP_MARKER_LEN)
 /* TLS makes its records around the frames, in their buffer. */
-#define TLS_OVERHEAD	(NPAMP_TLS_HEADER + NPAMP_TLS_TRAILER)
+#define TLS_OVERHEAD	(NPAMP_STAGED_HEADROOM + NPAMP_TLS_TRAILER)
 /* Frames are sealed this many octets at a time, and share TLS records. */
-#define BATCH		(SZ_32K - sizeof(struct npamp_buffer) - TLS_OVERHEAD)
+#define SEAL_BATCH	(SZ_32K - sizeof(struct npamp_buffer) - TLS_OVERHEAD)
 /* Room for a KEY_UPDATE on each channel and the barrier's, or for the last frame and its own. */
 #define BATCH_RESERVE	((NPAMP_CHANNELS + 1) * UPDATE_SIZE)
 /* A caller's turn, after which the worker goes on. */
@@ -90,7 +90,7 @@ static u8 *add_frame(struct batch *batch, u16 type, u16 channel, size_t len)
 }
 
 /* While the barrier holds messages back, the worker comes again when the hold lapses. */
-static void add_barrier(struct batch *batch)
+static noinline void add_barrier(struct batch *batch)
 {
 	struct npamp_tcp *tcp = batch->tcp;
 	unsigned long hold;
@@ -115,7 +115,7 @@ static bool must_wait(const struct batch *batch, const struct npamp_answer *answ
 }
 
 /* An answer may overtake those that wait for credit or at the barrier. */
-static void add_answers(struct batch *batch)
+static noinline void add_answers(struct batch *batch)
 {
 	struct npamp_answer *answer, *next;
 	struct npamp_tcp *tcp = batch->tcp;
@@ -140,7 +140,7 @@ static void add_answers(struct batch *batch)
 	}
 }
 
-static void add_advertisement(struct batch *batch, u16 type, struct npamp_span page)
+static noinline void add_advertisement(struct batch *batch, u16 type, struct npamp_span page)
 {
 	u8 *text = page.len ? add_frame(batch, type, NPAMP_CHANNEL_DISCOVERY, page.len) : NULL;
 
@@ -178,7 +178,7 @@ static void add_messages(struct batch *batch, struct npamp_msg *msg)
 }
 
 /* If this batch has no room left for it, the next one has. */
-static void add_last_frame(struct batch *batch)
+static noinline void add_last_frame(struct batch *batch)
 {
 	const struct npamp_last_frame *last = &batch->tcp->control.last_frame;
 	u8 *text;
@@ -199,7 +199,7 @@ static size_t batch_size(struct npamp_tcp *tcp, size_t len)
 
 	if (len && end->queue.count > 1)
 		rest += atomic_long_read(&end->peer->pool.charged) + end->queue.count * SZ_128;
-	return max(size + BATCH_RESERVE, min(size + rest + BATCH_RESERVE, BATCH));
+	return max(size + BATCH_RESERVE, min(size + rest + BATCH_RESERVE, SEAL_BATCH));
 }
 
 /* Stage the next frames, if any can go. */
@@ -232,14 +232,12 @@ static int stage_frames(struct npamp_tcp *tcp)
 		batch.frames[npamp_channel_index(NPAMP_CHANNEL_DISCOVERY)] =
 			npamp_cipher_frames_left(&tcp->tx_cipher, NPAMP_CHANNEL_DISCOVERY);
 	}
-	tcp->tx.buf = npamp_buffer_alloc(&end->assoc->scratch, batch.room + TLS_OVERHEAD);
-	if (!tcp->tx.buf)
+	if (!npamp_staged_alloc(&tcp->tx, end->assoc, batch.room + NPAMP_TLS_TRAILER))
 		return -ENOMEM;
-	tcp->tx.start = NPAMP_TLS_HEADER;
-	tcp->tx.end = NPAMP_TLS_HEADER;
 	if (tcp->barrier.waiting && !tcp->closing)
 		add_barrier(&batch);
-	add_answers(&batch);
+	if (!list_empty(&tcp->answers))
+		add_answers(&batch);
 	if (unlikely(tcp->advertiser))
 		add_advertisement(&batch, page_type, page);
 	if (len && !batch.held)
@@ -252,7 +250,7 @@ static int stage_frames(struct npamp_tcp *tcp)
 }
 
 /* A KEY_UPDATE's epoch is known only now, since a frame before it may have advanced the root. */
-static int seal_key_update(struct npamp_tcp *tcp, u8 *header, struct npamp_frame *frame)
+static noinline int seal_key_update(struct npamp_tcp *tcp, u8 *header, struct npamp_frame *frame)
 {
 	struct npamp_cipher *cipher = &tcp->tx_cipher;
 
@@ -321,7 +319,7 @@ static int send_staged(struct npamp_tcp *tcp)
 	return 0;
 }
 
-static int finish_output(struct npamp_tcp *tcp)
+static noinline int finish_output(struct npamp_tcp *tcp)
 {
 	int err;
 
@@ -341,7 +339,7 @@ static int finish_output(struct npamp_tcp *tcp)
  * receiving side, which comes to the same error, is the one to report it.  That
  * may wait for a reader, and senders must not.
  */
-static void fail_output(struct npamp_tcp *tcp)
+static noinline void fail_output(struct npamp_tcp *tcp)
 {
 	struct npamp_end *end = tcp->end;
 
@@ -395,7 +393,7 @@ static void transmit(struct npamp_tcp *tcp)
 }
 
 /* Send what TCP will take now.  No lock may be held. */
-void npamp_tcp_transmit(struct npamp_tcp *tcp)
+noinline __flatten void npamp_tcp_transmit(struct npamp_tcp *tcp)
 {
 	struct mem_cgroup *memcg = set_active_memcg(tcp->memcg);
 

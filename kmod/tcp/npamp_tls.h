@@ -39,15 +39,36 @@ struct npamp_tls {
 	/* The rx_lock covers this group. */
 	struct npamp_tls_key rx;
 	struct npamp_tls_parser parser;
+	u8 header[NPAMP_TLS_HEADER];	/* of the record that is arriving */
+	u16 received;		/* octets of that record, with the header */
+	u16 record_size;	/* once the header is complete */
 
 	/* The receiving side sets it, and the sending side clears it. */
 	bool update_owed;
 };
 
+/*
+ * Room for input.  The npamp_tls_held() octets at @data must be kept from one read to the next,
+ * though they may be moved.  The NPAMP_TLS_HEADER octets before it are borrowed during a read.
+ */
+struct npamp_tls_input {
+	u8 *data;
+	u8 *end;
+};
+
+/* Reading in steps lets the caller see a large frame's header before it places the rest. */
+#define NPAMP_TLS_READ_STEP	8192
+
+/* How much has arrived of the body of a record that is not yet whole. */
+static inline size_t npamp_tls_held(const struct npamp_tls *tls)
+{
+	return tls->received > NPAMP_TLS_HEADER ? tls->received - NPAMP_TLS_HEADER : 0;
+}
+
 void npamp_tls_init(struct npamp_tls *tls, const struct npamp_tls_setup *setup, bool client);
 void npamp_tls_erase(struct npamp_tls *tls);
 int npamp_tls_send(struct npamp_tls *tls, struct socket *sock, u8 *data, size_t len);
 int npamp_tls_send_close(struct npamp_tls *tls, struct socket *sock);
-int npamp_tls_open(struct npamp_tls *tls, u8 *record, size_t len, struct npamp_span *data);
+int npamp_tls_receive(struct npamp_tls *tls, struct socket *sock, struct npamp_tls_input *in);
 
 #endif /* _NPAMP_TLS_H */

@@ -25,6 +25,8 @@ static int socket_event(struct wait_queue_entry *entry, unsigned int mode, int s
 
 	if (key_to_poll(key) & EPOLLOUT)
 		npamp_tcp_kick(tcp);
+	else if (key_to_poll(key) & EPOLLIN)
+		npamp_tcp_offer_input(tcp);
 	else
 		npamp_tcp_input(tcp);
 	return 0;
@@ -52,6 +54,7 @@ static void tear_down(struct npamp_tcp *tcp)
 	list_del_init(&tcp->list);
 	list_del_init(&tcp->ratchet.jobs);
 	mutex_unlock(&assoc->nn->lock);
+	timer_delete_sync(&tcp->offer_timer);
 
 	/* A task that seals or opens frames has left after this, and no other begins. */
 	mutex_lock(&tcp->rx_lock);
@@ -157,6 +160,11 @@ static int transport_wait_readable(struct npamp_transport *transport, long *time
 	return npamp_tcp_wait_readable(npamp_tcp_of(transport), timeo);
 }
 
+static void transport_poll(struct npamp_transport *transport)
+{
+	npamp_tcp_poll(npamp_tcp_of(transport));
+}
+
 static void transport_options_changed(struct npamp_transport *transport)
 {
 	npamp_advertiser_options_changed(npamp_tcp_of(transport));
@@ -221,6 +229,7 @@ static const struct npamp_transport_ops transport_ops = {
 	.wake = transport_wake,
 	.transmit = transport_transmit,
 	.wait_readable = transport_wait_readable,
+	.poll = transport_poll,
 	.options_changed = transport_options_changed,
 	.ask_catalogs = transport_ask_catalogs,
 	.catalog_serial = transport_catalog_serial,
@@ -235,6 +244,7 @@ static void init_connection(struct npamp_tcp *tcp, const struct npamp_tcp_keys *
 	init_waitqueue_func_entry(&tcp->events, socket_event);
 	init_waitqueue_head(&tcp->readers);
 	INIT_DELAYED_WORK(&tcp->work, serve_connection);
+	timer_setup(&tcp->offer_timer, npamp_tcp_offer_expired, 0);
 	INIT_LIST_HEAD(&tcp->answers);
 	npamp_ratchet_init(&tcp->ratchet);
 	mutex_init(&tcp->tx_lock);
@@ -276,13 +286,12 @@ struct npamp_tcp *npamp_tcp_alloc(struct npamp_net *nn, struct mem_cgroup *memcg
 	if (!keys->input.len)
 		return tcp;
 
-	tcp->rx.buf = npamp_buffer_alloc(&assoc->scratch, keys->input.len);
-	if (!tcp->rx.buf) {
+	if (!npamp_staged_alloc(&tcp->rx, assoc, keys->input.len)) {
 		npamp_tcp_free_unused(tcp);
 		return NULL;
 	}
-	memcpy(tcp->rx.buf->data, keys->input.data, keys->input.len);
-	tcp->rx.end = keys->input.len;
+	memcpy(tcp->rx.buf->data + tcp->rx.start, keys->input.data, keys->input.len);
+	tcp->rx.end += keys->input.len;
 	return tcp;
 }
 

@@ -52,6 +52,7 @@ const struct bench_case bench_cases[] = {
 	{ "openssl-pipelined", over_npamp, over_openssl, .arg = WORK(PIPELINED) },
 	{ "openssl-bulk", over_npamp, over_openssl, .arg = WORK(BULK) },
 	{ "openssl-connect", connections, openssl_connections },
+	{ "remote-epoll", over_npamp, over_unix, .arg = WORK(ROUNDTRIP, .calls = EPOLL) },
 	OLDER("generations-roundtrip", ROUNDTRIP),
 	OLDER("generations-pipelined", PIPELINED),
 	SIZE(1),

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The module's TLS records, against OpenSSL's and against records made by hand. */
+#include <sys/epoll.h>
 #include <openssl/evp.h>
 
 #include "lib/fixture.h"
@@ -185,6 +186,41 @@ TEST_F(newest, random_records)
 	EXPECT_TRUE(link_works(&line));
 }
 
+/* Around each size at which the sender cuts its records, or the receiver grows its buffer, anew. */
+TEST_F(newest, frames_of_awkward_sizes)
+{
+	static const size_t sizes[] = { 8192, 16384, 32768, 131072 };
+
+	CONNECT();
+	for (const size_t *size = sizes; size < sizes + ARRAY_SIZE(sizes); size++) {
+		for (size_t len = *size - 260; len < *size + 60; len += 29) {
+			const struct msg *note = MSG(NOTIFY, .data = noise(len, len), .size = len);
+
+			ASSERT_TRUE(app_sends(line.app, note) && peer_gets(peer, note));
+			ASSERT_TRUE(peer_send(peer, note) && app_gets(line.app, note));
+		}
+	}
+}
+
+/* A poller opens the frames itself, so it is woken for those too that hold no message. */
+TEST_F(newest, poller_sees_only_messages)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	int epoll = epoll_create1(0);
+
+	CONNECT();
+	ASSERT_EQ(0, epoll_ctl(epoll, EPOLL_CTL_ADD, line.app, &event));
+	for (int i = 0; i < 20; i++) {
+		ASSERT_TRUE(update_key(SSL_KEY_UPDATE_NOT_REQUESTED));
+		ASSERT_EQ(0, epoll_wait(epoll, &event, 1, 0));
+		/* This needs the host's answer while the application makes no call. */
+		ASSERT_TRUE(i % 2 || peer_settles(peer));
+		PEER_SENDS(NOTIFY, .data = "for you");
+		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
+		APP_GETS(NOTIFY, .data = "for you");
+	}
+}
+
 TEST_F(newest, records_that_hold_no_data)
 {
 	static const char update[] = "\0\x20\x11tls13 traffic upd";
@@ -241,6 +277,11 @@ static bool cut_short(void)
 	return send_octets(record, seal_note(0) - 1) && !shutdown(peer->fd, SHUT_WR);
 }
 
+static bool urgent_data(void)
+{
+	return send(peer->fd, "!", 1, MSG_OOB) == 1;
+}
+
 static bool data_after_close_notify(void)
 {
 	return send_records("0100 15") && send_octets(record, seal_note(0));
@@ -263,6 +304,7 @@ TEST_F_TIMEOUT(newest, alerts_and_bad_records_end_the_association, 300)
 		BY(too_long, LINK),
 		BY(too_short, LINK),
 		BY(close_notify_in_the_clear, LINK),
+		BY(urgent_data, LINK),
 		BY(cut_short, FRAME),
 		BY(data_after_close_notify, PEER_CLOSED),
 		BAD("0250 15"),			/* internal_error */
