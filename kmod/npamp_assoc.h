@@ -224,7 +224,7 @@ static inline struct npamp_catalog *npamp_end_catalog(const struct npamp_end *en
 
 	if (catalog || !listener || !npamp_end_side(end))
 		return catalog;
-	return rcu_dereference(listener->catalogs[slot]);
+	return npamp_offer_catalog(listener, end->opt->carried[slot].name);
 }
 
 /* Keep a stale node from being first, where it would hold memory and mislead poll. */

@@ -15,6 +15,7 @@ struct npamp_catalog {
 	u32 mask;		/* of @slots */
 	u32 *slots;		/* by hash: one more than a target's offset, or 0 */
 	u64 serial;
+	char protocol[NPAMP_NAME_SIZE];	/* its agreement, once an offer holds it */
 	u8 targets[];		/* packed struct npamp_target, no two of one kind and name */
 };
 

@@ -20,6 +20,8 @@ static int swap_catalog(struct npamp_sock *nsk, const char *protocol,
 		return npamp_refuse(&nsk->sk, NPAMP_R_NO_AGREEMENT);
 	if (!nsk->opt.offer)
 		swap(nsk->opt.offer, *spare);
+	if (*catalog)
+		memcpy((*catalog)->protocol, carried->name, sizeof(carried->name));
 	*catalog = rcu_replace_pointer(nsk->opt.offer->catalogs[carried - nsk->opt.carried],
 				       *catalog, lockdep_is_held(&nsk->lock));
 	return 0;

@@ -278,4 +278,20 @@ TEST_F(pair, rule_for_a_target_is_listed_checked_and_bounded)
 	ADD(.target = name + 1);
 }
 
+TEST_F(pair, listeners_catalog_goes_by_its_agreement_and_not_by_the_order_of_adding)
+{
+	listener = listen_as(0, "late", END(.only = "opaque"));
+	MUST(rpc_agreements_add());
+	MUST(pair_join(new_socket(), 0, listener, "late") && configure(client, RPC_CHECKER));
+	ASSERT_EQ(0, add_protocol(listener, "lmos", NPAMP_PROTOCOL_CHECKS(NPAMP_CLASS_LMOS)));
+	ASSERT_EQ(0, add_protocol(listener, "mcp", NPAMP_PROTOCOL_CHECKS(NPAMP_CLASS_MCP)));
+	ASSERT_EQ(0, add_protocol(server, "mcp", NPAMP_PROTOCOL_CHECKS(NPAMP_CLASS_MCP)));
+	ASSERT_EQ(0, add_protocol(server, "lmos", NPAMP_PROTOCOL_CHECKS(NPAMP_CLASS_LMOS)));
+	ASSERT_EQ(0, publish(listener, "lmos", TARGETS({ "action", READ_ONLY })));
+	ASSERT_EQ(0, publish(listener, "mcp", TARGETS({ "tool", IDEMPOTENT })));
+
+	MUST(discovers(client, "lmos", TARGETS({ "action", READ_ONLY })));
+	MUST(discovers(client, "mcp", TARGETS({ "tool", IDEMPOTENT })));
+}
+
 TEST_HARNESS_MAIN
