@@ -81,7 +81,7 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 	assoc->nn = nn;
 	npamp_pool_init(&assoc->scratch, nn);
 	assoc->next_id = get_random_u64();
-	npamp_table_init(&assoc->calls, false);
+	npamp_table_init(&assoc->calls, NPAMP_KEYS_CHOSEN);
 	timerqueue_init_head(&assoc->deadlines);
 	timerqueue_init_head(&assoc->remembered);
 	INIT_DELAYED_WORK(&assoc->timer, expire_timers);
@@ -95,9 +95,9 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 		end->nn = nn;
 		end->queue.tail = &end->queue.head;
 		npamp_pool_init(&end->pool, nn);
-		npamp_table_init(&end->ids, true);
-		npamp_table_init(&end->cookies, false);
-		npamp_table_init(&end->handles, false);
+		npamp_table_init(&end->ids, NPAMP_KEYS_HASHED);
+		npamp_table_init(&end->cookies, NPAMP_KEYS_CHOSEN);
+		npamp_table_init(&end->handles, NPAMP_KEYS_COUNTED);
 		mutex_init(&end->read_lock);
 	}
 	npamp_count(nn, NPAMP_A_STATS_ASSOCIATIONS, 1);

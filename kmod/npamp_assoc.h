@@ -86,7 +86,7 @@ struct npamp_end {
 	u64 short_refusal;			/* see record_once() */
 	u32 open;				/* how many of them max_exchanges counts */
 	u32 spare_count;
-	struct npamp_spare *spares[2];		/* exchanges to use again, by size */
+	struct npamp_spare *spares[NPAMP_SIZE_OTHER];	/* exchanges to use again, by size */
 
 	/* npamp_judge() keeps these.  The last three concern the latest message. */
 	struct npamp_shortcuts *shortcuts;
@@ -123,6 +123,7 @@ struct npamp_assoc {
 	struct mutex lock;			/* see above */
 	refcount_t refs;
 	bool used;				/* a message has passed */
+	bool has_chosen_ids;			/* until then, no id that we make can be taken */
 	bool has_spares;			/* and the timer is set for them */
 	bool has_large;				/* npamp_allowance_update() has work */
 	struct npamp_offer *offer;		/* the listener's, if it came through one */

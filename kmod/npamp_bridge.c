@@ -10,21 +10,16 @@
 
 static void count_message(const struct npamp_end *from, const struct npamp_msg *msg)
 {
-	struct npamp_net *nn = from->assoc->nn;
-
 	trace_npamp_pass(from, msg, 0);
-	static_assert(NPAMP_A_STATS_RESUMES - NPAMP_A_STATS_REQUESTS ==
-		      NPAMP_RESUME - NPAMP_REQUEST);
-	npamp_count(nn, NPAMP_A_STATS_REQUESTS + msg->kind - NPAMP_REQUEST, 1);
-	npamp_count(nn, NPAMP_A_STATS_PAYLOAD_BYTES, msg->payload_len);
+	npamp_bridge_count(from, msg->kind, 1, msg->payload_len);
 }
 
-static void deliver(struct npamp_end *to, struct npamp_party *party,
+static void deliver(struct npamp_end *from, struct npamp_party *reader, u32 epoch,
 		    const struct npamp_inbound *in)
 {
-	to->assoc->used = true;
-	count_message(to->peer, &in->msg);
-	npamp_queue_push(to, party, in);
+	from->assoc->used = true;
+	count_message(from, &in->msg);
+	npamp_queue_push(from->peer, reader, epoch, in);
 }
 
 /* A remote receiver makes these checks for itself, if the wire can reach it. */
@@ -110,46 +105,59 @@ static int find_class(const struct npamp_end *from, struct npamp_msg *msg, u8 *c
 	return 0;
 }
 
-/* A request or a notification. */
-int npamp_bridge_open(struct npamp_end *from, struct npamp_inbound *in)
+/*
+ * The rest of npamp_bridge_open(), for a message whose head has passed.  @receiver_refusal is as
+ * for npamp_judge().
+ */
+int npamp_bridge_admit(struct npamp_end *from, struct npamp_inbound *in, int receiver_refusal)
 {
+	struct npamp_carriage carriage = in->carriage;
 	struct npamp_msg *msg = &in->msg;
 	struct npamp_end *to = from->peer;
-	struct npamp_carriage carriage;
 	struct npamp_exchange *ex = NULL;
-	struct npamp_work work;
 	int reason;
-	u8 class;
 
-	npamp_assoc_assert_locked(from->assoc);
-	reason = npamp_end_send_refusal(from) ?:
-		 find_class(from, msg, &class) ?:
-		 npamp_carriage_open(class, msg, &carriage, &work) ?:
-		 npamp_safety_assess(carriage, &work, msg) ?:
-		 check_rules(from, carriage, &work, msg,
-			     check_takes_work(to, msg) ?: check_receiver(to, carriage, msg));
+	reason = check_rules(from, carriage, &in->work, msg, receiver_refusal);
 	if (reason)
 		return reason;
 	reason = msg->kind == NPAMP_NOTIFY ? 0 : npamp_exchange_open(from, carriage, msg, &ex);
 	if (reason) {
-		check_rules(from, carriage, &work, msg, NPAMP_JUDGE_REFUND);
+		check_rules(from, carriage, &in->work, msg, NPAMP_JUDGE_REFUND);
 		return reason;
 	}
 	if (unlikely(msg->audited))
-		npamp_audit_begin(from, ex, work.method, msg);
+		npamp_audit_begin(from, ex, in->work.method, msg);
 	if (!ex) {
-		deliver(to, NULL, in);
+		deliver(from, NULL, 0, in);
 		return 0;
 	}
 
 	msg->id = ex->text;
 	msg->id_len = ex->id_len;
-	if (carriage.session && npamp_end_is_plain(from))
-		from->adapter->session_opened(from, 0);
-	if (carriage.session && npamp_end_is_plain(to))
-		to->adapter->session_opened(to, to->last_handle);
-	deliver(to, &ex->party[NPAMP_RESPONDER], in);
+	if (unlikely(carriage.session)) {
+		if (npamp_end_is_plain(from))
+			from->adapter->session_opened(from, 0);
+		if (npamp_end_is_plain(to))
+			to->adapter->session_opened(to, to->last_handle);
+	}
+	deliver(from, &ex->party[NPAMP_RESPONDER], 0, in);
 	return 0;
+}
+
+/* A request or a notification. */
+int npamp_bridge_open(struct npamp_end *from, struct npamp_inbound *in)
+{
+	struct npamp_msg *msg = &in->msg;
+	struct npamp_end *to = from->peer;
+	u8 class;
+
+	npamp_assoc_assert_locked(from->assoc);
+	return npamp_end_send_refusal(from) ?:
+	       find_class(from, msg, &class) ?:
+	       npamp_carriage_open(class, msg, &in->carriage, &in->work) ?:
+	       npamp_safety_assess(in->carriage, &in->work, msg) ?:
+	       npamp_bridge_admit(from, in, check_takes_work(to, msg) ?:
+					    check_receiver(to, in->carriage, msg));
 }
 
 /* Does this error say that the opener was turned away before it was acted on? */
@@ -184,26 +192,50 @@ static noinline int check_requester(struct npamp_end *from, struct npamp_exchang
 	return check_later_work(from, ex, msg, 0);
 }
 
-/*
- * A service may be the one to open a session, if only by greeting first.
- * Its client's messages are judged all the same, as the prompts that they are.
- */
 static int check_responder(struct npamp_end *from, struct npamp_exchange *ex,
 			   struct npamp_msg *msg)
 {
-	if (!ex->carriage.session || npamp_end_side(from) || !msg->payload_len || msg->error ||
-	    from->sender.service->snp_type == NPAMP_ADDR_NONE)
+	if (!npamp_bridge_judges_responder(from, ex->carriage) || !msg->payload_len || msg->error)
 		return 0;
 	return check_later_work(from, ex, msg, 0);
+}
+
+/* Let a response, an error, an event or an end that has passed every check take effect. */
+void npamp_bridge_produce(struct npamp_end *from, struct npamp_party *sender,
+			  struct npamp_inbound *in)
+{
+	struct npamp_exchange *ex = npamp_party_exchange(sender);
+	struct npamp_party *reader = npamp_party_other(sender);
+	struct npamp_assoc *assoc = from->assoc;
+	struct npamp_msg *msg = &in->msg;
+
+	if (!npamp_stream_advance(&sender->stream, msg)) {
+		npamp_count(assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
+		return;
+	}
+
+	if (unlikely(ex->audited))
+		npamp_audit_count(assoc, sender, msg->payload_len);
+	if (unlikely(msg->audited))
+		npamp_audit_begin(from, NULL, later_method(ex, msg), msg);
+	/* A plain responder can answer a session before it reads. */
+	sender->reader = NPAMP_READER_READING;
+	deliver(from, reader, sender->stream.epoch, in);
+	if (npamp_stream_is_live(&sender->stream))
+		return;
+	/* A response or an error ends the whole exchange. */
+	if (msg->kind != NPAMP_END) {
+		npamp_stream_stop(&reader->stream);
+		sender->reader = NPAMP_READER_DONE;
+	}
+	npamp_exchange_settle(assoc, ex);
 }
 
 /* A response, an error, an event or an end. */
 static int produce(struct npamp_end *from, struct npamp_party *sender, struct npamp_inbound *in)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(sender);
-	struct npamp_party *reader = npamp_party_other(sender);
 	bool requester = sender->role == NPAMP_REQUESTER;
-	struct npamp_assoc *assoc = from->assoc;
 	struct npamp_msg *msg = &in->msg;
 	int reason;
 
@@ -216,7 +248,7 @@ static int produce(struct npamp_end *from, struct npamp_party *sender, struct np
 
 	if (msg->kind == NPAMP_ERROR && requester) {
 		count_message(from, msg);
-		npamp_ending_abort(assoc, ex, NPAMP_R_PEER_ERROR, msg->error, from);
+		npamp_ending_abort(from->assoc, ex, NPAMP_R_PEER_ERROR, msg->error, from);
 		return 0;
 	}
 	if (msg->kind == NPAMP_ERROR) {
@@ -224,26 +256,7 @@ static int produce(struct npamp_end *from, struct npamp_party *sender, struct np
 		ex->error = msg->error;
 		msg->flags |= refuses_opener(ex, msg) ? NPAMP_F_RETRY_SAFE : 0;
 	}
-	if (!npamp_stream_advance(&sender->stream, msg)) {
-		npamp_count(assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
-		return 0;
-	}
-
-	if (unlikely(ex->audited))
-		npamp_audit_count(assoc, sender, msg->payload_len);
-	if (unlikely(msg->audited))
-		npamp_audit_begin(from, NULL, later_method(ex, msg), msg);
-	/* A plain responder can answer a session before it reads. */
-	sender->reader = NPAMP_READER_READING;
-	deliver(from->peer, reader, in);
-	if (npamp_stream_is_live(&sender->stream))
-		return 0;
-	/* A response or an error ends the whole exchange. */
-	if (msg->kind != NPAMP_END) {
-		npamp_stream_stop(&reader->stream);
-		sender->reader = NPAMP_READER_DONE;
-	}
-	npamp_exchange_settle(assoc, ex);
+	npamp_bridge_produce(from, sender, in);
 	return 0;
 }
 
@@ -314,8 +327,21 @@ static noinline int resume(struct npamp_end *from, struct npamp_party *consumer,
 		producer->resumed_at = npamp_stream_is_live(&producer->stream) ?
 				       producer->stream.last : U64_MAX;
 	npamp_stream_resume(&producer->stream, msg->event_id);
-	deliver(to, producer, in);
+	deliver(from, producer, producer->stream.epoch, in);
 	return 0;
+}
+
+/* Give @msg the protocol and id of its exchange, or return false if it has others. */
+bool npamp_bridge_identify(const struct npamp_exchange *ex, struct npamp_msg *msg)
+{
+	if ((msg->protocol && msg->protocol != ex->protocol) ||
+	    (msg->id_len && !npamp_span_equal(npamp_msg_id(msg), npamp_exchange_id(ex))))
+		return false;
+	msg->protocol = ex->protocol;
+	/* The checks of size count the id, which a record need not repeat. */
+	msg->id = ex->text;
+	msg->id_len = ex->id_len;
+	return true;
 }
 
 /* Any later message of an exchange, which may be freed unless it is refused. */
@@ -326,13 +352,9 @@ int npamp_bridge_follow(struct npamp_end *from, struct npamp_party *sender,
 	struct npamp_msg *msg = &in->msg;
 
 	npamp_assoc_assert_locked(from->assoc);
-	if ((msg->protocol && msg->protocol != ex->protocol) ||
-	    (msg->id_len && !npamp_span_equal(npamp_msg_id(msg), npamp_exchange_id(ex))))
+	if (!npamp_bridge_identify(ex, msg))
 		return NPAMP_R_RECORD_FIELD;
-	msg->protocol = ex->protocol;
-	/* The checks of size count the id, which a record need not repeat. */
-	msg->id = ex->text;
-	msg->id_len = ex->id_len;
+	in->carriage = ex->carriage;
 
 	switch (msg->kind) {
 	case NPAMP_CANCEL:

@@ -8,12 +8,11 @@
 #include "npamp_trace.h"
 #include "proto/npamp_limits.h"
 
-/* An exchange is allocated in one of these sizes if it fits, and is then kept for the next. */
-#define SMALL_SPARE	192
-#define LARGE_SPARE	256
 #define MAX_SPARES	256
 #define SPARE_LIFETIME	(100 * NSEC_PER_MSEC)
 #define QUARANTINE	(30ULL * NSEC_PER_SEC)
+
+static const u16 spare_sizes[] = { [NPAMP_SIZE_SMALL] = 192, [NPAMP_SIZE_LARGE] = 256 };
 
 /* What is left of an exchange that is kept.  The rest of it is poisoned. */
 struct npamp_spare {
@@ -27,8 +26,8 @@ static inline u64 hash_id(const struct npamp_end *requester, struct npamp_span i
 	return npamp_table_hash(id.data, id.len);
 }
 
-static inline struct npamp_exchange *find_hashed(const struct npamp_end *requester,
-						 struct npamp_span id, u64 hash)
+static __always_inline struct npamp_exchange *find_hashed(const struct npamp_end *requester,
+							  struct npamp_span id, u64 hash)
 {
 	struct npamp_link *link;
 
@@ -50,28 +49,33 @@ struct npamp_exchange *npamp_exchange_find(const struct npamp_end *requester, st
 	return find_hashed(requester, id, hash_id(requester, id));
 }
 
+/* The part of the local @end in the exchange that it knows by @handle. */
+struct npamp_party *npamp_exchange_find_responder(const struct npamp_end *end, u64 handle)
+{
+	struct npamp_link *link = npamp_table_find(&end->handles, handle);
+	struct npamp_party *party = container_of(link, struct npamp_party, name);
+
+	npamp_assoc_assert_locked(end->assoc);
+	/* A handle can be guessed, but nobody answers what they have not read. */
+	return link && (npamp_party_has_read(party) || npamp_end_is_plain(end)) ? party : NULL;
+}
+
 /* The part of the local @end in the exchange that its record names. */
 struct npamp_party *npamp_exchange_find_party(const struct npamp_end *end,
 					      const struct npamp_msg *msg)
 {
 	struct npamp_exchange *ex;
-	struct npamp_party *party;
 	struct npamp_link *link;
 
 	npamp_assoc_assert_locked(end->assoc);
-	if (!msg->handle && msg->id_len && (msg->kind == NPAMP_RESUME || !msg->cookie)) {
+	if (msg->handle)
+		return npamp_exchange_find_responder(end, msg->handle);
+	if (msg->id_len && (msg->kind == NPAMP_RESUME || !msg->cookie)) {
 		ex = npamp_exchange_find(end, npamp_msg_id(msg));
 		return ex ? &ex->party[NPAMP_REQUESTER] : NULL;
 	}
-
-	link = msg->handle ? npamp_table_find(&end->handles, msg->handle) :
-			     npamp_table_find(&end->cookies, msg->cookie);
-	if (!link)
-		return NULL;
-	party = container_of(link, struct npamp_party, name);
-	/* A handle can be guessed, but nobody answers what they have not read. */
-	return !msg->handle || npamp_party_has_read(party) || npamp_end_is_plain(end) ?
-	       party : NULL;
+	link = npamp_table_find(&end->cookies, msg->cookie);
+	return link ? container_of(link, struct npamp_party, name) : NULL;
 }
 
 /* The state of the requester's stream does not tell, once the exchange is over. */
@@ -106,27 +110,33 @@ static bool clashes(struct npamp_end *requester, struct npamp_span id, bool dupl
 	return npamp_exchange_opposite(requester, id, duplex);
 }
 
-static inline struct npamp_table *name_table(struct npamp_end *end, const struct npamp_party *party)
+static inline struct npamp_table *name_table(struct npamp_end *end, enum npamp_role role)
 {
-	return party->role == NPAMP_REQUESTER ? &end->cookies : &end->handles;
+	return role == NPAMP_REQUESTER ? &end->cookies : &end->handles;
 }
 
 /* A remote party goes by the id alone. */
-static __always_inline void name_party(struct npamp_end *end, struct npamp_party *party, u64 name)
+static __always_inline void name_party(struct npamp_end *end, struct npamp_exchange *ex,
+				       enum npamp_role role, u64 name)
 {
-	if (!npamp_end_is_local(end))
-		return;
+	struct npamp_party *party = &ex->party[role];
+
 	party->name.key = name;
-	party->named = name != 0;
-	if (party->named)
-		npamp_table_add(name_table(end, party), &party->name);
+	if (!name || !npamp_end_is_local(end))
+		return;
+	party->named = true;
+	npamp_table_add(name_table(end, role), &party->name);
 }
 
-static __always_inline void unname_party(struct npamp_end *end, struct npamp_party *party)
+static __always_inline void unname_party(struct npamp_end *end, struct npamp_exchange *ex,
+					 enum npamp_role role)
 {
-	if (party->named)
-		npamp_table_del(name_table(end, party), &party->name);
+	struct npamp_party *party = &ex->party[role];
+
+	if (!party->named)
+		return;
 	party->named = false;
+	npamp_table_del(name_table(end, role), &party->name);
 }
 
 static struct timerqueue_head *timer_queue(struct npamp_assoc *assoc, struct npamp_exchange *ex)
@@ -167,17 +177,10 @@ void npamp_exchange_quarantine(struct npamp_assoc *assoc, struct npamp_exchange 
 	ex->party[NPAMP_RESPONDER].lingering = true;
 }
 
-/* What opening and reopening share.  The checks have passed. */
-static void activate(struct npamp_end *from, struct npamp_exchange *ex, u64 timeout_ns)
+static void set_deadline(struct npamp_assoc *assoc, struct npamp_exchange *ex, u64 timeout_ns)
 {
-	if (!ex->counted)
-		from->open++;
-	ex->counted = true;
-	if (!ex->running)
-		ex->opened = npamp_assoc_now(from->assoc);
-	ex->running = true;
 	if (timeout_ns)
-		set_timer(from->assoc, ex, NPAMP_TIMER_DEADLINE, timeout_ns);
+		set_timer(assoc, ex, NPAMP_TIMER_DEADLINE, timeout_ns);
 }
 
 static bool is_full(const struct npamp_end *requester)
@@ -186,78 +189,85 @@ static bool is_full(const struct npamp_end *requester)
 }
 
 /* The first bit is the end's, so the other end's kernel never makes the same id. */
-static u64 make_id(struct npamp_end *from, u8 *id)
+static __always_inline u64 make_id(struct npamp_end *from, u8 *id)
 {
 	struct npamp_span span = { id, NPAMP_MADE_ID_LEN };
 	u64 side = npamp_end_side(from), hash;
+	struct npamp_assoc *assoc = from->assoc;
 
 	do {
-		put_unaligned_be64(side << 63 | (from->assoc->next_id++ & S64_MAX), id);
+		put_unaligned_be64(side << 63 | (assoc->next_id++ & S64_MAX), id);
 		hash = hash_id(from, span);
-	} while (find_hashed(from, span, hash) ||
-		 (from->peer->ids.count && npamp_exchange_find(from->peer, span)));
+	} while (unlikely(assoc->has_chosen_ids) &&
+		 (find_hashed(from, span, hash) || npamp_exchange_find(from->peer, span)));
 	return hash;
 }
 
-static size_t size_of(size_t text_len)
+static void *take_spare(struct npamp_end *end, enum npamp_size size)
 {
-	size_t size = offsetof(struct npamp_exchange, text) + text_len;
+	struct npamp_spare *spare = end->spares[size];
 
-	return size <= SMALL_SPARE ? SMALL_SPARE : max_t(size_t, size, LARGE_SPARE);
-}
-
-static void *take_spare(struct npamp_end *end, size_t size)
-{
-	struct npamp_spare **list = &end->spares[size == LARGE_SPARE], *spare = *list;
-
-	if (!spare || size > LARGE_SPARE)
+	if (!spare)
 		return NULL;
-	*list = spare->next;
+	end->spares[size] = spare->next;
 	end->spare_count--;
-	npamp_unpoison(spare, size);
+	npamp_unpoison(spare, spare_sizes[size]);
 	return spare;
 }
 
-static struct npamp_exchange *allocate(struct npamp_end *from, struct npamp_span id,
-				       struct npamp_span method, struct npamp_span target)
+static noinline void *allocate_new(size_t len)
 {
-	size_t size = size_of(id.len + method.len + target.len);
+	return kmalloc(len, NPAMP_GFP_UNTHROTTLED) ?:
+	       kmalloc(len, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+}
+
+/* An exchange with its text, and with the bits of one that has just been opened. */
+static __always_inline struct npamp_exchange *allocate(struct npamp_end *from, struct npamp_span id,
+						       struct npamp_span method,
+						       struct npamp_span target)
+{
+	size_t len = offsetof(struct npamp_exchange, text) + id.len + method.len + target.len;
+	enum npamp_size size = len <= spare_sizes[NPAMP_SIZE_SMALL] ? NPAMP_SIZE_SMALL :
+			       len <= spare_sizes[NPAMP_SIZE_LARGE] ? NPAMP_SIZE_LARGE :
+			       NPAMP_SIZE_OTHER;
 	struct npamp_exchange *ex;
 
-	ex = take_spare(from, size) ?: kmalloc(size, NPAMP_GFP_UNTHROTTLED) ?:
-	     kmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	ex = size == NPAMP_SIZE_OTHER ? allocate_new(len) :
+	     take_spare(from, size) ?: allocate_new(spare_sizes[size]);
 	if (!ex)
 		return NULL;
-	*ex = (struct npamp_exchange){
-		.party[NPAMP_REQUESTER].node.party = &ex->party[NPAMP_REQUESTER],
-		.party[NPAMP_RESPONDER].node.party = &ex->party[NPAMP_RESPONDER],
-		.party[NPAMP_RESPONDER].role = NPAMP_RESPONDER,
+	ex->bits = (struct npamp_exchange_bits){
 		.id_len = id.len,
 		.method_len = method.len,
 		.target_len = target.len,
+		.running = true,
+		.listed = true,
+		.counted = true,
+		.size = size,
 	};
 	npamp_copy_short(ex->text, id);
 	npamp_copy_short(ex->text + id.len, method);
-	npamp_copy_short(ex->text + id.len + method.len, target);
+	if (target.len)
+		npamp_copy_short(ex->text + id.len + method.len, target);
 	return ex;
 }
 
-static void release(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+static void release(struct npamp_assoc *assoc, struct npamp_end *end, struct npamp_exchange *ex)
 {
-	size_t size = size_of(ex->id_len + ex->method_len + ex->target_len);
 	struct npamp_spare *spare = (struct npamp_spare *)ex;
-	struct npamp_end *end = &assoc->end[ex->side];
+	enum npamp_size size = ex->size;
 
-	if (end->spare_count >= MAX_SPARES || size > LARGE_SPARE) {
+	if (end->spare_count >= MAX_SPARES || size == NPAMP_SIZE_OTHER) {
 		kfree(ex);
 		return;
 	}
-	spare->next = end->spares[size == LARGE_SPARE];
-	end->spares[size == LARGE_SPARE] = spare;
+	spare->next = end->spares[size];
+	end->spares[size] = spare;
 	end->spare_count++;
-	npamp_poison((u64 *)spare + 1, size - sizeof(u64));
-	if (!assoc->has_spares)
-		npamp_assoc_wake_at(assoc, ktime_get() + SPARE_LIFETIME);
+	npamp_poison((u64 *)spare + 1, spare_sizes[size] - sizeof(u64));
+	if (likely(assoc->has_spares))
+		return;
+	npamp_assoc_wake_at(assoc, ktime_get() + SPARE_LIFETIME);
 	assoc->has_spares = true;
 }
 
@@ -265,15 +275,49 @@ void npamp_exchange_free_spares(struct npamp_assoc *assoc)
 {
 	for (struct npamp_end *end = assoc->end; end < assoc->end + ARRAY_SIZE(assoc->end); end++)
 		while (end->spare_count)
-			kfree(take_spare(end, SMALL_SPARE) ?: take_spare(end, LARGE_SPARE));
+			kfree(take_spare(end, NPAMP_SIZE_SMALL) ?:
+			      take_spare(end, NPAMP_SIZE_LARGE));
 	assoc->has_spares = false;
+}
+
+/* Its node is set when it is queued, and its name by name_party(). */
+static __always_inline void init_party(struct npamp_party *party, enum npamp_role role, u8 state)
+{
+	party->stream = (struct npamp_stream){ .state = state };
+	party->queued = 0;
+	party->role = role;
+	party->notice = 0;
+	party->reader = NPAMP_READER_WAITING;
+	party->later_notices = 0;
+	party->named = false;
+	party->lingering = false;
+}
+
+static __always_inline void describe_opener(struct npamp_exchange *ex, unsigned int side,
+					    struct npamp_carriage carriage,
+					    const struct npamp_msg *msg)
+{
+	bool claim = msg->claim, chosen_id = msg->id_len;
+	u8 effect = msg->effect;
+
+	ex->effect = effect;
+	ex->claim = claim;
+	ex->side = side;
+	ex->chosen_id = chosen_id;
+	ex->protocol = msg->protocol;
+	ex->carriage = carriage;
+	init_party(&ex->party[NPAMP_REQUESTER], NPAMP_REQUESTER, NPAMP_STREAM_IDLE);
+	init_party(&ex->party[NPAMP_RESPONDER], NPAMP_RESPONDER, NPAMP_STREAM_UNANSWERED);
+	if (unlikely(carriage.session)) {
+		ex->party[NPAMP_REQUESTER].stream.state = NPAMP_STREAM_OPEN;
+		ex->party[NPAMP_RESPONDER].stream.state = NPAMP_STREAM_OPEN;
+	}
 }
 
 /* Returns 0, a reason or -ENOMEM.  Nothing fails after this, so call it last. */
 int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 			const struct npamp_msg *msg, struct npamp_exchange **opened)
 {
-	bool session = carriage.session;
 	struct npamp_span id = npamp_msg_id(msg), method = {}, target = {};
 	struct npamp_assoc *assoc = from->assoc;
 	struct npamp_exchange *ex, *old = NULL;
@@ -282,9 +326,11 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 
 	npamp_assoc_assert_locked(assoc);
 	if (id.len) {
+		assoc->has_chosen_ids = true;
 		hash = hash_id(from, id);
 		old = find_hashed(from, id, hash);
-		if ((old && !npamp_exchange_is_remembered(old)) || clashes(from, id, session))
+		if ((old && !npamp_exchange_is_remembered(old)) ||
+		    clashes(from, id, carriage.session))
 			return NPAMP_R_DUPLICATE_ID;
 	} else {
 		hash = make_id(from, made_id);
@@ -307,21 +353,14 @@ int npamp_exchange_open(struct npamp_end *from, struct npamp_carriage carriage,
 	if (old)
 		npamp_exchange_forget(assoc, old);
 
-	ex->protocol = msg->protocol;
-	ex->carriage = carriage;
-	ex->effect = msg->effect;
-	ex->claim = msg->claim;
-	ex->chosen_id = !!msg->id_len;
-	ex->side = npamp_end_side(from);
-	ex->party[NPAMP_REQUESTER].stream.state = session ? NPAMP_STREAM_OPEN : NPAMP_STREAM_IDLE;
-	ex->party[NPAMP_RESPONDER].stream.state = session ? NPAMP_STREAM_OPEN :
-							    NPAMP_STREAM_UNANSWERED;
 	ex->by_id.key = hash;
-	ex->listed = true;
 	npamp_table_add(&from->ids, &ex->by_id);
-	name_party(from, &ex->party[NPAMP_REQUESTER], msg->cookie);
-	name_party(from->peer, &ex->party[NPAMP_RESPONDER], ++from->peer->last_handle);
-	activate(from, ex, msg->timeout_ns);
+	describe_opener(ex, npamp_end_side(from), carriage, msg);
+	ex->opened = npamp_assoc_now(assoc);
+	name_party(from, ex, NPAMP_REQUESTER, msg->cookie);
+	name_party(from->peer, ex, NPAMP_RESPONDER, ++from->peer->last_handle);
+	from->open++;
+	set_deadline(assoc, ex, msg->timeout_ns);
 	npamp_count(assoc->nn, NPAMP_A_STATS_EXCHANGES, 1);
 	trace_npamp_open(assoc, ex);
 	*opened = ex;
@@ -345,14 +384,19 @@ int npamp_exchange_reopen(struct npamp_end *from, struct npamp_exchange *ex,
 	if (!requester->named || (msg->cookie && msg->cookie != requester->name.key)) {
 		if (msg->cookie && npamp_table_find(&from->cookies, msg->cookie))
 			return NPAMP_R_DUPLICATE_COOKIE;
-		unname_party(from, requester);
-		name_party(from, requester, msg->cookie);
+		unname_party(from, ex, NPAMP_REQUESTER);
+		name_party(from, ex, NPAMP_REQUESTER, msg->cookie);
 	}
 	if (!responder->named)
-		name_party(from->peer, responder, responder->name.key);
+		name_party(from->peer, ex, NPAMP_RESPONDER, responder->name.key);
 	if (npamp_exchange_is_remembered(ex))
 		npamp_exchange_clear_timer(assoc, ex);
-	activate(from, ex, msg->timeout_ns);
+	from->open += !ex->counted;
+	ex->counted = true;
+	if (!ex->running)
+		ex->opened = npamp_assoc_now(assoc);
+	ex->running = true;
+	set_deadline(assoc, ex, msg->timeout_ns);
 	return 0;
 }
 
@@ -365,7 +409,8 @@ static bool id_is_busy(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 	       (responder->later_notices && !npamp_end_is_local(npamp_party_end(assoc, responder)));
 }
 
-static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
+static void release_id(struct npamp_assoc *assoc, struct npamp_end *opener,
+		       struct npamp_exchange *ex)
 {
 	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
 
@@ -378,14 +423,14 @@ static void release_id(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 
 	if (ex->timer_use == NPAMP_TIMER_QUARANTINE && responder->lingering) {
 		/* No retry can follow a shutdown(), and the close would wait for the id. */
-		if (!(assoc->end[ex->side].shutdown & SEND_SHUTDOWN))
+		if (!(opener->shutdown & SEND_SHUTDOWN))
 			return;
 		responder->lingering = false;
 	}
 	if (ex->timer_use)
 		npamp_exchange_clear_timer(assoc, ex);
 	if (!id_is_busy(assoc, ex)) {
-		npamp_table_del(&assoc->end[ex->side].ids, &ex->by_id);
+		npamp_table_del(&opener->ids, &ex->by_id);
 		ex->listed = false;
 	}
 }
@@ -413,6 +458,7 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 {
 	struct npamp_party *requester = &ex->party[NPAMP_REQUESTER];
 	struct npamp_party *responder = &ex->party[NPAMP_RESPONDER];
+	struct npamp_end *opener;
 
 	npamp_assoc_assert_locked(assoc);
 	/* A requester must not put off the count by keeping its own stream open. */
@@ -420,22 +466,22 @@ void npamp_exchange_settle(struct npamp_assoc *assoc, struct npamp_exchange *ex)
 		count_outcome(assoc, ex);
 	if (!npamp_exchange_is_over(ex))
 		return;
+	opener = ex->side ? &assoc->end[1] : &assoc->end[0];
 	if (ex->listed)
-		release_id(assoc, ex);
+		release_id(assoc, opener, ex);
 	if (!requester->queued)
-		unname_party(&assoc->end[ex->side], requester);
+		unname_party(opener, ex, NPAMP_REQUESTER);
 	if (!responder->queued)
-		unname_party(&assoc->end[!ex->side], responder);
+		unname_party(opener->peer, ex, NPAMP_RESPONDER);
 	if (requester->queued || responder->queued || responder->lingering)
 		return;
 
-	if (ex->counted)
-		assoc->end[ex->side].open--;
+	opener->open -= ex->counted;
 	ex->counted = false;
 	if (!ex->listed) {
 		npamp_count(assoc->nn, NPAMP_A_STATS_EXCHANGES, -1);
 		trace_npamp_close(assoc, ex);
-		release(assoc, ex);
+		release(assoc, opener, ex);
 	}
 }
 

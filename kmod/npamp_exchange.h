@@ -35,10 +35,17 @@ struct npamp_party {
 	u32 queued;			/* nodes in its end's queue */
 	u8 role;
 	u8 notice;
-	u8 later_notices;
-	u8 reader : 2;			/* enum npamp_reader */
+	u8 reader;			/* enum npamp_reader */
+	u8 later_notices : 5;
 	u8 named : 1;			/* @name is in its end's table */
 	u8 lingering : 1;		/* remote, and has yet to end what we gave up */
+};
+
+/* An exchange is allocated in one of two sizes if it fits, and is then kept for the next. */
+enum npamp_size {
+	NPAMP_SIZE_SMALL,
+	NPAMP_SIZE_LARGE,
+	NPAMP_SIZE_OTHER,
 };
 
 /* What an exchange's one timer is for. */
@@ -74,25 +81,29 @@ enum npamp_timer {
 struct npamp_exchange {
 	struct npamp_party party[2];	/* by role */
 	struct npamp_link by_id;
-	struct timerqueue_node timer;
+	struct timerqueue_node timer;	/* not set while @timer_use is idle */
 	u64 opened;			/* by npamp_assoc_now() */
-	u16 protocol;
-	struct npamp_carriage carriage;
-	u8 reason;			/* of an abort, with @error */
-	u8 id_len;
-	u8 method_len;			/* 0 unless it can be resumed */
-	u8 target_len;			/* likewise, and unless its receiver checked the target */
-	u8 error : 3;
-	u8 effect : 3;			/* the opener's */
-	u8 claim : 1;			/* likewise */
-	u8 side : 1;			/* the requester's end */
-	u8 timer_use : 2;		/* enum npamp_timer */
-	u8 running : 1;			/* its outcome has yet to be counted */
-	u8 listed : 1;			/* @by_id is in the table of the requester's end */
-	u8 counted : 1;			/* in npamp_end.open */
-	u8 chosen_id : 1;		/* by the requester, and not by its kernel */
-	u8 outcome : 2;			/* enum npamp_outcome of a reply */
-	u8 audited : 1;			/* it has a record in npamp_assoc.calls */
+
+	struct_group_tagged(npamp_exchange_bits, bits, /* so that it is set at once */
+		u16 protocol;
+		struct npamp_carriage carriage;
+		u8 reason;		/* of an abort, with @error */
+		u8 id_len;
+		u8 method_len;		/* 0 unless it can be resumed */
+		u8 target_len;		/* likewise, and unless its receiver checked the target */
+		u8 error : 3;
+		u8 effect : 3;		/* the opener's */
+		u8 claim : 1;		/* likewise */
+		u8 side : 1;		/* the requester's end */
+		u8 timer_use : 2;	/* enum npamp_timer */
+		u8 running : 1;		/* its outcome has yet to be counted */
+		u8 listed : 1;		/* @by_id is in the table of the requester's end */
+		u8 counted : 1;		/* in npamp_end.open */
+		u8 chosen_id : 1;	/* by the requester, and not by its kernel */
+		u8 outcome : 2;		/* enum npamp_outcome of a reply */
+		u8 audited : 1;		/* it has a record in npamp_assoc.calls */
+		u8 size : 2;		/* enum npamp_size */
+	);
 	u8 text[];			/* the id, then the opener's method and target */
 };
 
@@ -144,6 +155,7 @@ static inline struct npamp_span npamp_exchange_target(const struct npamp_exchang
 }
 
 struct npamp_exchange *npamp_exchange_find(const struct npamp_end *requester, struct npamp_span id);
+struct npamp_party *npamp_exchange_find_responder(const struct npamp_end *end, u64 handle);
 struct npamp_party *npamp_exchange_find_party(const struct npamp_end *end,
 					      const struct npamp_msg *msg);
 struct npamp_exchange *npamp_exchange_opposite(struct npamp_end *requester, struct npamp_span id,

@@ -17,5 +17,6 @@
 #include "npamp_exchange.c"
 #include "npamp_queue.c"
 #include "npamp_bridge.c"
+#include "npamp_run.c"
 #include "socket/npamp_send.c"
 #include "socket/npamp_recv.c"

@@ -10,7 +10,8 @@
 #ifndef _NPAMP_QUEUE_H
 #define _NPAMP_QUEUE_H
 
-#include "proto/npamp_msg.h"
+#include "proto/npamp_carriage.h"
+#include "proto/npamp_record.h"
 
 struct npamp_buffer;
 struct npamp_end;
@@ -35,11 +36,14 @@ struct npamp_queue {
  * A message on its way in.  Its method, scope, media type and payload follow
  * each other in @buf.  So that queueing allocates nothing, @buf also has a
  * @slot for it, aligned to 8, whose contents are no longer needed.
+ * The bridge sets @carriage, and for a request or a notification, @work.
  */
 struct npamp_inbound {
 	struct npamp_msg msg;
 	struct npamp_buffer *buf;
 	void *slot;
+	struct npamp_carriage carriage;
+	struct npamp_work work;
 };
 
 /* A party's notices come in this order. */
@@ -51,9 +55,13 @@ enum npamp_notice {
 	NPAMP_NOTICE_ERROR	= BIT(4),	/* an abort, otherwise */
 };
 
-void npamp_queue_push(struct npamp_end *to, struct npamp_party *party,
+void npamp_queue_push(struct npamp_end *to, struct npamp_party *party, u32 epoch,
 		      const struct npamp_inbound *in);
+void npamp_queue_push_alike(struct npamp_end *to, const void *first, void *slot, u32 payload_len,
+			    u64 event_id);
 void npamp_queue_notify(struct npamp_end *to, struct npamp_party *party, enum npamp_notice notice);
+bool npamp_queue_describe(const struct npamp_end *end, const struct npamp_node *node,
+			  struct npamp_record *rec, struct npamp_parts *parts);
 bool npamp_queue_view(const struct npamp_end *end, const struct npamp_node *node,
 		      struct npamp_msg *msg);
 void npamp_queue_pop(struct npamp_end *end, unsigned int count);

@@ -35,7 +35,7 @@ void npamp_policy_keep_budgets(struct npamp_net *nn, struct npamp_policy *policy
 	const struct npamp_policy *old = npamp_net_policy(nn);
 	struct npamp_table rated;
 
-	npamp_table_init(&rated, true);
+	npamp_table_init(&rated, NPAMP_KEYS_HASHED);
 	for (u32 i = 0; old && i < old->count; i++)
 		if (old->rules[i]->rate)
 			npamp_table_add(&rated, &old->rules[i]->digest);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/log2.h>
 #include <linux/random.h>
 #include <linux/siphash.h>
 #include <linux/slab.h>
@@ -27,26 +28,26 @@ u64 npamp_table_hash(const void *data, size_t len)
 	return siphash(data, len, &id_key);
 }
 
-void npamp_table_init(struct npamp_table *table, bool prehashed)
+void npamp_table_init(struct npamp_table *table, enum npamp_keys keys)
 {
-	*table = (struct npamp_table){ .buckets = &table->only, .size = 1, .prehashed = prehashed };
+	*table = (struct npamp_table){ .buckets = &table->only, .keys = keys };
 }
 
 void npamp_table_destroy(struct npamp_table *table)
 {
-	if (table->size > 1)
+	if (table->mask)
 		kvfree(table->buckets);
 }
 
 /*
- * The entry of a prehashed table that has the least key above @key.  Buckets
+ * The entry of a table of hashed keys that has the least key above @key.  Buckets
  * are in the order of their keys, so a walk by this survives any change.
  */
 struct npamp_link *npamp_table_next(const struct npamp_table *table, u64 key)
 {
 	struct npamp_link **bucket = npamp_table_bucket(table, key), *least = NULL;
 
-	for (; !least && bucket < table->buckets + table->size; bucket++)
+	for (; !least && bucket <= table->buckets + table->mask; bucket++)
 		for (struct npamp_link *link = *bucket; link; link = link->next)
 			if (link->key > key && (!least || link->key < least->key))
 				least = link;
@@ -56,7 +57,7 @@ struct npamp_link *npamp_table_next(const struct npamp_table *table, u64 key)
 /* Without the memory the chains just get longer, and the next entry tries again. */
 void npamp_table_grow(struct npamp_table *table)
 {
-	u32 size = max_t(u32, FIRST_BUCKETS, 2 * table->size);
+	u32 size = max_t(u32, FIRST_BUCKETS, 2 * (table->mask + 1));
 	struct npamp_link **buckets, *link, *after;
 	struct npamp_table old = *table;
 
@@ -65,7 +66,8 @@ void npamp_table_grow(struct npamp_table *table)
 	if (!buckets)
 		return;
 	table->buckets = buckets;
-	table->size = size;
+	table->mask = size - 1;
+	table->shift = table->keys == NPAMP_KEYS_COUNTED ? 0 : 64 - ilog2(size);
 	npamp_table_for_each(&old, link, after)
 		npamp_table_chain(table, link);
 	npamp_table_destroy(&old);
@@ -75,5 +77,5 @@ void npamp_table_grow(struct npamp_table *table)
 void npamp_table_shrink(struct npamp_table *table)
 {
 	npamp_table_destroy(table);
-	npamp_table_init(table, table->prehashed);
+	npamp_table_init(table, table->keys);
 }

@@ -20,12 +20,20 @@ struct npamp_link {
 	u64 key;
 };
 
+/* What a table's keys are, which decides how their buckets are found. */
+enum npamp_keys {
+	NPAMP_KEYS_HASHED,	/* by one of the two functions below; buckets are in their order */
+	NPAMP_KEYS_CHOSEN,	/* by a local user, so they are scrambled first */
+	NPAMP_KEYS_COUNTED,	/* by the kernel, so their low bits index the buckets directly */
+};
+
 struct npamp_table {
 	struct npamp_link **buckets;
 	struct npamp_link *only;	/* the one bucket of a small table */
-	u32 size;			/* in buckets */
+	u32 mask;			/* the number of buckets, less one */
 	u32 count;
-	bool prehashed;			/* its keys are hashed or scrambled already */
+	u8 shift;			/* from a hash to its bucket, before @mask */
+	u8 keys;			/* enum npamp_keys */
 };
 
 extern u64 npamp_table_secret[2];
@@ -41,20 +49,18 @@ static inline u64 npamp_table_scramble(u64 value)
 }
 
 void npamp_table_seed(void);
-void npamp_table_init(struct npamp_table *table, bool prehashed);
+void npamp_table_init(struct npamp_table *table, enum npamp_keys keys);
 void npamp_table_destroy(struct npamp_table *table);
 void npamp_table_grow(struct npamp_table *table);
 void npamp_table_shrink(struct npamp_table *table);
 struct npamp_link *npamp_table_next(const struct npamp_table *table, u64 key);
 
-static inline struct npamp_link **npamp_table_bucket(const struct npamp_table *table, u64 key)
+static __always_inline struct npamp_link **npamp_table_bucket(const struct npamp_table *table,
+							      u64 key)
 {
-	u32 hash;
-
-	if (table->size == 1)
-		return table->buckets;
-	hash = (table->prehashed ? key : npamp_table_scramble(key)) >> 32;
-	return &table->buckets[(u64)hash * table->size >> 32];
+	if (table->keys == NPAMP_KEYS_CHOSEN)
+		key = npamp_table_scramble(key);
+	return &table->buckets[(key >> table->shift) & table->mask];
 }
 
 /* The first entry that has @key.  Any others are further along its chain. */
@@ -67,7 +73,7 @@ static inline struct npamp_link *npamp_table_find(const struct npamp_table *tabl
 	return link;
 }
 
-static inline void npamp_table_chain(struct npamp_table *table, struct npamp_link *link)
+static __always_inline void npamp_table_chain(struct npamp_table *table, struct npamp_link *link)
 {
 	struct npamp_link **bucket = npamp_table_bucket(table, link->key);
 
@@ -75,9 +81,9 @@ static inline void npamp_table_chain(struct npamp_table *table, struct npamp_lin
 	*bucket = link;
 }
 
-static inline void npamp_table_add(struct npamp_table *table, struct npamp_link *link)
+static __always_inline void npamp_table_add(struct npamp_table *table, struct npamp_link *link)
 {
-	if (unlikely(++table->count > table->size + 3))
+	if (unlikely(++table->count > table->mask + 4))
 		npamp_table_grow(table);
 	npamp_table_chain(table, link);
 }
@@ -85,20 +91,20 @@ static inline void npamp_table_add(struct npamp_table *table, struct npamp_link 
 /* An empty table gives back any more than this. */
 #define NPAMP_KEPT_BUCKETS	64
 
-static inline void npamp_table_del(struct npamp_table *table, struct npamp_link *link)
+static __always_inline void npamp_table_del(struct npamp_table *table, struct npamp_link *link)
 {
 	struct npamp_link **at = npamp_table_bucket(table, link->key);
 
 	while (*at != link)
 		at = &(*at)->next;
 	*at = link->next;
-	if (unlikely(!--table->count && table->size > NPAMP_KEPT_BUCKETS))
+	if (unlikely(!--table->count && table->mask >= NPAMP_KEPT_BUCKETS))
 		npamp_table_shrink(table);
 }
 
 /* The body may delete @link, and no other; it may add nothing. */
 #define npamp_table_for_each(table, link, after)				\
-	for (u32 __i = 0; __i < (table)->size; __i++)				\
+	for (u32 __i = 0; __i <= (table)->mask; __i++)				\
 		for (link = (table)->buckets[__i]; link && (after = link->next, true); link = after)
 
 #endif /* _NPAMP_TABLE_H */

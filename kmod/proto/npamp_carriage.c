@@ -38,15 +38,25 @@ static noinline_for_stack u32 longest_head(const struct npamp_msg *msg, bool str
 	return npamp_wire_head_len(&framed, npamp_generations);
 }
 
+static inline u32 frame_room(void)
+{
+	return READ_ONCE(npamp_limits.max_frame) - FRAME_OVERHEAD;
+}
+
+/* A payload of this length fits a frame, whatever its head. */
+u32 npamp_carriage_sure_fit(void)
+{
+	return frame_room() - NPAMP_WIRE_HEAD_MAX;
+}
+
 /* A local message must fit the wire too, so that a program works the same near and far. */
 static __always_inline int check_fits_wire(struct npamp_carriage carriage,
 					   const struct npamp_msg *msg)
 {
-	u32 room = READ_ONCE(npamp_limits.max_frame) - FRAME_OVERHEAD;
 	bool stream = npamp_carriage_is_stream(carriage);
 
-	if (msg->payload_len > room - NPAMP_WIRE_HEAD_MAX &&
-	    msg->payload_len + longest_head(msg, stream) > room)
+	if (msg->payload_len > npamp_carriage_sure_fit() &&
+	    msg->payload_len + longest_head(msg, stream) > frame_room())
 		return NPAMP_R_TOO_LARGE;
 	if (msg->error)
 		return msg->payload_len > U8_MAX ? NPAMP_R_RECORD_FIELD : 0;

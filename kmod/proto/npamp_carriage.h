@@ -33,6 +33,12 @@ static inline bool npamp_carriage_is_checked(struct npamp_carriage carriage)
 	return npamp_mapping_of(carriage.mapping)->flags & NPAMP_MAPPING_CHECKED;
 }
 
+static inline bool npamp_carriage_equal(struct npamp_carriage a, struct npamp_carriage b)
+{
+	return !memcmp(&a, &b, sizeof(a));
+}
+
+u32 npamp_carriage_sure_fit(void);
 u8 npamp_carriage_content(struct npamp_carriage carriage);
 int npamp_carriage_find_work(struct npamp_carriage carriage, struct npamp_work *work,
 			     struct npamp_msg *msg);

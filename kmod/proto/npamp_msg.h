@@ -32,7 +32,7 @@ struct npamp_msg {
 	/* These lie as in a record, so that they move in and out of one whole. */
 	__struct_group(npamp_fields, fields, __aligned(8), /* three words */
 		u32 payload_len;
-		u16 unused;
+		u16 text_len;	/* only in a queue: of method, scope and media type */
 		u16 flags;
 		u8 kind;
 		u8 content;
@@ -100,7 +100,7 @@ static inline bool npamp_span_equal(struct npamp_span a, struct npamp_span b)
 }
 
 /* Ids and methods are mostly one or two words, which a call would cost more than. */
-static inline void npamp_copy_short(u8 *to, struct npamp_span from)
+static __always_inline void npamp_copy_short(u8 *to, struct npamp_span from)
 {
 	const size_t word = sizeof(u64);
 

@@ -6,7 +6,6 @@
 
 #include <linux/sizes.h>
 
-#include "proto/npamp_record.h"
 #include "socket/npamp_calls.h"
 #include "socket/npamp_reason.h"
 
@@ -15,7 +14,7 @@
 #define GATHER_ON_STACK	448
 #define GATHER_MAX	(SZ_32K - sizeof(struct npamp_buffer))
 
-static_assert(GATHER_ON_STACK >= NPAMP_RECORD_HEAD_MAX);
+static_assert(sizeof(struct npamp_record) + U8_MAX <= GATHER_ON_STACK);
 
 struct npamp_read {
 	struct npamp_end *end;
@@ -33,111 +32,127 @@ struct npamp_read {
 	bool more;		/* a further pass could give more */
 };
 
-static size_t size_when_read(const struct npamp_end *end, const struct npamp_msg *msg)
+static size_t size_when_read(const struct npamp_end *end, const struct npamp_record *rec)
 {
 	if (!npamp_end_is_plain(end))
-		return NPAMP_ALIGN(npamp_record_len(msg));
-	return msg->kind == NPAMP_ERROR ? 0 : msg->payload_len;
+		return NPAMP_ALIGN(rec->len);
+	if (rec->kind == NPAMP_ERROR)
+		return 0;
+	return rec->len - sizeof(*rec) - rec->id_len - npamp_record_text_len(rec);
 }
 
 /* For SIOCINQ */
 int npamp_recv_pending(struct npamp_end *end)
 {
+	struct npamp_parts parts;
+	struct npamp_record rec;
 	struct npamp_node *node;
-	struct npamp_msg msg;
 	size_t total = 0;
 
 	npamp_assoc_lock(end->assoc);
 	for (node = end->queue.head; node && total < INT_MAX; node = node->next)
-		if (npamp_queue_view(end, node, &msg))
-			total += size_when_read(end, &msg);
+		if (npamp_queue_describe(end, node, &rec, &parts))
+			total += size_when_read(end, &rec);
 	npamp_assoc_commit(end->assoc);
 	return min_t(size_t, total, INT_MAX);
 }
 
 /* From here on a retry is not safe, even if the copy fails. */
-static inline void pin(struct npamp_read *rd, struct npamp_node *node)
+static inline void hand_over(struct npamp_party *party)
 {
-	if (node->party)
-		node->party->reader = NPAMP_READER_READING;
-	rd->nodes++;
+	if (party)
+		party->reader = NPAMP_READER_READING;
 }
 
-/* Returns false if the record's body is left as the tail. */
-static __always_inline bool gather_record(struct npamp_read *rd, const struct npamp_msg *msg,
-					  size_t size)
+/* The header at @at is the last that is gathered.  Its body is copied from where it lies. */
+static noinline void gather_last(struct npamp_read *rd, u8 *at, struct npamp_span id,
+				 struct npamp_span body)
 {
-	u8 *start = rd->gather + rd->used, *out;
-	u32 body_len = npamp_record_body_len(msg);
-	bool whole = size <= GATHER_RECORD && size <= rd->gather_size - rd->used;
+	const struct npamp_record *rec = (struct npamp_record *)at;
 
-	if (whole)
-		*(u64 *)(start + size - sizeof(u64)) = 0;	/* the padding */
-	out = npamp_record_write_head(start, msg);
-	if (!whole) {
-		rd->used = out - rd->gather;
-		rd->tail = (struct npamp_span){ msg->method, body_len };
-		rd->pad = size - npamp_record_len(msg);
-		return false;
-	}
-	if (body_len)
-		memcpy(out, msg->method, body_len);
-	rd->used += size;
-	return true;
+	npamp_copy_short(at + sizeof(*rec), id);
+	rd->used = at + sizeof(*rec) + id.len - rd->gather;
+	rd->tail = body;
+	rd->pad = NPAMP_ALIGN(rec->len) - rec->len;
+}
+
+/* Complete the record of @size whose header is at @at. */
+static __always_inline void gather_whole(u8 *at, size_t size, const struct npamp_parts *parts)
+{
+	/* This is the padding, or if nothing follows the header, its last field, which is 0. */
+	*(u64 *)(at + size - sizeof(u64)) = 0;
+	at += sizeof(struct npamp_record);
+	npamp_copy_short(at, parts->id);
+	memcpy(at + parts->id.len, parts->body.data, parts->body.len);
 }
 
 static __always_inline void choose_records(struct npamp_read *rd, struct npamp_node *node)
 {
+	u8 *at = rd->gather, *full = at + rd->gather_size;
 	size_t room = iov_iter_count(rd->to);
+	struct npamp_end *end = rd->end;
+	unsigned int nodes = 0;
 
-	for (; node; node = node->next) {
-		struct npamp_msg msg __uninitialized;
+	for (; node && full - at >= sizeof(struct npamp_record); node = node->next, nodes++) {
+		struct npamp_record *rec = (struct npamp_record *)at;
+		struct npamp_parts parts __uninitialized;
+		bool alone;
 		size_t size;
 
-		if (!npamp_queue_view(rd->end, node, &msg)) {
-			npamp_count(rd->end->assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
-			rd->nodes++;
+		if (!npamp_queue_describe(end, node, rec, &parts)) {
+			npamp_count(end->assoc->nn, NPAMP_A_STATS_DISCARDS, 1);
 			continue;
 		}
 		/*
 		 * Reading a resume lets the producer's sends through again, so
 		 * it must have nothing left to act on from before.
 		 */
-		size = NPAMP_ALIGN(npamp_record_len(&msg));
-		if (size > room || (msg.kind == NPAMP_RESUME && (rd->total || rd->used)))
-			return;
-		if (rd->used && min_t(size_t, size, GATHER_RECORD) > rd->gather_size - rd->used)
-			break;
-
-		pin(rd, node);
-		room -= size;
-		if (!gather_record(rd, &msg, size) || msg.kind == NPAMP_RESUME) {
-			node = msg.kind == NPAMP_RESUME ? NULL : node->next;
+		alone = rec->kind == NPAMP_RESUME;
+		size = NPAMP_ALIGN(rec->len);
+		if (size > room || (alone && (rd->total || at != rd->gather))) {
+			node = NULL;
 			break;
 		}
+		if (unlikely(alone || size > GATHER_RECORD || size > full - at)) {
+			if (at != rd->gather && min_t(size_t, size, GATHER_RECORD) > full - at)
+				break;
+			hand_over(node->party);
+			gather_last(rd, at, parts.id, parts.body);
+			rd->nodes = nodes + 1;
+			rd->more = !alone && node->next;
+			return;
+		}
+		hand_over(node->party);
+		gather_whole(at, size, &parts);
+		room -= size;
+		at += size;
 	}
+	rd->used = at - rd->gather;
+	rd->nodes = nodes;
 	rd->more = node;
 }
 
 /* Pin the first message alone: for a plain socket, or for MSG_PEEK. */
 static int choose_one(struct npamp_read *rd, struct npamp_msg *msg)
 {
+	struct npamp_record *rec = (struct npamp_record *)rd->gather;
 	struct npamp_end *end = rd->end;
 	struct npamp_node *node = end->queue.head;
+	struct npamp_parts parts;
 	size_t size;
 
-	npamp_queue_view(end, node, msg);
-	size = size_when_read(end, msg);
+	npamp_queue_describe(end, node, rec, &parts);
+	npamp_record_view(rec, &parts, msg);
+	size = size_when_read(end, rec);
 	if (size > iov_iter_count(rd->to) && (~rd->flags & (MSG_PEEK | MSG_TRUNC)))
 		return npamp_refuse(end->sk, NPAMP_R_BUFFER_SMALL);
 
 	/* Asking only for its size tells nothing of a request. */
 	if (iov_iter_count(rd->to) || !(rd->flags & MSG_PEEK))
-		pin(rd, node);
-	else
-		rd->nodes++;
+		hand_over(node->party);
+	rd->nodes = 1;
 	if (!npamp_end_is_plain(end)) {
-		gather_record(rd, msg, size);
+		gather_last(rd, rd->gather, parts.id, parts.body);
 		return size;
 	}
 	rd->tail = (struct npamp_span){ msg->payload, size };
@@ -176,7 +191,7 @@ static bool copy_pinned(struct npamp_read *rd)
 	return copied;
 }
 
-static noinline int read_one(struct npamp_read *rd)
+static noinline __flatten int read_one(struct npamp_read *rd)
 {
 	struct npamp_msg msg;
 	int ret = choose_one(rd, &msg);
@@ -193,11 +208,8 @@ static noinline int read_one(struct npamp_read *rd)
 static noinline __flatten int read_records(struct npamp_read *rd)
 {
 	do {
-		rd->used = 0;
 		rd->tail.len = 0;
 		rd->pad = 0;
-		rd->nodes = 0;
-		rd->more = false;
 		choose_records(rd, rd->end->queue.head);
 		if (!rd->nodes)
 			return rd->total ?: npamp_refuse(rd->end->sk, NPAMP_R_BUFFER_SMALL);

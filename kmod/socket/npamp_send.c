@@ -5,6 +5,7 @@
 #include "npamp_allowance.h"
 #include "npamp_bridge.h"
 #include "npamp_judge.h"
+#include "npamp_run.h"
 #include "proto/npamp_limits.h"
 #include "proto/npamp_record.h"
 #include "socket/npamp_calls.h"
@@ -171,7 +172,7 @@ static size_t start_limit(const struct window *win)
  */
 static noinline __flatten int pass_records(struct npamp_end *end, const struct window *win)
 {
-	size_t len = win->len, limit = start_limit(win), at = 0;
+	size_t len = win->len, limit = start_limit(win), at = 0, run_end = 0;
 	struct npamp_inbound in __uninitialized;
 	int reason = 0, ret;
 
@@ -183,11 +184,16 @@ static noinline __flatten int pass_records(struct npamp_end *end, const struct w
 
 		if (!npamp_record_is_framed(rec, len - at))
 			break;
+		/* Passing a record overwrites its header, so its run is measured first. */
+		if (at >= run_end && at + size < limit)
+			run_end = at + npamp_record_run_len(rec, len - at);
 		in.slot = rec;
 		reason = npamp_record_read(rec, &in.msg) ?: npamp_bridge_send(end, &in);
 		if (reason)
 			break;
 		at += size;
+		if (at < run_end)
+			at += npamp_run_pass(end, &in, in.buf->data + at, run_end - at);
 	}
 	if (unlikely(reason > 0) && (at || win->follows))
 		record_once(end, &in.msg, reason, true);

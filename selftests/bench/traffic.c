@@ -151,6 +151,8 @@ static void npamp_put(struct side *side, int count)
 			record->handle = side->handles[i];
 		stamp(side, (char *)(record + 1) + record->method_len);
 	}
+	for (int i = 1; side->work->mixed && i < count; i += 2)
+		((struct npamp_record *)(side->out + i * size))->content = NPAMP_CONTENT_CBOR;
 	give(side, count * size);
 }
 

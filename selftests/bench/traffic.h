@@ -16,6 +16,7 @@ enum calls { BLOCKING, EPOLL, IO_URING };
  * @batch: the most messages in one call, or exchanges in flight
  * @count: messages or exchanges in a round
  * @one_way: events of a stream, and not exchanges
+ * @mixed: neighbouring records differ in their content type, so that no batch has a run
  * @plain: an NLIP session in plain mode, and not LMOS in record mode
  * @calls: how both ends call and wait
  * @associations: so many take turns, under EPOLL; 0 means one
@@ -27,7 +28,7 @@ struct work {
 	size_t size;
 	int batch;
 	long count;
-	bool one_way, plain;
+	bool one_way, mixed, plain;
 	enum calls calls;
 	int associations, open, generation, percentile;
 };

@@ -1,21 +1,35 @@
 // SPDX-License-Identifier: MIT
-/* What an application sends: a class, then a record.  What passes fits the wire. */
+/* What an application sends: a class, then records.  What passes fits the wire. */
 #include "bridge.h"
 #include "proto/npamp_record.h"
 
-/* The record that a local receiver gets is the same message. */
-static void check_delivery(const struct npamp_msg *sent)
+static void check_same_message(const struct npamp_msg *a, const struct npamp_msg *b)
 {
-	u32 len = npamp_record_len(sent);
-	struct npamp_record *rec = malloc(len);
-	struct npamp_msg got;
+	check(a->kind == b->kind && a->label == b->label && a->flags == b->flags &&
+	      a->content == b->content && a->protocol == b->protocol && a->error == b->error &&
+	      a->cookie == b->cookie && a->handle == b->handle && a->event_id == b->event_id &&
+	      a->timeout_ns == b->timeout_ns);
+	check_same_octets(a, b);
+}
 
-	memcpy(npamp_record_write_head((u8 *)rec, sent), sent->method,
-	       npamp_record_body_len(sent));
-	check(npamp_record_is_framed(rec, len) && !npamp_record_read(rec, &got));
-	check(got.kind == sent->kind && got.label == sent->label && got.flags == sent->flags);
-	check_same_octets(&got, sent);
-	free(rec);
+/* Each record of a run is valid if the first is, and reads as it would alone. */
+static void check_run(const struct npamp_record *first, size_t size)
+{
+	size_t end = npamp_record_run_len(first, size), at = NPAMP_ALIGN(first->len);
+	struct npamp_msg in_run, alone;
+	u32 payload_at;
+
+	if (npamp_record_read(first, &in_run))
+		return;
+	payload_at = in_run.payload - (const u8 *)first;
+	while (at < end) {
+		const struct npamp_record *rec = (const void *)((const u8 *)first + at);
+
+		check(npamp_record_is_framed(rec, size - at) && !npamp_record_read(rec, &alone));
+		npamp_record_read_own(rec, payload_at, &in_run);
+		check_same_message(&in_run, &alone);
+		at += NPAMP_ALIGN(rec->len);
+	}
 }
 
 static void send_record(unsigned int choice, const struct npamp_record *rec)
@@ -26,7 +40,6 @@ static void send_record(unsigned int choice, const struct npamp_record *rec)
 
 	if (npamp_record_read(rec, &msg))
 		return;
-	check_delivery(&msg);
 	if (!passes_checks(choice, &msg, &carriage))
 		return;
 
@@ -54,6 +67,7 @@ void fuzz(const unsigned char *data, size_t size)
 	/* Few mutations would keep the length right. */
 	rec->len = rec->len ?: size;
 	if (npamp_record_is_framed(rec, size)) {
+		check_run(rec, size);
 		rec = realloc(rec, rec->len);
 		send_record(choice, rec);
 	}
