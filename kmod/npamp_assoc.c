@@ -80,7 +80,6 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 	refcount_set(&assoc->refs, ARRAY_SIZE(assoc->end));
 	assoc->nn = nn;
 	npamp_pool_init(&assoc->scratch, nn);
-	assoc->next_id = get_random_u64();
 	npamp_table_init(&assoc->calls, NPAMP_KEYS_CHOSEN);
 	timerqueue_init_head(&assoc->deadlines);
 	timerqueue_init_head(&assoc->remembered);
@@ -93,6 +92,11 @@ struct npamp_assoc *npamp_assoc_alloc(struct npamp_net *nn)
 		end->assoc = assoc;
 		end->peer = &assoc->end[!side];
 		end->nn = nn;
+		/*
+		 * The first bit is the end's, so the other end's kernel never makes the same id.
+		 * The second is 0, so that counting never carries into the first.
+		 */
+		end->next_id = (u64)side << 63 | get_random_u64() >> 2;
 		end->queue.tail = &end->queue.head;
 		npamp_pool_init(&end->pool, nn);
 		npamp_table_init(&end->ids, NPAMP_KEYS_HASHED);

@@ -82,6 +82,7 @@ struct npamp_end {
 	struct npamp_table ids;			/* its requests */
 	struct npamp_table cookies;		/* the same, by its own names */
 	struct npamp_table handles;		/* the other end's requests */
+	u64 next_id;
 	u64 last_handle;
 	u64 short_refusal;			/* see record_once() */
 	u32 open;				/* how many of them max_exchanges counts */
@@ -131,7 +132,6 @@ struct npamp_assoc {
 	struct npamp_end end[2];		/* the one that connected is first */
 	struct npamp_transport *transport;	/* if one end is remote; never changes */
 	const struct npamp_generation *generation;	/* likewise */
-	u64 next_id;
 	u64 now;				/* see npamp_assoc_now() */
 	struct npamp_table calls;		/* the audited exchanges' records */
 	struct npamp_pool scratch;		/* buffers that only one task at a time uses */
@@ -225,6 +225,8 @@ static inline struct npamp_catalog *npamp_end_catalog(const struct npamp_end *en
 
 	if (catalog || !listener || !npamp_end_side(end))
 		return catalog;
+	if (likely(slot < end->opt->inherited))
+		return rcu_dereference(listener->catalogs[slot]);
 	return npamp_offer_catalog(listener, end->opt->carried[slot].name);
 }
 

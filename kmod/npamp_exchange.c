@@ -188,17 +188,15 @@ static bool is_full(const struct npamp_end *requester)
 	return requester->open >= READ_ONCE(npamp_limits.max_exchanges);
 }
 
-/* The first bit is the end's, so the other end's kernel never makes the same id. */
 static __always_inline u64 make_id(struct npamp_end *from, u8 *id)
 {
 	struct npamp_span span = { id, NPAMP_MADE_ID_LEN };
-	u64 side = npamp_end_side(from), hash;
-	struct npamp_assoc *assoc = from->assoc;
+	u64 hash;
 
 	do {
-		put_unaligned_be64(side << 63 | (assoc->next_id++ & S64_MAX), id);
+		put_unaligned_be64(from->next_id++, id);
 		hash = hash_id(from, span);
-	} while (unlikely(assoc->has_chosen_ids) &&
+	} while (unlikely(from->assoc->has_chosen_ids) &&
 		 (find_hashed(from, span, hash) || npamp_exchange_find(from->peer, span)));
 	return hash;
 }

@@ -22,6 +22,7 @@ struct npamp_options {
 	struct npamp_carried carried[NPAMP_MAX_PROTOCOLS];
 	struct npamp_offer *offer;	/* NULL until it has a catalog or is bound */
 	u8 carried_count;
+	u8 inherited;		/* how many of them are in the same slots as its listener's */
 	u8 record_mode;		/* also read unlocked */
 	u8 max_effect;
 	u8 plain_label;

@@ -41,19 +41,19 @@ static __always_inline size_t pass_each(struct npamp_end *from, struct npamp_inb
 {
 	bool stream = npamp_carriage_is_stream(in->carriage);
 	u32 payload_at = payload_offset(in);
-	size_t at = 0;
+	u8 *at = records, *end = records + len;
 
-	while (at < len) {
-		struct npamp_record *rec = (struct npamp_record *)(records + at);
-		size_t size = NPAMP_ALIGN(rec->len);
+	while (at < end) {
+		struct npamp_record *rec = (struct npamp_record *)at;
+		u8 *next = at + NPAMP_ALIGN(rec->len);
 
 		npamp_record_read_own(rec, payload_at, &in->msg);
 		in->slot = rec;
 		if (npamp_wire_is_ambiguous(&in->msg, stream) || !pass(from, in))
 			break;
-		at += size;
+		at = next;
 	}
-	return at;
+	return at - records;
 }
 
 /* An event that follows one of its own stream changes nothing but the stream's highest id. */

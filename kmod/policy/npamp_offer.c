@@ -39,3 +39,15 @@ void npamp_offer_put(struct npamp_offer *offer)
 	free_percpu(offer->counts);
 	kfree(offer);
 }
+
+/* Under RCU: the catalog for the agreement called @protocol, or NULL. */
+struct npamp_catalog *npamp_offer_catalog(const struct npamp_offer *offer, const char *protocol)
+{
+	for (unsigned int slot = 0; slot < NPAMP_MAX_PROTOCOLS; slot++) {
+		struct npamp_catalog *catalog = rcu_dereference(offer->catalogs[slot]);
+
+		if (catalog && !strcmp(catalog->protocol, protocol))
+			return catalog;
+	}
+	return NULL;
+}

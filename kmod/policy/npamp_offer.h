@@ -45,22 +45,7 @@ static inline void npamp_offer_count(struct npamp_offer *offer, enum npamp_outco
 	this_cpu_add(offer->counts->duration_ns, ns);
 }
 
-/*
- * Under RCU: the catalog for the agreement called @protocol, or NULL.  A listener
- * and its connection may have added their agreements in different orders.
- */
-static inline struct npamp_catalog *npamp_offer_catalog(const struct npamp_offer *offer,
-							const char *protocol)
-{
-	for (unsigned int slot = 0; slot < NPAMP_MAX_PROTOCOLS; slot++) {
-		struct npamp_catalog *catalog = rcu_dereference(offer->catalogs[slot]);
-
-		if (catalog && !strcmp(catalog->protocol, protocol))
-			return catalog;
-	}
-	return NULL;
-}
-
+struct npamp_catalog *npamp_offer_catalog(const struct npamp_offer *offer, const char *protocol);
 struct npamp_offer *npamp_offer_alloc(const struct npamp_caller *listener);
 void npamp_offer_put(struct npamp_offer *offer);
 

@@ -104,7 +104,9 @@ static __always_inline void npamp_copy_short(u8 *to, struct npamp_span from)
 {
 	const size_t word = sizeof(u64);
 
-	if (from.len >= word && from.len <= 2 * word) {
+	if (from.len == word) {
+		memcpy(to, from.data, word);
+	} else if (from.len > word && from.len <= 2 * word) {
 		memcpy(to, from.data, word);
 		memcpy(to + from.len - word, from.data + from.len - word, word);
 	} else if (from.len) {

@@ -210,6 +210,7 @@ void npamp_sock_init_as_child(struct npamp_sock *listener, struct npamp_sock *ch
 	mutex_lock(&listener->lock);
 	child->opt = listener->opt;
 	child->opt.offer = NULL;
+	child->opt.inherited = listener->opt.carried_count;
 	assoc->offer = listener->opt.offer;
 	refcount_inc(&assoc->offer->refs);
 	child->addr = listener->addr;

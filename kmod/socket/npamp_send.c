@@ -17,6 +17,13 @@
  */
 #define WINDOW		(SZ_32K - sizeof(struct npamp_buffer))
 #define SMALL_RECORD	SZ_4K
+/* Looking for a run costs something, so among unlike records it is done only this often. */
+#define LOOK_INTERVAL	SZ_1K
+
+static inline size_t window_size(const struct npamp_end *end)
+{
+	return min_t(size_t, WINDOW, READ_ONCE(end->sk->sk_sndbuf) & ~7);
+}
 
 static int wait_for_room(struct npamp_end *end, long *timeo)
 {
@@ -172,7 +179,7 @@ static size_t start_limit(const struct window *win)
  */
 static noinline __flatten int pass_records(struct npamp_end *end, const struct window *win)
 {
-	size_t len = win->len, limit = start_limit(win), at = 0, run_end = 0;
+	size_t len = win->len, limit = start_limit(win), at = 0, run_end = 0, look_at = 0;
 	struct npamp_inbound in __uninitialized;
 	int reason = 0, ret;
 
@@ -185,8 +192,10 @@ static noinline __flatten int pass_records(struct npamp_end *end, const struct w
 		if (!npamp_record_is_framed(rec, len - at))
 			break;
 		/* Passing a record overwrites its header, so its run is measured first. */
-		if (at >= run_end && at + size < limit)
+		if (at >= look_at && at + size < limit) {
 			run_end = at + npamp_record_run_len(rec, len - at);
+			look_at = max(run_end, at + LOOK_INTERVAL);
+		}
 		in.slot = rec;
 		reason = npamp_record_read(rec, &in.msg) ?: npamp_bridge_send(end, &in);
 		if (reason)
@@ -229,7 +238,7 @@ static noinline int choose_window(struct npamp_end *end, struct iov_iter *from, 
 	win->cancel_only = first.kind == NPAMP_CANCEL;
 	len = NPAMP_ALIGN(first.len);
 	if (!win->cancel_only && len <= SMALL_RECORD)
-		len = max(len, min_t(size_t, WINDOW, READ_ONCE(end->sk->sk_sndbuf) & ~7));
+		len = max(len, window_size(end));
 	win->len = min(len, win->len);
 	return win->cancel_only ? 0 : wait_for_room(end, timeo);
 }
@@ -239,8 +248,9 @@ static int send_window(struct npamp_end *end, struct iov_iter *from, bool follow
 {
 	struct window win = { .len = iov_iter_count(from), .follows = follows };
 
-	/* With room for it, a small send needs no look ahead. */
-	if (win.len > SMALL_RECORD || !npamp_end_await_room(end, false)) {
+	/* With room for it, a send that fits one window needs no look ahead. */
+	if ((win.len > SMALL_RECORD && win.len > window_size(end)) ||
+	    !npamp_end_await_room(end, false)) {
 		int err = choose_window(end, from, &win, timeo);
 
 		if (err)
