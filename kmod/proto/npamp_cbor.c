@@ -3,49 +3,13 @@
 #include "proto/npamp_cbor.h"
 #include "proto/npamp_text.h"
 
-static void advance(struct npamp_span *input, u32 len)
+u64 npamp_cbor_number(const u8 *data, u32 size)
 {
-	input->data += len;
-	input->len -= len;
-}
+	u64 number = 0;
 
-/* An item's type, and its number, length or count in the shortest form. */
-bool npamp_cbor_head(struct npamp_span *input, enum npamp_cbor_major major, u64 *argument)
-{
-	u32 info, size;
-
-	if (!input->len || *input->data >> 5 != major)
-		return false;
-	info = *input->data & 0x1f;
-	advance(input, 1);
-	*argument = info;
-	if (info < 24)
-		return true;
-
-	size = 1 << (info - 24);
-	if (info > 27 || size > input->len)
-		return false;
-	*argument = 0;
-	for (u32 i = 0; i < size; i++)
-		*argument = *argument << 8 | input->data[i];
-	advance(input, size);
-
-	if (major == NPAMP_CBOR_SIMPLE)	/* the wider ones are floats */
-		return size > 1 || *argument >= 32;
-	return *argument >= (size == 1 ? 24 : 1ULL << (size * 4));
-}
-
-/* A string whose contents are left unchecked. */
-bool npamp_cbor_octets(struct npamp_span *input, enum npamp_cbor_major major,
-		       struct npamp_span *string)
-{
-	u64 len;
-
-	if (!npamp_cbor_head(input, major, &len) || len > input->len)
-		return false;
-	*string = (struct npamp_span){ input->data, len };
-	advance(input, len);
-	return true;
+	while (size--)
+		number = number << 8 | *data++;
+	return number;
 }
 
 bool npamp_cbor_string(struct npamp_span *input, enum npamp_cbor_major major,
@@ -55,19 +19,11 @@ bool npamp_cbor_string(struct npamp_span *input, enum npamp_cbor_major major,
 	       (major == NPAMP_CBOR_BYTES || npamp_text_is_utf8(*string));
 }
 
-/* An unsigned map key, which must be above the previous one in @key. */
-bool npamp_cbor_key(struct npamp_span *input, u64 *key)
-{
-	u64 previous = *key;
-
-	return npamp_cbor_head(input, NPAMP_CBOR_UINT, key) && *key > previous;
-}
-
 bool npamp_cbor_bool(struct npamp_span *input)
 {
 	if (!input->len || (*input->data != NPAMP_CBOR_FALSE && *input->data != NPAMP_CBOR_TRUE))
 		return false;
-	advance(input, 1);
+	npamp_cbor_advance(input, 1);
 	return true;
 }
 

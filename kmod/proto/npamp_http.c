@@ -43,8 +43,8 @@ struct field {
 	struct npamp_span value;
 };
 
+/* The input is kept apart from this, so that it can stay in registers. */
 struct reader {
-	struct npamp_span input;
 	/* The entries of the two lists, once they have been checked. */
 	struct npamp_span headers;
 	struct npamp_span trailers;
@@ -53,7 +53,7 @@ struct reader {
 	bool over_limit;
 };
 
-static bool is_origin_form(struct npamp_span target)
+static inline bool is_origin_form(struct npamp_span target)
 {
 	return target.len && target.data[0] == '/' && npamp_text_is_visible(target);
 }
@@ -63,16 +63,30 @@ static bool field_is(const struct field *field, struct npamp_span name, struct n
 	return npamp_span_equal(field->value, value) && npamp_text_same_letters(field->name, name);
 }
 
-static bool read_text(struct reader *r, struct npamp_span *text)
+/* Returns false, since the object is refused. */
+static bool pass_limit(struct reader *r)
 {
-	if (!npamp_cbor_octets(&r->input, NPAMP_CBOR_TEXT, text))
+	r->over_limit = true;
+	return false;
+}
+
+/* The caller checks what is in it. */
+static __always_inline bool take_text(struct reader *r, struct npamp_span *input,
+				      struct npamp_span *text)
+{
+	if (!npamp_cbor_octets(input, NPAMP_CBOR_TEXT, text))
 		return false;
-	r->over_limit = text->len > MAX_LIST_LEN;
-	return !r->over_limit && npamp_text_is_utf8(*text);
+	return text->len <= MAX_LIST_LEN || pass_limit(r);
+}
+
+static __always_inline bool read_text(struct reader *r, struct npamp_span *input,
+				      struct npamp_span *text)
+{
+	return take_text(r, input, text) && npamp_text_is_utf8(*text);
 }
 
 /* It reads no octet of the name, since a list is walked once for each selected field. */
-static bool take_field(struct npamp_span *list, struct field *field)
+static __always_inline bool take_field(struct npamp_span *list, struct field *field)
 {
 	u64 count;
 
@@ -92,37 +106,39 @@ static bool list_has(struct npamp_span list, struct npamp_span name, struct npam
 }
 
 /* Section 4.4.  A sender must use lower case, and a receiver accept either. */
-static bool read_list(struct reader *r, struct npamp_span *list)
+static __always_inline bool read_list(struct reader *r, struct npamp_span *input,
+				      struct npamp_span *list)
 {
+	struct npamp_span start;
 	struct field field;
 	u64 count;
 
-	if (!npamp_cbor_head(&r->input, NPAMP_CBOR_ARRAY, &count))
+	if (!npamp_cbor_head(input, NPAMP_CBOR_ARRAY, &count))
 		return false;
-	r->over_limit = count > READ_ONCE(npamp_limits.max_http_fields);
-	*list = r->input;
-	while (count-- && !r->over_limit) {
-		if (!take_field(&r->input, &field))
+	if (count > READ_ONCE(npamp_limits.max_http_fields))
+		return pass_limit(r);
+	for (start = *input; count; count--) {
+		if (!take_field(input, &field))
 			return false;
-		r->over_limit = list->len - r->input.len > MAX_LIST_LEN;
-		if (!r->over_limit && !npamp_text_is_token(field.name, r->msg->from_wire))
+		if (start.len - input->len > MAX_LIST_LEN)
+			return pass_limit(r);
+		if (!npamp_text_is_token(field.name, r->msg->from_wire))
 			return false;
 	}
-	list->len -= r->input.len;
-	return !r->over_limit;
+	*list = (struct npamp_span){ start.data, start.len - input->len };
+	return true;
 }
 
 /* Section 5.2: the passthrough can never contradict the message. */
-static bool read_selection(struct reader *r, struct npamp_span from)
+static bool read_selection(struct reader *r, struct npamp_span *input, struct npamp_span from)
 {
 	struct npamp_span selection;
 	struct field field;
 
-	if (!read_list(r, &selection))
+	if (!read_list(r, input, &selection))
 		return false;
-	r->over_limit = selection.len > MAX_SELECTION_LEN;
-	if (r->over_limit)
-		return false;
+	if (selection.len > MAX_SELECTION_LEN)
+		return pass_limit(r);
 	while (take_field(&selection, &field))
 		if (!list_has(from, field.name, field.value))
 			return false;
@@ -130,7 +146,7 @@ static bool read_selection(struct reader *r, struct npamp_span from)
 }
 
 /* Section 5.3.  The end of a stream has neither the status nor the headers. */
-static bool read_redirect(struct reader *r)
+static bool read_redirect(struct reader *r, struct npamp_span *input)
 {
 	static const struct npamp_span name = NPAMP_SPAN("location");
 	bool end = r->msg->kind == NPAMP_END;
@@ -138,15 +154,15 @@ static bool read_redirect(struct reader *r)
 	u64 count, key = 0;
 
 	if ((!end && (r->http->status < 300 || r->http->status > 399)) ||
-	    !npamp_cbor_head(&r->input, NPAMP_CBOR_MAP, &count))
+	    !npamp_cbor_head(input, NPAMP_CBOR_MAP, &count))
 		return false;
 	while (count--) {
-		if (!npamp_cbor_key(&r->input, &key) || key > REDIRECT_PRESERVE_METHOD)
+		if (!npamp_cbor_key(input, &key) || key > REDIRECT_PRESERVE_METHOD)
 			return false;
 		if (key == REDIRECT_PRESERVE_METHOD) {
-			if (!npamp_cbor_bool(&r->input))
+			if (!npamp_cbor_bool(input))
 				return false;
-		} else if (!read_text(r, &location) ||
+		} else if (!read_text(r, input, &location) ||
 			   (!end && !list_has(r->headers, name, location))) {
 			return false;
 		}
@@ -154,68 +170,77 @@ static bool read_redirect(struct reader *r)
 	return true;
 }
 
-static bool read_passthrough_value(struct reader *r, u64 key)
+static bool read_passthrough_value(struct reader *r, struct npamp_span *input, u64 key)
 {
 	struct npamp_span text;
 
 	switch (key) {
 	case PASS_HEADERS:
-		return read_selection(r, r->headers);
 	case PASS_TRAILERS:
-		return read_selection(r, r->trailers);
+		return read_selection(r, input, key == PASS_HEADERS ? r->headers : r->trailers);
 	case PASS_REDIRECT:
-		return read_redirect(r);
+		return read_redirect(r, input);
 	case PASS_WELL_KNOWN:
-		return read_text(r, &text);
+		return read_text(r, input, &text);
 	}
 	return false;
 }
 
-static bool read_passthrough(struct reader *r)
+static bool read_passthrough(struct reader *r, struct npamp_span *input)
 {
 	u64 count, key = 0;
 
-	if (!npamp_cbor_head(&r->input, NPAMP_CBOR_MAP, &count))
+	if (!npamp_cbor_head(input, NPAMP_CBOR_MAP, &count))
 		return false;
 	while (count--)
-		if (!npamp_cbor_key(&r->input, &key) || !read_passthrough_value(r, key))
+		if (!npamp_cbor_key(input, &key) || !read_passthrough_value(r, input, key))
 			return false;
 	return true;
 }
 
-static bool read_value(struct reader *r, u64 key)
+/* What may follow the body, which few objects have. */
+static noinline bool read_late_value(struct reader *r, struct npamp_span *input, u64 key)
+{
+	if (key == KEY_TRAILERS)
+		return read_list(r, input, &r->trailers);
+	if (key == KEY_PASSTHROUGH)
+		return read_passthrough(r, input);
+	if (key < KEY_FIRST_EXTENSION)
+		return false;
+	/* Section 4.6.  Extensions come last, so together they get one list's room. */
+	return input->len > MAX_LIST_LEN ? pass_limit(r) :
+					   npamp_cbor_skip(input, MAX_EXTENSION_DEPTH);
+}
+
+/* A token and a target are ASCII, and so UTF-8. */
+static __always_inline bool read_value(struct reader *r, struct npamp_span *input, u64 key)
 {
 	struct npamp_http *http = r->http;
-	struct npamp_span text;
+	struct npamp_span text, rest;
 
 	switch (key) {
 	case KEY_METHOD:
-		return read_text(r, &http->method) &&
+		return take_text(r, input, &http->method) &&
 		       npamp_text_is_token(http->method, true);
 	case KEY_TARGET:
-		return read_text(r, &http->target) &&
-		       is_origin_form(http->target);
+		return take_text(r, input, &http->target) && is_origin_form(http->target);
 	case KEY_AUTHORITY:
 	case KEY_SCHEME:
 	case KEY_REASON:
-		return read_text(r, &text);
+		return read_text(r, input, &text);
 	case KEY_STATUS:
-		return npamp_cbor_head(&r->input, NPAMP_CBOR_UINT, &http->status) &&
+		return npamp_cbor_head(input, NPAMP_CBOR_UINT, &http->status) &&
 		       http->status >= 100 && http->status <= 599;
 	case KEY_HEADERS:
-		return read_list(r, &r->headers);
+		return read_list(r, input, &r->headers);
 	case KEY_BODY:
-		return npamp_cbor_octets(&r->input, NPAMP_CBOR_BYTES, &http->body);
-	case KEY_TRAILERS:
-		return read_list(r, &r->trailers);
-	case KEY_PASSTHROUGH:
-		return read_passthrough(r);
+		return npamp_cbor_octets(input, NPAMP_CBOR_BYTES, &http->body);
 	}
-
-	/* Section 4.6.  Extensions come last, so together they get one list's room. */
-	r->over_limit = key >= KEY_FIRST_EXTENSION && r->input.len > MAX_LIST_LEN;
-	return key >= KEY_FIRST_EXTENSION && !r->over_limit &&
-	       npamp_cbor_skip(&r->input, MAX_EXTENSION_DEPTH);
+	rest = *input;
+	if (!read_late_value(r, &rest, key))
+		return false;
+	*input = rest;
+	return true;
 }
 
 /*
@@ -230,13 +255,15 @@ static bool routing_key_agrees(const struct npamp_msg *msg, const struct npamp_h
 	if (msg->method_len <= at)
 		return !msg->method_len;
 	target = (struct npamp_span){ msg->method + at + 1, msg->method_len - at - 1 };
-	return npamp_span_begins(npamp_msg_method(msg), http->method) && msg->method[at] == ' ' &&
-	       npamp_span_begins(http->target, target) &&
-	       (target.len == http->target.len || msg->method_len == U8_MAX);
+	if (!npamp_span_equal((struct npamp_span){ msg->method, at }, http->method) ||
+	    msg->method[at] != ' ')
+		return false;
+	return msg->method_len == U8_MAX ? npamp_span_begins(http->target, target) :
+					   npamp_span_equal(http->target, target);
 }
 
 /* What the headers of a response with no body say of a body that is still to come. */
-static void read_body_signs(struct npamp_span headers, struct npamp_http *http)
+static noinline void read_body_signs(struct npamp_span headers, struct npamp_http *http)
 {
 	static const struct npamp_span length = NPAMP_SPAN("content-length");
 	static const struct npamp_span coding = NPAMP_SPAN("transfer-encoding");
@@ -262,25 +289,26 @@ static void read_body_signs(struct npamp_span headers, struct npamp_http *http)
 int npamp_http_read(const struct npamp_msg *msg, struct npamp_http *http)
 {
 	const struct shape *shape = &shapes[msg->kind == NPAMP_NOTIFY ? NPAMP_REQUEST : msg->kind];
-	struct reader r = { .input = { msg->payload, msg->payload_len }, .msg = msg, .http = http };
+	struct npamp_span input = { msg->payload, msg->payload_len };
+	struct reader r = { .msg = msg, .http = http };
 	u64 count, kind, key = 0;
 	u32 present = 0;
 
 	*http = (struct npamp_http){};
-	if (!npamp_cbor_head(&r.input, NPAMP_CBOR_MAP, &count) || !count-- ||
-	    !npamp_cbor_key(&r.input, &key) || key != KEY_KIND ||
-	    !npamp_cbor_head(&r.input, NPAMP_CBOR_UINT, &kind))
+	if (!npamp_cbor_head(&input, NPAMP_CBOR_MAP, &count) || !count-- ||
+	    !npamp_cbor_key(&input, &key) || key != KEY_KIND ||
+	    !npamp_cbor_head(&input, NPAMP_CBOR_UINT, &kind))
 		return NPAMP_R_HTTP_OBJECT;
 	if (kind != shape->kind)
 		return NPAMP_R_HTTP_MISMATCH;
 
 	while (count--) {
-		if (!npamp_cbor_key(&r.input, &key) || !read_value(&r, key))
+		if (!npamp_cbor_key(&input, &key) || !read_value(&r, &input, key))
 			return r.over_limit ? NPAMP_R_HTTP_FIELDS : NPAMP_R_HTTP_OBJECT;
 		if (key < KEY_FIRST_EXTENSION)
 			present |= BIT(key);
 	}
-	if (r.input.len || (present & ~shape->optional) != shape->required)
+	if (input.len || (present & ~shape->optional) != shape->required)
 		return NPAMP_R_HTTP_OBJECT;
 
 	if (http->status && !http->body.data)

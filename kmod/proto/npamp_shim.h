@@ -23,6 +23,7 @@ typedef __u64 u64;
 #define BIT(n)		(1UL << (n))
 #define READ_ONCE(x)	(x)
 #define __aligned(n)	__attribute((aligned(n)))
+#define likely(x)	__builtin_expect(!!(x), 1)
 #define noinline
 #define noinline_for_stack
 #ifndef ARRAY_SIZE

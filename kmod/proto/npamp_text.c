@@ -22,7 +22,7 @@ bool npamp_text_decodes(struct npamp_span text)
 }
 
 /* RFC 9110, section 5.6.2.  A pseudo-header's colon is not a token character. */
-bool npamp_text_is_token(struct npamp_span text, bool upper_case)
+bool npamp_text_has_token_octets(struct npamp_span text, bool upper_case)
 {
 	for (u32 i = 0; i < text.len; i++) {
 		u8 c = text.data[i];
@@ -33,15 +33,6 @@ bool npamp_text_is_token(struct npamp_span text, bool upper_case)
 			return false;
 	}
 	return text.len;
-}
-
-/* Is it ASCII, with no space and no control character? */
-bool npamp_text_is_visible(struct npamp_span text)
-{
-	for (u32 i = 0; i < text.len; i++)
-		if (text.data[i] <= ' ' || text.data[i] >= 0x7f)
-			return false;
-	return true;
 }
 
 /* RFC 9110, section 8.3.1.  Of the parameters, only the alphabet is checked. */
