@@ -43,7 +43,7 @@ $(FUZZ_PROGRAMS): $(B)/%: $(B)/obj/%.o $(FUZZ_LIB)
 
 $(B)/selftests/fuzz/peers_fuzz: private TEST_LIBS += -Wl,--wrap=fopen
 $(B)/selftests/fuzz/config_fuzz: private TEST_LIBS += \
-	-Wl,--wrap=exit,--wrap=getpwnam,--wrap=getaddrinfo -lsmartcols $(YYJSON_LIBS)
+	-Wl,--wrap=exit,--wrap=getpwnam,--wrap=getaddrinfo $(YYJSON_LIBS)
 $(B)/selftests/fuzz/config_fuzz: $(patsubst %,$(B)/obj/userspace/npampctl/%.o,\
 				 agreement expose json kernel main mistakes offline output quoting \
 				 rate reserve rule users) $(POLICY_OBJS)

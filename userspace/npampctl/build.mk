@@ -5,7 +5,7 @@ NPAMPCTL_OBJS := $(patsubst %.c,$(B)/obj/%.o,$(sort $(wildcard userspace/npampct
 POLICY_OBJS := $(patsubst %,$(B)/obj/kmod/policy/npamp_%.o,address agreement attr check config \
 	       index match reservation rule)
 NPAMPCTL_LIBS = $(LIBNPAMP_LIBS) $(NL_LIBS) $(YYJSON_LIBS) $(OPENSSL_LIBS) \
-		-levent_core -lseccomp -lsmartcols
+		-levent_core -lseccomp
 
 products: $(B)/bin/npampctl
 

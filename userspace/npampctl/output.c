@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
-#include <libsmartcols/libsmartcols.h>
 #include <time.h>
 
+#include "common/payload.h"
 #include "json.h"
 #include "npampctl.h"
 #include "output.h"
 #include "quoting.h"
 
 #define DIGITS_SIZE	24
+#define COLUMN_GAP	2
 
 bool json_output, wide_output;
 
@@ -16,8 +17,9 @@ static struct {
 	const char *const *columns;
 	size_t column;			/* of the next cell */
 	bool one_row;
-	struct libscols_table *text;	/* unused for JSON and for one row */
-	struct libscols_line *line;
+	struct buffer cells;		/* of a table in text: those shown, each with its NUL */
+	size_t *widths;			/* of the columns that are shown */
+	size_t shown, cell_count;
 	yyjson_mut_doc *json;
 	yyjson_mut_val *rows, *row;
 } table;
@@ -43,17 +45,29 @@ static const char *advance_column(void)
 	return column_name(column);
 }
 
+static bool is_shown(const char *column)
+{
+	return *column != '+' || wide_output;
+}
+
+/* Takes over @text, which is printable ASCII, and so as wide as it is long. */
+static void keep_cell(char *text)
+{
+	size_t len = strlen(text), *width = &table.widths[table.cell_count++ % table.shown];
+
+	buffer_add(&table.cells, (struct npamp_span){ text, len + 1 });
+	*width = len > *width ? len : *width;
+	free(text);
+}
+
 static void text_cell(const char *text, size_t len)
 {
-	size_t column = table.column;
+	bool shown = is_shown(table.columns[table.column]);
 	const char *name = advance_column();
 
-	if (!table.one_row) {
-		if (!column)
-			table.line = must(scols_table_new_line(table.text, NULL));
-		scols_line_refer_data(table.line, column,
-				      len ? text_escape(text, len) : must(strdup("-")));
-	} else if (text) {
+	if (!table.one_row && shown) {
+		keep_cell(len ? text_escape(text, len) : text_escape("-", 1));
+	} else if (table.one_row && text) {
 		printf(" %s=", name);
 		quote_word(stdout, text, len);
 	}
@@ -69,7 +83,8 @@ static void json_cell(yyjson_mut_val *value)
 
 static void table_reset(const char *const *columns)
 {
-	scols_unref_table(table.text);
+	free(table.cells.data);
+	free(table.widths);
 	memset(&table, 0, sizeof(table));
 	table.columns = columns;
 	if (json_output)
@@ -78,13 +93,11 @@ static void table_reset(const char *const *columns)
 
 static void add_heading(const char *column)
 {
-	bool hidden = *column == '+' && !wide_output;
 	char *heading = must(strdup(column_name(column)));
 
 	for (char *c = heading; *c; c++)
 		*c = *c == '_' ? '-' : toupper((unsigned char)*c);
-	must(scols_table_new_column(table.text, heading, 0, hidden ? SCOLS_FL_HIDDEN : 0));
-	free(heading);
+	keep_cell(heading);
 }
 
 void table_begin(const char *const *columns)
@@ -94,36 +107,38 @@ void table_begin(const char *const *columns)
 		table.rows = must(yyjson_mut_arr(table.json));
 		return;
 	}
-	table.text = must(scols_new_table());
-	scols_table_set_column_separator(table.text, "  ");
-	/* The cells are escaped already, and a narrow terminal must not cut them. */
-	scols_table_enable_noencoding(table.text, true);
-	scols_table_set_termforce(table.text, SCOLS_TERMFORCE_NEVER);
-	while (*columns)
-		add_heading(*columns++);
+	for (size_t i = 0; columns[i]; i++)
+		table.shown += is_shown(columns[i]);
+	table.widths = must(calloc(table.shown, sizeof(*table.widths)));
+	for (size_t i = 0; columns[i]; i++)
+		if (is_shown(columns[i]))
+			add_heading(columns[i]);
 }
 
-/* libsmartcols prints no headings over an empty table, so they become its one line. */
-static void demote_headings(void)
+/* A narrow terminal must not cut a cell, so each column is as wide as its widest. */
+static void print_cells(void)
 {
-	scols_table_enable_noheadings(table.text, true);
-	for (size_t i = 0; table.columns[i]; i++) {
-		struct libscols_column *column = scols_table_get_column(table.text, i);
+	const char *cell = table.cells.data;
 
-		cell_text(scols_cell_get_data(scols_column_get_header(column)));
+	for (size_t i = 0; i < table.cell_count; i++) {
+		size_t len = strlen(cell), column = i % table.shown;
+
+		fwrite_unlocked(cell, 1, len, stdout);
+		cell += len + 1;
+		if (column + 1 == table.shown)
+			putchar_unlocked('\n');
+		else
+			while (len++ < table.widths[column] + COLUMN_GAP)
+				putchar_unlocked(' ');
 	}
 }
 
 void table_end(void)
 {
-	if (json_output) {
+	if (json_output)
 		json_end(table.rows);
-		return;
-	}
-	if (!table.line)
-		demote_headings();
-	if (scols_print_table(table.text))
-		die("cannot lay out the table");
+	else
+		print_cells();
 }
 
 void row_begin(const char *event, const char *const *columns)
