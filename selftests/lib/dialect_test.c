@@ -175,6 +175,62 @@ TEST(composed_notification_follows_a_confirmation)
 	EXPECT_TRUE(holds(got->body, "'name':'on','value':1}"));
 }
 
+static bool is_random_uuid(struct npamp_span id)
+{
+	char *text = strndup(id.ptr, id.len);
+
+	return id.len == 36 && strspn(text, "0123456789abcdef-") == 36 && text[8] == '-' &&
+	       text[13] == '-' && text[14] == '4' && text[18] == '-' && strchr("89ab", text[19]) &&
+	       text[23] == '-';
+}
+
+/* The library makes an event from the one before it, when both are of one subscription. */
+TEST(each_composed_event_is_its_own)
+{
+	static const char *const methods[] = {
+		"subscribeEvent", "subscribeEvent", "subscribeAllEvents"
+	};
+	static const char *const names[] = { "hot", "cold", "", "" };
+	static const int order[] = { 0, 0, 0, 1, 1, 0, 2, 2, 3, 2, 2, 0 };
+	const char *ids[ARRAY_SIZE(order)];
+
+	for (int variant = 0; variant < 4; variant++) {
+		const struct npamp_lmos like = { .thing = OCTETS("t"), .web_thing = variant & 1 };
+		bool cbor = variant & 2;
+		__s64 mine[4], theirs[4];
+
+		pair("lmos");
+		/* For a Web Thing, a subscription to everything would end the earlier ones. */
+		for (int i = 2; i >= 0; i--)
+			theirs[i] = deliver(COMPOSE(.method = npamp_str(methods[i]),
+						    .target = npamp_str(names[i]), .lmos = &like,
+						    .content = cbor ? NPAMP_CONTENT_CBOR : 0),
+					    &mine[i]);
+		theirs[3] = theirs[2];
+		mine[3] = mine[2];
+
+		for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+			/* Each of these octets is a number in both encodings. */
+			char value = '0' + i % 8;
+			int to = order[i];
+
+			put(server, COMPOSE(.exchange = theirs[to], .body = { &value, 1 },
+					    .target = npamp_str(to == 3 ? "dim" : NULL)));
+			while (take(client) == NPAMP_EVENT &&
+			       npamp_span_is(got->method, "response"))
+				;
+			ASSERT_TRUE(got->kind == NPAMP_EVENT && got->exchange == mine[to]);
+			EXPECT_TRUE(is(to == 3 ? "dim" : names[to], got->lmos->name));
+			EXPECT_EQ(value, got->body.ptr[got->body.len - 1 - !cbor]);
+			EXPECT_TRUE(same(got->id, got->lmos->correlation_id));
+			ASSERT_TRUE(is_random_uuid(got->lmos->message_id));
+			ids[i] = strndup(got->lmos->message_id.ptr, got->lmos->message_id.len);
+			for (size_t earlier = 0; earlier < i; earlier++)
+				EXPECT_STRNE(ids[earlier], ids[i]);
+		}
+	}
+}
+
 TEST(composed_request_is_read_as_it_was_meant)
 {
 	const struct npamp_span name = OCTETS("a\"\n\\b");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* NLIP and HTTP carriage through the library. */
+#include <ctype.h>
 #include <kselftest_harness.h>
 
 #include "pair.h"
@@ -56,6 +57,82 @@ TEST(default_request_has_one_header)
 	ASSERT_EQ(1, got->http->header_count);
 	EXPECT_TRUE(is("content-type", got->http->headers[0].name));
 	EXPECT_TRUE(is("application/cbor", got->http->headers[0].value));
+}
+
+/* The library writes the usual objects once.  These sizes surround each length of a CBOR head. */
+TEST(default_objects_are_those_of_their_fields)
+{
+	static const size_t sizes[] = { 256, 1, 23, 24, 255, 3000, 3072, 60000, 2 };
+	const struct npamp_field type = FIELD("content-type", "application/json", false);
+	const struct npamp_http http = { .headers = &type, .header_count = 1 };
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(sizes); i++) {
+		struct npamp_span objects[2];
+		bool answers = i % 2;
+
+		pair("nlip");
+		for (int way = 0; way < 2; way++) {
+			put(answers ? server : client,
+			    MSG(.exchange = answers ? deliver(MSG(), NULL) : 0,
+				.body = pattern(sizes[i / 2]), .http = way ? &http : NULL));
+			ASSERT_TRUE(raw_take(answers ? client : server, &objects[way]));
+			objects[way].ptr = memcpy(repeat(0, objects[way].len), objects[way].ptr,
+						  objects[way].len);
+		}
+		EXPECT_TRUE(same(objects[1], objects[0]));
+	}
+}
+
+static bool passes(const struct npamp_http *http)
+{
+	put(client, MSG(.http = http));
+	if (take(server) != NPAMP_REQUEST) {
+		take(client);
+		return false;
+	}
+	return true;
+}
+
+/* Both the library and the module read these a word at a time. */
+TEST(each_octet_of_a_name_and_a_target_counts)
+{
+	static const size_t places[][2] = { { 2, 1 }, { 3, 1 }, { 6, 5 }, { 8, 3 }, { 17, 8 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		char *text = repeat('a', places[i][0]), *path = repeat('/', places[i][0]);
+		struct npamp_field field = { .name = { text, places[i][0] } };
+		size_t at = places[i][1];
+
+		pair("nlip");
+		for (int c = 0; c < 256; c++) {
+			bool token = isalnum(c) || (c && strchr("!#$%&'*+-.^_`|~", c));
+
+			text[at] = c;
+			path[at] = c;
+			ASSERT_EQ(token, passes(HTTP(.headers = &field, .header_count = 1)));
+			EXPECT_TRUE(!token || got->http->headers->name.ptr[at] == tolower(c));
+			ASSERT_EQ(!!isgraph(c), passes(HTTP(.target = { path, places[i][0] })));
+		}
+	}
+}
+
+TEST(trim_spares_the_turn_that_frees_an_answered_exchange)
+{
+	struct pollfd pfd;
+	__s64 theirs;
+
+	pair("nlip");
+	put(server, MSG(.exchange = deliver(MSG(), NULL)));
+	ASSERT_EQ(0, npamp_flush(server, 0, &why));
+	npamp_trim(server);
+	EXPECT_EQ(-1, npamp_pollfd(server, &pfd));
+
+	theirs = deliver(MSG(), NULL);
+	npamp_set_data(server, theirs, &pfd);
+	put(server, MSG(.exchange = theirs));
+	ASSERT_EQ(0, npamp_flush(server, 0, &why));
+	npamp_trim(server);
+	EXPECT_TRUE(take(server) == NPAMP_DONE && got->data == &pfd);
 }
 
 TEST(unlabelled_post_is_destructive)

@@ -139,6 +139,24 @@ static size_t heap_used(void)
 	return mallinfo2().uordblks + mallinfo2().hblkhd;
 }
 
+TEST(room_for_a_large_message_outlasts_it_briefly)
+{
+	const struct npamp_span body = pattern(1 << 20);
+	struct pollfd pfd;
+	size_t before;
+	int ms;
+
+	pair("stream");
+	before = heap_used();
+	put(server, MSG(.exchange = deliver(MSG(.body = body), NULL)));
+	ASSERT_EQ(NPAMP_RESPONSE, take(client));
+	ASSERT_EQ(0, take(server));
+	EXPECT_GT(heap_used(), before + body.len);
+	while ((ms = npamp_pollfd(server, &pfd)) >= 0)
+		ASSERT_EQ(-EAGAIN, npamp_next(server, &got, ms, &why));
+	EXPECT_LT(heap_used(), before + body.len / 4);
+}
+
 TEST(memory_is_bounded_and_returned)
 {
 	size_t before;

@@ -24,7 +24,7 @@ static void block_reset(struct block *block)
 	block->high = (struct out *)(block->low + block->size);
 }
 
-static struct block *block_new(size_t size)
+static __noinline struct block *block_new(size_t size)
 {
 	struct block *block = malloc(sizeof(*block) + size);
 

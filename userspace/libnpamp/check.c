@@ -74,8 +74,8 @@ int check_message(struct npamp_conn *conn, struct exchange *x, const struct npam
 	return err;
 }
 
-int npamp_report(const struct npamp_conn *conn, const struct npamp_message *msg,
-		 enum npamp_reason reason, unsigned int flags)
+__cold int npamp_report(const struct npamp_conn *conn, const struct npamp_message *msg,
+			enum npamp_reason reason, unsigned int flags)
 {
 	struct npamp_report report = { .reason = reason, .flags = flags };
 

@@ -39,6 +39,7 @@ static inline bool words_are_zero(const __u64 *words, size_t size)
  * @replay: in x->kept
  * @x: NULL for a notification, or an error that outlives its exchange
  * @data: of a notification
+ * @size: of the record, with its padding
  * @deadline: of a request, or 0
  * @is_pending: it is to be sent
  * @is_kept: it may be replayed.  It is freed when neither holds.
@@ -49,17 +50,11 @@ struct out {
 	TAILQ_ENTRY(out) queue, pending, age, replay;
 	struct exchange *x;
 	void *data;
+	size_t size;
 	__u64 deadline;
 	bool is_pending, is_kept;
 	struct npamp_record *rec;
 	struct block *block;
-};
-
-/* A record before it is assembled.  Its payload is @before, @body and @after. */
-struct draft {
-	struct npamp_record rec;
-	struct npamp_span id, method, scope, media, before, body, after;
-	void *data;
 };
 
 /* Records that have been read.  Those from @at to @len are yet to be shown. */
@@ -115,6 +110,7 @@ struct npamp_conn {
 
 	/* input.c: the latest message points into @in; npamp_flush() reads into @ahead */
 	struct input in, ahead;
+	__u64 trim_at;		/* when a large @in goes, if no exchange is open; or 0 */
 	const struct npamp_record *split_end;	/* its event has been shown */
 
 	/* What npamp_next() lends */
@@ -154,13 +150,13 @@ static inline struct npamp_span record_payload(const struct npamp_record *rec)
 /* loop.c */
 __u64 now_ns(void);
 /* Fails every exchange; npamp_next() then gives conn->broken_why. */
-void conn_break(struct npamp_conn *conn, struct npamp_refusal refusal);
-int conn_report(const struct npamp_conn *conn, struct npamp_failure *why);
+__cold void conn_break(struct npamp_conn *conn, struct npamp_refusal refusal);
+__cold int conn_report(const struct npamp_conn *conn, struct npamp_failure *why);
 /* Whether the socket has one of @events now, or has hung up. */
 bool conn_polls(const struct npamp_conn *conn, short events);
 
 /* socket.c: false while the connection is still being made */
-bool conn_check_connected(struct npamp_conn *conn);
+__cold bool conn_check_connected(struct npamp_conn *conn);
 
 /* arena.c: a record of @size octets, which with @alone keeps no other's room in use */
 struct out *arena_alloc(struct npamp_conn *conn, size_t size, bool alone);
@@ -171,30 +167,31 @@ void arena_trim(struct npamp_conn *conn, size_t keep);
 /* output.c */
 void out_release(struct npamp_conn *conn, struct out *out);
 void out_queue_first(struct npamp_conn *conn, struct out *out);
-int out_send(struct npamp_conn *conn, struct exchange *x, struct draft *draft);
-int out_send_now(struct npamp_conn *conn, struct draft *draft);
-void out_error(struct npamp_conn *conn, struct npamp_record rec, struct npamp_span text);
+int out_send(struct npamp_conn *conn, struct exchange *x, const struct outgoing *draft);
+__noinline int out_send_now(struct npamp_conn *conn, const struct outgoing *draft);
+__cold void out_error(struct npamp_conn *conn, struct npamp_record rec, struct npamp_span text);
 void out_hold(struct npamp_conn *conn, struct exchange *x);
 void out_unhold(struct npamp_conn *conn, struct exchange *x);
 void out_drop(struct npamp_conn *conn, struct exchange *x);
 void out_drop_all(struct npamp_conn *conn);
-void out_flush(struct npamp_conn *conn);
-void out_expire(struct npamp_conn *conn, __u64 now);
+__noinline void out_flush(struct npamp_conn *conn);
+__noinline void out_expire(struct npamp_conn *conn, __u64 now);
 
 /* input.c */
 ssize_t in_fill(struct npamp_conn *conn, int flags);
+void in_rest(struct npamp_conn *conn);
 int in_read_ahead(struct npamp_conn *conn);
 bool in_next(struct npamp_conn *conn);
 void in_discard_stream(struct npamp_conn *conn, const struct exchange *x);
 
 /* replay.c */
-bool replay_learn_id(struct exchange *x, struct npamp_span id);
-void replay_keep(struct npamp_conn *conn, struct out *out);
+__noinline bool replay_learn_id(struct exchange *x, struct npamp_span id);
+__noinline void replay_keep(struct npamp_conn *conn, struct out *out);
 void replay_forget(struct npamp_conn *conn, struct exchange *x);
 bool replay_retire(struct npamp_conn *conn, struct exchange *x);
-void replay_expire(struct npamp_conn *conn, __u64 now);
+__noinline void replay_expire(struct npamp_conn *conn, __u64 now);
 __u64 replay_next_expiry(const struct npamp_conn *conn);
-void replay_answer(struct npamp_conn *conn, const struct npamp_record *resume);
+__cold void replay_answer(struct npamp_conn *conn, const struct npamp_record *resume);
 
 /* send.c, for the mappings.  @x is NULL for a request or a notification. */
 int usual_kind(const struct exchange *x, const struct npamp_message *msg);
@@ -202,7 +199,7 @@ int usual_kind(const struct exchange *x, const struct npamp_message *msg);
 int check_following(const struct exchange *x, const struct npamp_message *msg,
 		    struct npamp_failure *why);
 /* out->msg has a kind.  Returns like npamp_send(). */
-__s64 send_message(struct npamp_conn *conn, struct exchange *x, const struct outgoing *out,
+__s64 send_message(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
 		   struct npamp_failure *why);
 
 /* bare.c: mapping_ops.send for a message that crosses as it is given */

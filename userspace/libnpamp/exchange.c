@@ -44,7 +44,7 @@ struct exchange *exchange_new(struct npamp_conn *conn, __s64 name, bool requeste
 
 	if (!x)
 		return NULL;
-	memset(x, 0, offsetof(struct exchange, size));
+	clear(x, offsetof(struct exchange, size));
 	x->requester = requester;
 	x->session = conn->mapping->session_method && !method->len;
 	x->carriage = x->session ? NPAMP_CARRIAGE_STREAM : conn->mapping->carriage;
@@ -228,13 +228,42 @@ void exchange_describe(struct npamp_conn *conn, struct exchange *x)
 		x->phase = PHASE_REPORTED;
 }
 
-static bool exchange_show_notice(struct npamp_conn *conn, struct exchange *x)
+/* The kind of the message that the application is due about @x, or 0. */
+static int notice_kind(const struct exchange *x)
 {
-	int kind = x->notice ?: (x->data && exchange_is_over(x) ? NPAMP_DONE : 0);
+	if (exchange_is_reported(x))
+		return 0;
+	return x->notice ?: (x->data && exchange_is_over(x) ? NPAMP_DONE : 0);
+}
 
+/* Takes @x off conn->notices.  If it is over, it is freed or retired. */
+static void exchange_end_notice(struct npamp_conn *conn, struct exchange *x)
+{
+	TAILQ_REMOVE(&conn->notices, x, notice_link);
+	x->noticed = false;
 	x->notice = 0;
-	if (!kind || exchange_is_reported(x))
-		return false;
+	if (!exchange_is_over(x))
+		return;
+	x->phase = PHASE_REPORTED;
+	exchange_forget(conn, x);
+	if (!replay_retire(conn, x))
+		exchange_free(conn, x);
+}
+
+/* Ends the first notices, while they have nothing to show.  Returns the one that has, or NULL. */
+struct exchange *exchange_skip_silent(struct npamp_conn *conn)
+{
+	struct exchange *x;
+
+	while ((x = TAILQ_FIRST(&conn->notices)) && !notice_kind(x))
+		exchange_end_notice(conn, x);
+	return x;
+}
+
+static __noinline void exchange_show_notice(struct npamp_conn *conn, struct exchange *x)
+{
+	int kind = notice_kind(x);
+
 	conn->msg = (struct npamp_message){
 		.kind = kind,
 		.cancelled = kind != NPAMP_DONE && (x->refusal.flags & NPAMP_F_CANCEL_ACK),
@@ -242,27 +271,17 @@ static bool exchange_show_notice(struct npamp_conn *conn, struct exchange *x)
 	if (kind == NPAMP_FAILED || kind == NPAMP_CANCEL)
 		exchange_explain(conn, x, &x->refusal, span_of(NULL, 0));
 	exchange_describe(conn, x);
-	return true;
+	exchange_end_notice(conn, x);
 }
 
 /* Returns true if conn->msg now holds a message. */
 bool exchange_next_notice(struct npamp_conn *conn)
 {
-	struct exchange *x;
-	bool shown = false;
+	struct exchange *x = exchange_skip_silent(conn);
 
-	while (!shown && (x = TAILQ_FIRST(&conn->notices))) {
-		TAILQ_REMOVE(&conn->notices, x, notice_link);
-		x->noticed = false;
-		shown = exchange_show_notice(conn, x);
-		if (!exchange_is_over(x))
-			continue;
-		x->phase = PHASE_REPORTED;
-		exchange_forget(conn, x);
-		if (!replay_retire(conn, x))
-			exchange_free(conn, x);
-	}
-	return shown;
+	if (x)
+		exchange_show_notice(conn, x);
+	return x;
 }
 
 bool npamp_may_send(const struct npamp_conn *conn, __s64 exchange)
@@ -285,7 +304,7 @@ int npamp_set_data(struct npamp_conn *conn, __s64 exchange, void *data)
 /* It fails only if the ending is already on its way to us. */
 void exchange_send_cancel(struct npamp_conn *conn, const struct exchange *x)
 {
-	out_send_now(conn, &(struct draft){ .rec = exchange_record(x, NPAMP_CANCEL) });
+	out_send_now(conn, &(struct outgoing){ .rec = exchange_record(x, NPAMP_CANCEL) });
 }
 
 void npamp_cancel(struct npamp_conn *conn, __s64 exchange)

@@ -3,14 +3,15 @@
 #ifndef NPAMP_EXCHANGE_H
 #define NPAMP_EXCHANGE_H
 
+#include "../common/compiler.h"
 #include "index.h"
 #include "mapping.h"
 
 /*
  * An exchange has three states: its phase, and one for each direction.  It is over
  * when rx is CLOSED and tx is IDLE, ENDED or STOPPED.  Whatever makes it so puts it
- * on conn->notices, and only npamp_next() takes it from there to free or retire it.
- * So no other function loses an exchange that it holds.
+ * on conn->notices, and only npamp_next() and npamp_trim() take it from there to free or
+ * retire it.  So no other function loses an exchange that it holds.
  *
  *	From		To		When
  *
@@ -143,12 +144,13 @@ void exchange_notify(struct npamp_conn *conn, struct exchange *x, int kind,
 void exchange_close_rx(struct npamp_conn *conn, struct exchange *x);
 void exchange_close_tx(struct npamp_conn *conn, struct exchange *x);
 void exchange_close(struct npamp_conn *conn, struct exchange *x);
-void exchange_abort(struct npamp_conn *conn, struct exchange *x, enum npamp_error error,
-		    struct npamp_span text);
-void exchange_send_cancel(struct npamp_conn *conn, const struct exchange *x);
-void exchange_explain(struct npamp_conn *conn, const struct exchange *x,
-		      const struct npamp_refusal *refusal, struct npamp_span detail);
+__cold void exchange_abort(struct npamp_conn *conn, struct exchange *x, enum npamp_error error,
+			   struct npamp_span text);
+__cold void exchange_send_cancel(struct npamp_conn *conn, const struct exchange *x);
+__cold void exchange_explain(struct npamp_conn *conn, const struct exchange *x,
+			     const struct npamp_refusal *refusal, struct npamp_span detail);
 void exchange_describe(struct npamp_conn *conn, struct exchange *x);
+struct exchange *exchange_skip_silent(struct npamp_conn *conn);
 bool exchange_next_notice(struct npamp_conn *conn);
 
 #endif

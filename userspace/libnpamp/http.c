@@ -5,10 +5,6 @@
 #include "conn.h"
 #include "http.h"
 
-/* With this much room for the frame around it, a payload always fits. */
-#define FRAME_HEADROOM	1024
-/* The least that max_frame can be, less that room. */
-#define SURE_PAYLOAD	(4096 - FRAME_HEADROOM)
 /* A larger piece of a stream would only delay the other exchanges. */
 #define LONGEST_PIECE	(1024 << 10)
 
@@ -149,7 +145,8 @@ static __s64 http_send(struct npamp_conn *conn, struct exchange *x, struct outgo
 	return send_stream(conn, x, out, limit < LONGEST_PIECE ? limit : LONGEST_PIECE, why);
 }
 
-static int http_read_message(struct npamp_conn *conn, struct exchange *x, struct reading *reading)
+static __flatten int http_read_message(struct npamp_conn *conn, struct exchange *x,
+				       struct reading *reading)
 {
 	struct npamp_message *msg = &conn->msg;
 	int err = http_read(conn->state, msg, &conn->failure);

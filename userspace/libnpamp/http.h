@@ -3,7 +3,13 @@
 #ifndef NPAMP_HTTP_H
 #define NPAMP_HTTP_H
 
+#include "../common/compiler.h"
 #include "npamp.h"
+
+/* With this much room for the frame around it, a payload always fits. */
+#define FRAME_HEADROOM	1024
+/* The least that max_frame can be, less that room. */
+#define SURE_PAYLOAD	(4096 - FRAME_HEADROOM)
 
 enum http_key {
 	HTTP_KIND = 1,
@@ -29,13 +35,19 @@ struct http_writer {
 	char small[1024];
 };
 
+/* The start of objects that differ only in their body, which is not empty and ends them. */
+struct http_template {
+	size_t len;	/* up to the head of the body */
+	char octets[64];
+};
+
 struct http_reader {
 	struct npamp_http http;
 	struct npamp_field *fields;	/* the headers, then the trailers */
-	size_t count, room;
+	size_t room;
 };
 
-/* http.c: for a mapping whose conn->state is a struct http_reader */
+/* http.c: for a mapping whose conn->state begins with a struct http_reader */
 void http_destroy(struct npamp_conn *conn);
 
 /* http_write.c */
@@ -44,6 +56,11 @@ size_t http_size_bound(const struct npamp_http *http);
 int http_write(struct http_writer *object, int kind, const struct npamp_http *http,
 	       size_t body_len);
 void http_writer_release(struct http_writer *object);
+/* @http is one of the library's own, which fit and have nothing that follows a body. */
+__cold void http_template_init(struct http_template *template, int kind,
+			       const struct npamp_http *http);
+/* All that comes before a body of @body_len octets; valid until the next call. */
+struct npamp_span http_template_fill(struct http_template *template, size_t body_len);
 
 /* http_read.c: replaces the object in msg->body with its parts */
 int http_read(struct http_reader *reader, struct npamp_message *msg, struct npamp_failure *why);

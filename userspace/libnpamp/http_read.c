@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The kernel has validated the object, so this only finds its parts. */
+/*
+ * The kernel has validated the object, so this only finds its parts.  Each key has a value
+ * of a known type and the keys of a map ascend, so one pass asks for each key in turn, and
+ * never reaches the extensions, which come last.  It still reads nothing past the payload.
+ */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -7,178 +11,153 @@
 #include "item.h"
 #include "words.h"
 
-/* Above the kernel's limit for an extension's value. */
-#define EXTENSION_DEPTH	64
+/* The heads of a field's array, name and value. */
+#define LEAST_FIELD	3
 
-static bool read_pair(struct npamp_span *rest, __u64 *key, struct item *value)
+struct cursor {
+	const __u8 *at, *end;
+};
+
+/* The number, length or count in the head of the next item. */
+static inline size_t take_number(struct cursor *cursor)
 {
-	if (!item_read(rest, value))
-		return false;
-	*key = value->number;
-	return item_read(rest, value);
+	size_t number = cursor->at < cursor->end ? *cursor->at++ & ITEM_NUMBER : 0;
+	unsigned int size;
+
+	if (number < ITEM_SHORT)
+		return number;
+	size = 1U << (number - ITEM_SHORT);
+	for (number = 0; size && cursor->at < cursor->end; size--)
+		number = number << 8 | *cursor->at++;
+	return number;
 }
 
-static bool skip_value(struct npamp_span *rest, const struct item *value)
+static inline struct npamp_span take_string(struct cursor *cursor)
 {
-	bool too_deep = false;
+	size_t len = take_number(cursor);
+	struct npamp_span string = span_clip(span_of(cursor->at, cursor->end - cursor->at), len);
 
-	return item_skip(rest, value, EXTENSION_DEPTH, &too_deep);
+	cursor->at += string.len;
+	return string;
 }
 
-static bool read_field(struct npamp_span *rest, struct npamp_field *field)
+static inline bool take_key(struct cursor *cursor, __u8 key)
 {
-	struct item pair, name, value;
-
-	if (!item_read(rest, &pair) || !item_read(rest, &name) || !item_read(rest, &value))
+	if (cursor->at == cursor->end || *cursor->at != key)
 		return false;
-	*field = (struct npamp_field){ .name = name.span, .value = value.span };
+	cursor->at++;
 	return true;
 }
 
-static int read_fields(struct http_reader *reader, struct npamp_span *rest, size_t count)
+/* The string under @key; empty if the map lacks it. */
+static inline struct npamp_span take_member(struct cursor *cursor, __u8 key)
 {
-	if (reader->count + count > reader->room) {
-		void *fields = reallocarray(reader->fields, reader->count + count,
-					    sizeof(*reader->fields));
-
-		if (!fields)
-			return -ENOMEM;
-		reader->fields = fields;
-		reader->room = reader->count + count;
-	}
-	while (count--)
-		if (!read_field(rest, &reader->fields[reader->count++]))
-			return -EBADMSG;
-	return 0;
+	return take_key(cursor, key) ? take_string(cursor) : span_of(NULL, 0);
 }
 
-/* Marks the fields from @first up to @end that the next @count entries repeat. */
-static bool read_selection(struct http_reader *reader, struct npamp_span *rest, size_t count,
-			   size_t first, size_t end)
+static inline size_t take_field_count(struct cursor *cursor, __u8 key)
+{
+	size_t count = take_key(cursor, key) ? take_number(cursor) : 0;
+
+	return count && count > (size_t)(cursor->end - cursor->at) / LEAST_FIELD ? 0 : count;
+}
+
+static inline void take_field(struct cursor *cursor, struct npamp_field *field)
+{
+	take_number(cursor);
+	field->name = take_string(cursor);
+	field->value = take_string(cursor);
+	field->selected = false;
+}
+
+static __cold bool grow_fields(struct http_reader *reader, size_t room)
+{
+	void *fields = reallocarray(reader->fields, room, sizeof(*reader->fields));
+
+	if (fields) {
+		reader->fields = fields;
+		reader->room = room;
+	}
+	return fields;
+}
+
+/* Puts @count fields at reader->fields from @first on.  Returns false for want of memory. */
+static inline bool take_fields(struct cursor *cursor, struct http_reader *reader, size_t first,
+			       size_t count)
+{
+	if (count && first + count > reader->room && !grow_fields(reader, first + count))
+		return false;
+	for (size_t i = first; i < first + count; i++)
+		take_field(cursor, &reader->fields[i]);
+	return true;
+}
+
+/* Marks those of the @count @fields that the list under @key repeats. */
+static void take_selection(struct cursor *cursor, __u8 key, struct npamp_field *fields,
+			   size_t count)
 {
 	struct npamp_field chosen;
 
-	while (count--) {
-		if (!read_field(rest, &chosen))
-			return false;
-		for (size_t i = first; i < end; i++)
-			reader->fields[i].selected |=
-				span_equal(reader->fields[i].name, chosen.name) &&
-				span_equal(reader->fields[i].value, chosen.value);
+	for (size_t left = take_field_count(cursor, key); left; left--) {
+		take_field(cursor, &chosen);
+		for (size_t i = 0; i < count; i++)
+			fields[i].selected |= span_equal(fields[i].name, chosen.name) &&
+					      span_equal(fields[i].value, chosen.value);
 	}
-	return true;
 }
 
-static bool read_redirect(struct npamp_http *http, struct npamp_span *rest, size_t pairs)
-{
-	struct item value;
-	__u64 key;
-
-	while (pairs--) {
-		if (!read_pair(rest, &key, &value) || !skip_value(rest, &value))
-			return false;
-		if (key == REDIRECT_LOCATION)
-			http->location = value.span;
-		else if (key == REDIRECT_PRESERVE)
-			http->preserve_method = value.number;
-	}
-	return true;
-}
-
-static bool read_passthrough(struct http_reader *reader, struct npamp_span *rest, size_t pairs)
-{
-	size_t headers = reader->http.header_count;
-	struct item value;
-	bool good = true;
-	__u64 key;
-
-	while (good && pairs--) {
-		if (!read_pair(rest, &key, &value))
-			return false;
-		if (key == PASS_HEADERS)
-			good = read_selection(reader, rest, value.number, 0, headers);
-		else if (key == PASS_TRAILERS)
-			good = read_selection(reader, rest, value.number, headers, reader->count);
-		else if (key == PASS_REDIRECT)
-			good = read_redirect(&reader->http, rest, value.number);
-		else if (key == PASS_WELL_KNOWN)
-			reader->http.well_known = value.span;
-		else
-			good = skip_value(rest, &value);
-	}
-	return good;
-}
-
-static int read_member(struct http_reader *reader, struct npamp_span *rest,
-		       struct npamp_span *body)
+static __cold void read_passthrough(struct http_reader *reader, struct cursor cursor)
 {
 	struct npamp_http *http = &reader->http;
-	struct item value;
-	__u64 key;
 
-	if (!read_pair(rest, &key, &value))
-		return -EBADMSG;
-	switch (key) {
-	case HTTP_KIND:
-		return 0;
-	case HTTP_METHOD:
-		http->method = value.span;
-		return 0;
-	case HTTP_TARGET:
-		http->target = value.span;
-		return 0;
-	case HTTP_AUTHORITY:
-		http->authority = value.span;
-		return 0;
-	case HTTP_SCHEME:
-		http->scheme = value.span;
-		return 0;
-	case HTTP_STATUS:
-		http->status = value.number;
-		return 0;
-	case HTTP_REASON:
-		http->reason = value.span;
-		return 0;
-	case HTTP_BODY:
-		*body = value.span;
-		return 0;
-	case HTTP_HEADERS:
-		http->header_count = value.number;
-		return read_fields(reader, rest, value.number);
-	case HTTP_TRAILERS:
-		http->trailer_count = value.number;
-		return read_fields(reader, rest, value.number);
-	case HTTP_PASSTHROUGH:
-		return read_passthrough(reader, rest, value.number) ? 0 : -EBADMSG;
+	take_number(&cursor);
+	take_selection(&cursor, PASS_HEADERS, reader->fields, http->header_count);
+	take_selection(&cursor, PASS_TRAILERS, (struct npamp_field *)http->trailers,
+		       http->trailer_count);
+	if (take_key(&cursor, PASS_REDIRECT)) {
+		take_number(&cursor);
+		http->location = take_member(&cursor, REDIRECT_LOCATION);
+		http->preserve_method = take_key(&cursor, REDIRECT_PRESERVE) &&
+					take_number(&cursor) == ITEM_TRUE;
 	}
-	return skip_value(rest, &value) ? 0 : -EBADMSG;
+	http->well_known = take_member(&cursor, PASS_WELL_KNOWN);
 }
 
 int http_read(struct http_reader *reader, struct npamp_message *msg, struct npamp_failure *why)
 {
-	struct npamp_span rest = msg->body;
-	struct item object = {};
-	int err = 0;
+	const __u8 *start = (const __u8 *)msg->body.ptr;
+	struct cursor cursor = { start, start + msg->body.len };
+	struct npamp_http *http = &reader->http;
 
-	reader->http = (struct npamp_http){};
-	reader->count = 0;
-	msg->body.len = 0;
+	/* This is the head of the map.  An end may have no object at all. */
+	take_number(&cursor);
+	if (take_key(&cursor, HTTP_KIND))
+		take_number(&cursor);
+	http->method = take_member(&cursor, HTTP_METHOD);
+	http->target = take_member(&cursor, HTTP_TARGET);
+	http->authority = take_member(&cursor, HTTP_AUTHORITY);
+	http->scheme = take_member(&cursor, HTTP_SCHEME);
+	http->status = take_key(&cursor, HTTP_STATUS) ? take_number(&cursor) : 0;
+	http->reason = take_member(&cursor, HTTP_REASON);
+	http->header_count = take_field_count(&cursor, HTTP_HEADERS);
+	if (!take_fields(&cursor, reader, 0, http->header_count))
+		return fail_memory(why);
+	msg->body = take_key(&cursor, HTTP_BODY) ? take_string(&cursor) : span_of(start, 0);
+	http->trailer_count = take_field_count(&cursor, HTTP_TRAILERS);
+	if (!take_fields(&cursor, reader, http->header_count, http->trailer_count))
+		return fail_memory(why);
+
+	http->headers = reader->fields;
+	http->trailers = reader->fields ? reader->fields + http->header_count : NULL;
+	http->well_known = span_of(NULL, 0);
+	http->location = span_of(NULL, 0);
+	http->preserve_method = false;
+	if (take_key(&cursor, HTTP_PASSTHROUGH))
+		read_passthrough(reader, cursor);
+
 	/* The record's content type is the object's; a header has the body's. */
 	msg->content = NPAMP_CONTENT_DEFAULT;
-
-	/* An end may have no object. */
-	if (rest.len && !item_read(&rest, &object))
-		err = -EBADMSG;
-	while (!err && object.number--)
-		err = read_member(reader, &rest, &msg->body);
-	if (err == -ENOMEM)
-		return fail_memory(why);
-	if (err)
-		return fail_reason(why, NPAMP_R_HTTP_OBJECT, NPAMP_E_ENVELOPE_MALFORMED);
-
-	reader->http.headers = reader->fields;
-	reader->http.trailers = reader->count ? reader->fields + reader->http.header_count : NULL;
 	if (msg->kind != NPAMP_EVENT)
-		msg->http = &reader->http;
+		msg->http = http;
 	return 0;
 }

@@ -57,9 +57,7 @@ static char *map_fields(struct map *map, char *to, unsigned int key,
 		if (only_selected && !field->selected)
 			continue;
 		to = item_put_head(item_put_head(to, ITEM_ARRAY, 2), ITEM_TEXT, field->name.len);
-		for (size_t i = 0; i < field->name.len; i++)
-			*to++ = to_lower(field->name.ptr[i]);
-		to = item_put_string(to, ITEM_BYTES, field->value);
+		to = item_put_string(span_put_lower(to, field->name), ITEM_BYTES, field->value);
 	}
 	return to;
 }
@@ -155,8 +153,8 @@ size_t http_size_bound(const struct npamp_http *http)
 	       fields_bound(http->trailers, http->trailer_count);
 }
 
-int http_write(struct http_writer *object, int kind, const struct npamp_http *http,
-	       size_t body_len)
+__flatten int http_write(struct http_writer *object, int kind, const struct npamp_http *http,
+			 size_t body_len)
 {
 	size_t bound = kind == NPAMP_EVENT ? 0 : http_size_bound(http);
 	char *start = object->small, *to, *middle;
@@ -190,5 +188,23 @@ int http_write(struct http_writer *object, int kind, const struct npamp_http *ht
 
 void http_writer_release(struct http_writer *object)
 {
-	free(object->allocated);
+	if (object->allocated)
+		free(object->allocated);
+}
+
+void http_template_init(struct http_template *template, int kind, const struct npamp_http *http)
+{
+	struct http_writer object;
+
+	/* A body of one octet has a head of one octet, which is left off. */
+	http_write(&object, kind, http, 1);
+	template->len = object.before.len - 1;
+	memcpy(template->octets, object.before.ptr, template->len);
+}
+
+struct npamp_span http_template_fill(struct http_template *template, size_t body_len)
+{
+	char *end = item_put_head(template->octets + template->len, ITEM_BYTES, body_len);
+
+	return span_of(template->octets, end - template->octets);
 }

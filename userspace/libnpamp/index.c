@@ -3,17 +3,20 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
+#include "../common/compiler.h"
 #include "index.h"
+#include "span.h"
 
 #define FIRST_BUCKETS	8
 #define GOLDEN_RATIO	0x9e3779b97f4a7c15ULL
 
+/* Handles and cookies count up and are their own hashes, so they are direct indexes here. */
 static struct bucket *bucket_of(const struct index *index, __u64 hash)
 {
-	return &index->buckets[(hash * GOLDEN_RATIO) >> 32 & index->mask];
+	return &index->buckets[hash & index->mask];
 }
 
-static int index_resize(struct index *index, size_t count)
+static __cold int index_resize(struct index *index, size_t count)
 {
 	struct bucket *old = index->buckets, *buckets = calloc(count, sizeof(*buckets));
 	size_t old_count = old ? index->mask + 1 : 0;
@@ -101,14 +104,12 @@ static __u64 mix(__u64 hash, __u64 word, __u64 seed)
 
 __u64 index_hash(const struct index *index, __u64 previous, struct npamp_span key)
 {
-	__u64 hash = mix(previous + index->seed, key.len, index->seed), word;
-	size_t at;
+	__u64 hash = mix(previous + index->seed, key.len, index->seed);
 
-	for (at = 0; at + sizeof(word) <= key.len; at += sizeof(word)) {
-		memcpy(&word, key.ptr + at, sizeof(word));
-		hash = mix(hash, word, index->seed);
-	}
-	for (word = 0; at < key.len; at++)
-		word = word << 8 | (__u8)key.ptr[at];
-	return mix(hash, word, index->seed);
+	for (size_t at = 0; at + WORD < key.len; at += WORD)
+		hash = mix(hash, word_at(key.ptr + at), index->seed);
+	if (key.len)
+		hash = mix(hash, span_last_word(key), index->seed);
+	/* A product's high half is the better one, and the low bits choose the bucket. */
+	return hash << 32 | hash >> 32;
 }

@@ -11,6 +11,8 @@
 #define AHEAD_SIZE	(64 << 20)
 /* The spare exchanges that an idle connection keeps */
 #define IDLE_SPARES	2
+/* How long it keeps the room for a large message.  Fresh pages cost more than copying into them. */
+#define LINGER_NS	(100 * NS_PER_MS)
 
 /* A kind that no record has, for one that must not be shown after all. */
 #define DISCARDED	0
@@ -21,7 +23,7 @@ static void in_free(struct input *in)
 	*in = (struct input){};
 }
 
-static int in_resize(struct input *in, size_t size)
+static __cold int in_resize(struct input *in, size_t size)
 {
 	in_free(in);
 	in->data = malloc(size);
@@ -30,13 +32,28 @@ static int in_resize(struct input *in, size_t size)
 }
 
 /* An idle connection does not hold on to the room for its largest message. */
-void npamp_trim(struct npamp_conn *conn)
+__noinline void npamp_trim(struct npamp_conn *conn)
 {
+	exchange_skip_silent(conn);
+	conn->trim_at = 0;
 	if (conn->in.size > FIRST_SIZE && conn->in.at == conn->in.len)
 		in_free(&conn->in);
 	if (TAILQ_EMPTY(&conn->queue))
 		arena_trim(conn, FIRST_SIZE);
 	exchange_free_spares(conn, IDLE_SPARES);
+}
+
+/* No exchange is open, and nothing has come. */
+__noinline void in_rest(struct npamp_conn *conn)
+{
+	if (conn->in.size > BATCH_SIZE && conn->in.at == conn->in.len) {
+		__u64 now = now_ns();
+
+		conn->trim_at = conn->trim_at ?: now + LINGER_NS;
+		if (now < conn->trim_at)
+			return;
+	}
+	npamp_trim(conn);
 }
 
 /* Like recv().  Every earlier record has been shown. */
@@ -57,8 +74,10 @@ ssize_t in_fill(struct npamp_conn *conn, int flags)
 		if (len > (ssize_t)in->size && in_resize(in, NPAMP_ALIGN(len)))
 			return -1;
 	}
-	if (len > 0)
+	if (len > 0) {
 		in->len = NPAMP_ALIGN(len);
+		conn->trim_at = 0;
+	}
 	return len;
 }
 
@@ -118,34 +137,36 @@ void in_discard_stream(struct npamp_conn *conn, const struct exchange *x)
 	discard_stream(&conn->ahead, x);
 }
 
-static void read_envelope(struct npamp_message *msg, const struct npamp_record *rec)
+static void read_envelope(struct npamp_message *restrict msg,
+			  const struct npamp_record *restrict rec)
 {
-	*msg = (struct npamp_message){
-		.kind = rec->kind,
-		.content = rec->content,
-		.label = rec->label,
-		.effect = rec->effect,
-		.more = rec->flags & NPAMP_F_MORE,
-		.resumable = rec->flags & NPAMP_F_RESUMABLE,
-		.cancelled = rec->flags & NPAMP_F_CANCEL_ACK,
-		.event_id = rec->event_id,
-		.id = record_id(rec),
-		.method = record_method(rec),
-		.scope = record_scope(rec),
-		.media = record_media(rec),
-		.body = record_payload(rec),
-	};
+	clear(msg, offsetof(struct npamp_message, reserved));
+	msg->kind = rec->kind;
+	msg->content = rec->content;
+	msg->label = rec->label;
+	msg->effect = rec->effect;
+	if (rec->flags) {
+		msg->more = rec->flags & NPAMP_F_MORE;
+		msg->resumable = rec->flags & NPAMP_F_RESUMABLE;
+		msg->cancelled = rec->flags & NPAMP_F_CANCEL_ACK;
+	}
+	msg->event_id = rec->event_id;
+	msg->id = record_id(rec);
+	msg->method = record_method(rec);
+	msg->scope = record_scope(rec);
+	msg->media = record_media(rec);
+	msg->body = record_payload(rec);
 }
 
-static void show_failure(struct npamp_conn *conn)
+static __cold void show_failure(struct npamp_conn *conn)
 {
 	conn->msg = (struct npamp_message){
 		.kind = NPAMP_FAILED, .id = conn->msg.id, .failure = &conn->failure
 	};
 }
 
-static void read_failure(struct npamp_conn *conn, const struct exchange *x,
-			 const struct npamp_record *rec)
+static __cold void read_failure(struct npamp_conn *conn, const struct exchange *x,
+				const struct npamp_record *rec)
 {
 	struct npamp_refusal refusal = {
 		.reason = rec->reason, .error = rec->error, .flags = rec->flags
@@ -186,8 +207,8 @@ static int accept_request(struct npamp_conn *conn, const struct npamp_record *re
 }
 
 /* The application never sees the request, so its sender may always try again. */
-static void turn_away(struct npamp_conn *conn, const struct npamp_record *rec,
-		      enum npamp_error error, struct npamp_span cause)
+static __cold void turn_away(struct npamp_conn *conn, const struct npamp_record *rec,
+			     enum npamp_error error, struct npamp_span cause)
 {
 	struct npamp_record answer = { .kind = NPAMP_ERROR, .error = error, .handle = rec->handle };
 
@@ -214,15 +235,16 @@ static bool in_opener(struct npamp_conn *conn, const struct npamp_record *rec)
 }
 
 /* We have answered, and then the requester began a stream that nobody reads. */
-static void refuse_stray(struct npamp_conn *conn, const struct npamp_record *rec)
+static __cold void refuse_stray(struct npamp_conn *conn, const struct npamp_record *rec)
 {
-	struct draft cancel = { .rec = { .kind = NPAMP_CANCEL, .handle = rec->handle } };
+	struct outgoing cancel = { .rec = { .kind = NPAMP_CANCEL, .handle = rec->handle } };
 
 	if (rec->handle && rec->kind == NPAMP_EVENT)
 		out_send_now(conn, &cancel);
 }
 
-static bool in_cancel(struct npamp_conn *conn, struct exchange *x, const struct npamp_record *rec)
+static __cold bool in_cancel(struct npamp_conn *conn, struct exchange *x,
+			     const struct npamp_record *rec)
 {
 	replay_forget(conn, x);
 	if (!tx_is_open(x))

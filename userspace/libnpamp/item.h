@@ -3,6 +3,7 @@
 #ifndef NPAMP_ITEM_H
 #define NPAMP_ITEM_H
 
+#include "../common/compiler.h"
 #include "span.h"
 
 #define ITEM_HEAD_MAX	9
@@ -30,9 +31,12 @@ struct item {
 
 /* A head of one octet has the major type in its high bits, and a number under this. */
 #define ITEM_SHORT	24
+/* The bits of that number, and what they hold for the simple value "true". */
+#define ITEM_NUMBER	0x1f
+#define ITEM_TRUE	21
 
-bool item_decode(struct npamp_span *rest, struct item *item);
-char *item_encode_head(char *to, enum item_type type, __u64 number);
+__noinline bool item_decode(struct npamp_span *rest, struct item *item);
+__noinline char *item_encode_head(char *to, enum item_type type, __u64 number);
 
 /*
  * Each takes from the front of @rest, and returns false if that is malformed.  Nearly all
@@ -40,7 +44,8 @@ char *item_encode_head(char *to, enum item_type type, __u64 number);
  */
 static inline bool item_read(struct npamp_span *rest, struct item *item)
 {
-	__u8 head = rest->len ? *rest->ptr : UINT8_MAX, type = head >> 5, number = head & 0x1f;
+	__u8 head = rest->len ? *rest->ptr : UINT8_MAX;
+	__u8 type = head >> 5, number = head & ITEM_NUMBER;
 	size_t len = type == ITEM_BYTES || type == ITEM_TEXT ? number : 0;
 
 	if (number >= ITEM_SHORT || type >= ITEM_TAG || type == ITEM_OTHER || len >= rest->len)
@@ -51,15 +56,20 @@ static inline bool item_read(struct npamp_span *rest, struct item *item)
 }
 
 /* Passes over what @item holds, if that nests at most @depth deep. */
-bool item_skip(struct npamp_span *rest, const struct item *item, int depth, bool *too_deep);
+__noinline bool item_skip(struct npamp_span *rest, const struct item *item, int depth,
+			  bool *too_deep);
 
 /* Each writes at @to, which has room, and returns the end. */
 static inline char *item_put_head(char *to, enum item_type type, __u64 number)
 {
-	if (number >= ITEM_SHORT || type >= ITEM_TAG)
+	if (number > UINT16_MAX || type >= ITEM_TAG)
 		return item_encode_head(to, type, number);
-	*to = type << 5 | number;
-	return to + 1;
+	*to++ = type << 5 | (number < ITEM_SHORT ? number : ITEM_SHORT + (number > UINT8_MAX));
+	if (number > UINT8_MAX)
+		*to++ = number >> 8;
+	if (number >= ITEM_SHORT)
+		*to++ = number;
+	return to;
 }
 
 static inline char *item_put_string(char *to, enum item_type type, struct npamp_span span)

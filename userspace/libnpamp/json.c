@@ -8,6 +8,7 @@
 
 #define SHOWN		12	/* octets of the text at a fault */
 #define ESCAPE_LEN	6	/* of \uXXXX */
+#define FEW_KEYS	8	/* up to which it is cheaper to compare each pair than to sort */
 #define READ_FLAGS	(YYJSON_READ_INSITU | YYJSON_READ_NUMBER_AS_RAW)
 
 static bool is_small(const struct json *json, const void *block)
@@ -20,8 +21,10 @@ static void *json_alloc(void *arg, size_t size)
 	size_t units = size / sizeof(max_align_t) + 1;
 	struct json *json = arg;
 
-	if (units > ARRAY_SIZE(json->small) - json->used)
+	if (units > ARRAY_SIZE(json->small) - json->used) {
+		json->allocated = true;
 		return malloc(size);
+	}
 	json->used += units;
 	return &json->small[json->used - units];
 }
@@ -57,7 +60,7 @@ static bool is_surrogate(const char *at, const char *end, bool low)
  * JSON's grammar allows half a surrogate pair, and JavaScript writes one when it cuts
  * a text inside an emoji.  yyjson refuses it, so the private copy gets U+FFFD there.
  */
-static void replace_lone_surrogates(char *at, const char *end)
+static __cold void replace_lone_surrogates(char *at, const char *end)
 {
 	while (at < end && (at = memchr(at, '\\', end - at))) {
 		if (is_surrogate(at, end, false) && is_surrogate(at + ESCAPE_LEN, end, true))
@@ -116,8 +119,8 @@ static long open_depth(struct npamp_span text)
 	return depth;
 }
 
-static int explain(struct npamp_span text, const yyjson_read_err *fault, const char *what,
-		   enum npamp_error error, struct npamp_failure *why)
+static __cold int explain(struct npamp_span text, const yyjson_read_err *fault, const char *what,
+			  enum npamp_error error, struct npamp_failure *why)
 {
 	size_t at = fault->pos < text.len ? fault->pos : text.len;
 	size_t line = 1, column = 1, shown = 0;
@@ -147,6 +150,7 @@ int json_read(struct json *json, struct npamp_span text, const char *what,
 	int err = 0;
 
 	json->text = span_skip_bom(text.len ? text : npamp_str(""));
+	json->allocated = false;
 	json->used = 0;
 	json->copy = json_alloc(json, json->text.len + YYJSON_PADDING_SIZE);
 	if (!json->copy)
@@ -168,6 +172,8 @@ int json_read(struct json *json, struct npamp_span text, const char *what,
 
 void json_release(struct json *json)
 {
+	if (!json->allocated)
+		return;
 	yyjson_doc_free(json->doc);
 	json_free(json, json->copy);
 }
@@ -235,54 +241,57 @@ static int compare_exact(const void *left, const void *right)
 	return memcmp(a->ptr, b->ptr, a->len);
 }
 
+/* Whether @object has few keys, which are plain and differ in more than letter case. */
+static bool has_few_distinct_keys(yyjson_val *object)
+{
+	struct npamp_span keys[FEW_KEYS];
+	yyjson_val *key, *value;
+	size_t i, count;
+
+	if (yyjson_obj_size(object) > FEW_KEYS)
+		return false;
+	yyjson_obj_foreach(object, i, count, key, value) {
+		keys[i] = json_key(key);
+		if (!key_is_plain(keys[i]))
+			return false;
+		for (size_t earlier = 0; earlier < i; earlier++)
+			if (span_same_letters(keys[earlier], keys[i]))
+				return false;
+	}
+	return true;
+}
+
 int json_repeated_key(yyjson_val *object, bool folded, struct npamp_span *repeated)
 {
 	int (*compare)(const void *, const void *) = folded ? compare_folded : compare_exact;
-	struct npamp_span few[16], *keys = few;
 	size_t i, count = yyjson_obj_size(object);
 	yyjson_val *key, *value;
+	struct npamp_span *keys;
 
-	if (count < 2)
+	if (count < 2 || has_few_distinct_keys(object))
 		return 0;
-	if (count > ARRAY_SIZE(few))
-		keys = calloc(count, sizeof(*keys));
+	keys = calloc(count, sizeof(*keys));
 	if (!keys)
 		return -ENOMEM;
 	yyjson_obj_foreach(object, i, count, key, value)
-		keys[i] = json_text(key);
+		keys[i] = json_key(key);
 	qsort(keys, count, sizeof(*keys), compare);
 	for (i = 1; i < count && compare(&keys[i - 1], &keys[i]);)
 		i++;
 	if (i < count)
 		*repeated = keys[i];
-	if (keys != few)
-		free(keys);
+	free(keys);
 	return i < count;
 }
 
-/* Whether one of eight octets is a control character, a quote or a backslash. */
-static bool needs_escape(__u64 word)
+static inline bool needs_no_escape(__u64 word)
 {
-	const __u64 each = 0x0101010101010101;
-	__u64 quotes = word ^ each * '"', backslashes = word ^ each * '\\';
-
-	/* Subtracting borrows the high bit of an octet that is smaller. */
-	return ((word - each * ' ') | (quotes - each) | (backslashes - each)) & ~word & each * 0x80;
+	return !(word_has_under(word, ' ') | word_has(word, '"') | word_has(word, '\\'));
 }
 
-char *json_put_string(char *to, struct npamp_span text)
+static __noinline char *put_escaped(char *to, struct npamp_span text)
 {
-	size_t at = 0;
-	__u64 word;
-
-	*to++ = '"';
-	for (; at + sizeof(word) <= text.len; at += sizeof(word)) {
-		memcpy(&word, text.ptr + at, sizeof(word));
-		if (needs_escape(word))
-			break;
-		to = mempcpy(to, &word, sizeof(word));
-	}
-	for (; at < text.len; at++) {
+	for (size_t at = 0; at < text.len; at++) {
 		char c = text.ptr[at];
 
 		if ((__u8)c < ' ') {
@@ -293,6 +302,13 @@ char *json_put_string(char *to, struct npamp_span text)
 			*to++ = '\\';
 		*to++ = c;
 	}
+	return to;
+}
+
+char *json_put_string(char *to, struct npamp_span text)
+{
+	*to++ = '"';
+	to = span_all(text, needs_no_escape) ? span_put(to, text) : put_escaped(to, text);
 	*to++ = '"';
 	return to;
 }

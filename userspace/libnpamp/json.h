@@ -5,6 +5,7 @@
 
 #include <yyjson.h>
 
+#include "../common/compiler.h"
 #include "span.h"
 
 #define JSON_MAX_DEPTH	256
@@ -15,6 +16,7 @@
  * @text: what it was read from, without a byte order mark
  * @doc: private, like the rest
  * @copy: of @text, in which yyjson undoes the escapes
+ * @allocated: some of its memory has come from malloc()
  * @used: of @small, which spares a small document any allocation
  */
 struct json {
@@ -22,6 +24,7 @@ struct json {
 	struct npamp_span text;
 	yyjson_doc *doc;
 	char *copy;
+	bool allocated;
 	size_t used;
 	max_align_t small[8192 / sizeof(max_align_t)];
 };
@@ -35,11 +38,16 @@ int json_read(struct json *json, struct npamp_span text, const char *what,
 	      enum npamp_error error, struct npamp_failure *why);
 void json_release(struct json *json);
 
-/* The text of a string or a key, until json_release(); empty for another value. */
+/* The text of a key, until json_release().  A key is always a string, so this checks nothing. */
+static inline struct npamp_span json_key(yyjson_val *key)
+{
+	return span_of(unsafe_yyjson_get_str(key), unsafe_yyjson_get_len(key));
+}
+
+/* The same for a value; empty unless it is a string. */
 static inline struct npamp_span json_text(yyjson_val *value)
 {
-	return yyjson_is_str(value) ? span_of(yyjson_get_str(value), yyjson_get_len(value)) :
-				      span_of(NULL, 0);
+	return yyjson_is_str(value) ? json_key(value) : span_of(NULL, 0);
 }
 
 /* The same octets in json->text, which outlive @json; ptr is NULL if they had escapes. */
@@ -55,7 +63,24 @@ int json_repeated_key(yyjson_val *object, bool folded, struct npamp_span *key);
  * Orders two keys as a decoder that ignores case would see them.  Besides ASCII's
  * letters, Go folds U+017F and U+212A, Java U+0130 and U+0131, and C stops at a NUL.
  */
-int fold_compare(struct npamp_span a, struct npamp_span b);
+__noinline int fold_compare(struct npamp_span a, struct npamp_span b);
+
+static inline bool word_is_plain(__u64 word)
+{
+	return word_is_ascii(word | (word - EACH_OCTET));
+}
+
+/* Whether @key is ASCII with no NUL, so that only its letter case can be folded. */
+static inline bool key_is_plain(struct npamp_span key)
+{
+	return span_all(key, word_is_plain);
+}
+
+/* Whether fold_compare() finds them equal.  @known is plain. */
+static inline bool fold_equal(struct npamp_span key, struct npamp_span known)
+{
+	return key_is_plain(key) ? span_same_letters(key, known) : !fold_compare(key, known);
+}
 
 /* Writes @text at @to as a JSON string, and returns the end. */
 #define JSON_STRING_MAX(len)	(6 * (len) + 2)

@@ -14,6 +14,7 @@
 
 /* The integers that JavaScript holds exactly. */
 #define MAX_SAFE_INTEGER	((1LL << 53) - 1)
+#define SAFE_DIGITS		15
 
 enum { VERSION, ID, METHOD, PARAMS, RESULT, ERROR, MEMBERS };
 
@@ -42,8 +43,22 @@ static bool read_integer(yyjson_val *value, long long *integer)
 	return *integer == real;
 }
 
+/* A few digits are a safe integer, in its one spelling, since JSON allows no leading zero. */
+static bool is_short_integer(yyjson_val *value)
+{
+	const char *digits = yyjson_get_raw(value);
+	size_t len = yyjson_get_len(value);
+
+	if (!digits || len > SAFE_DIGITS)
+		return false;
+	while (len && digits[len - 1] >= '0' && digits[len - 1] <= '9')
+		len--;
+	return !len;
+}
+
 struct npamp_span jsonrpc_spell_id(char room[JSONRPC_ID_SIZE], yyjson_val *value, bool safe)
 {
+	bool is_short = is_short_integer(value);
 	char *end = room;
 	long long integer;
 
@@ -51,9 +66,9 @@ struct npamp_span jsonrpc_spell_id(char room[JSONRPC_ID_SIZE], yyjson_val *value
 		return span_of(NULL, 0);
 	if (yyjson_is_str(value))
 		end = json_put_string(room, json_text(value));
-	else if (read_integer(value, &integer))
+	else if (!is_short && read_integer(value, &integer))
 		end += sprintf(room, "%lld", integer);
-	else if (!safe && yyjson_is_raw(value))
+	else if (is_short || (!safe && yyjson_is_raw(value)))
 		end = mempcpy(room, yyjson_get_raw(value), yyjson_get_len(value));
 	else if (!safe && yyjson_is_null(value))
 		end = stpcpy(room, "null");
@@ -73,31 +88,45 @@ int jsonrpc_check_keys(yyjson_val *object, const char *what, struct npamp_failur
 
 bool jsonrpc_is_name(struct npamp_span name)
 {
-	if (!name.len || name.len > UINT8_MAX)
-		return false;
-	for (size_t i = 0; i < name.len; i++)
-		if ((unsigned char)name.ptr[i] < ' ')
-			return false;
-	return true;
+	return name.len && name.len <= UINT8_MAX && span_all(name, word_has_no_control);
+}
+
+static int member_of(struct npamp_span key)
+{
+#pragma GCC unroll 8
+	for (int member = 0; member < MEMBERS; member++)
+		if (span_equal(key, member_names[member]))
+			return member;
+	return MEMBERS;
 }
 
 /* A key such as "Method" is a member to some decoders, and to others it is not. */
+static int check_other_key(struct npamp_span key, struct npamp_failure *why)
+{
+	for (int member = 0; member < MEMBERS; member++)
+		if (fold_equal(key, member_names[member]))
+			return malformed(why, "a key is another spelling of \"%s\"",
+					 member_names[member].ptr);
+	return 0;
+}
+
 static int find_members(yyjson_val *root, yyjson_val *members[MEMBERS], struct npamp_failure *why)
 {
-	yyjson_obj_iter keys = yyjson_obj_iter_with(root);
-	yyjson_val *key;
+	size_t i, count, distinct = 0;
+	yyjson_val *key, *value;
 	int err = 0;
 
-	while ((key = yyjson_obj_iter_next(&keys))) {
-		for (int i = 0; i < MEMBERS; i++) {
-			if (span_equal(json_text(key), member_names[i]))
-				members[i] = yyjson_obj_iter_get_val(key);
-			else if (!fold_compare(json_text(key), member_names[i]))
-				err = malformed(why, "a key is another spelling of \"%s\"",
-						member_names[i].ptr);
+	yyjson_obj_foreach(root, i, count, key, value) {
+		int member = member_of(json_key(key));
+
+		if (member == MEMBERS) {
+			err = check_other_key(json_key(key), why) ?: err;
+			continue;
 		}
+		distinct += !members[member];
+		members[member] = value;
 	}
-	return jsonrpc_check_keys(root, "the message", why) ?: err;
+	return distinct == count ? 0 : jsonrpc_check_keys(root, "the message", why) ?: err;
 }
 
 static const struct jsonrpc_dialect *dialect_of(const struct npamp_jsonrpc *rpc)

@@ -23,16 +23,21 @@ static char *put_error(char *to, int code, struct npamp_span message)
 	return json_put_string(to, message);
 }
 
+static char *put_key(char *to, const char *key)
+{
+	return stpcpy(stpcpy(stpcpy(to, "\""), key), "\":");
+}
+
 static char *put_call(char *to, const struct npamp_message *msg,
 		      const struct jsonrpc_dialect *dialect)
 {
 	to = json_put_string(stpcpy(to, ",\"method\":"), msg->method);
 	if (!dialect->target_key || !msg->target.len)
 		return msg->body.len ? span_put(stpcpy(to, ",\"params\":"), msg->body) : to;
-	to += sprintf(to, ",\"params\":{\"%s\":", dialect->target_key);
+	to = put_key(stpcpy(to, ",\"params\":{"), dialect->target_key);
 	to = json_put_string(to, msg->target);
 	if (msg->body.len)
-		to = span_put(to + sprintf(to, ",\"%s\":", dialect->input_key), msg->body);
+		to = span_put(put_key(stpcpy(to, ","), dialect->input_key), msg->body);
 	return stpcpy(to, "}");
 }
 

@@ -12,6 +12,8 @@ struct lmos_state {
 	struct npamp_lmos received;	/* what conn->msg.lmos points to */
 	bool correlates;		/* see lmos_route() */
 	struct lmos_stock stock;
+	struct lmos_composed made;	/* the latest message that the library has made */
+	__s64 made_for;			/* the subscription whose next event is like it, or 0 */
 };
 
 static bool is_final_status(const struct npamp_lmos *lmos)
@@ -37,8 +39,8 @@ static int choose_kind(const struct exchange *x, const struct npamp_lmos *lmos)
 	return x->tx == TX_STREAMING ? NPAMP_END : NPAMP_RESPONSE;
 }
 
-static int check_type(struct npamp_span method, const struct npamp_lmos *lmos, bool is_answer,
-		      struct npamp_failure *why)
+static inline int check_type(struct npamp_span method, const struct npamp_lmos *lmos,
+			     bool is_answer, struct npamp_failure *why)
 {
 	int len = span_clip(lmos->method, UINT8_MAX).len;
 
@@ -114,24 +116,51 @@ static __s64 send_parsed(struct npamp_conn *conn, struct exchange *x, struct out
 	return result;
 }
 
+static void wrap_value(struct outgoing *out, const struct lmos_composed *made)
+{
+	out->before = made->before;
+	out->after = made->after;
+	out->msg.more = false;
+	if (made->lmos.content == NPAMP_CONTENT_JSON)
+		out->msg.body = span_skip_bom(out->msg.body);
+}
+
 static __s64 send_wish(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
 		       const struct lmos_wish *wish, struct npamp_failure *why)
 {
 	struct lmos_state *state = conn->state;
-	struct lmos_composed made;
-	__s64 result = lmos_compose(&made, wish, &state->stock);
+	__s64 result = lmos_compose(&state->made, wish, &state->stock);
 
+	state->made_for = 0;
 	if (result)
 		return fail_errno(why, result);
-	out->before = made.before;
-	out->after = made.after;
+	wrap_value(out, &state->made);
 	out->msg.method.len = 0;
-	out->msg.more = false;
-	if (made.lmos.content == NPAMP_CONTENT_JSON)
-		out->msg.body = span_skip_bom(out->msg.body);
-	result = send_parsed(conn, x, out, &made.lmos, why);
-	free(made.allocated);
+	result = send_parsed(conn, x, out, &state->made.lmos, why);
+	if (state->made.allocated)
+		free(state->made.allocated);
 	return result;
+}
+
+/* Whether @msg is an event for @request that brings a value, and has no name of its own. */
+static bool is_bare_event(const struct npamp_lmos *request, const struct npamp_message *msg)
+{
+	return msg->body.len && (request->name.len || !msg->target.len) &&
+	       (!msg->kind || msg->kind == NPAMP_EVENT);
+}
+
+/* The events of a subscription differ only in their values, messageIDs and timestamps. */
+static __s64 send_like_last(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+			    struct npamp_failure *why)
+{
+	struct lmos_state *state = conn->state;
+
+	lmos_renew(&state->made, &state->stock);
+	wrap_value(out, &state->made);
+	out->msg.kind = NPAMP_EVENT;
+	out->msg.content = state->made.lmos.content;
+	out->msg.method = state->made.lmos.method;
+	return send_message(conn, x, out, why);
 }
 
 /* A Web Thing confirms a subscription, and its end, with a response that has no value. */
@@ -175,11 +204,12 @@ static __s64 compose_error(struct npamp_conn *conn, struct exchange *x, struct o
 	return send_wish(conn, x, out, &wish, why);
 }
 
-static __s64 compose_answer(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
-			    struct npamp_failure *why)
+static __noinline __s64 compose_answer(struct npamp_conn *conn, struct exchange *x,
+				       struct outgoing *out, struct npamp_failure *why)
 {
 	const struct npamp_lmos *request = lmos_request_of(x);
 	bool subscribes = request->pattern == NPAMP_LMOS_SUBSCRIBE;
+	struct lmos_state *state = conn->state;
 	const struct npamp_message *msg = &out->msg;
 	struct lmos_wish wish = { .about = request, .has_value = msg->body.len };
 	struct npamp_lmos named;
@@ -206,7 +236,12 @@ static __s64 compose_answer(struct npamp_conn *conn, struct exchange *x, struct 
 	wish.type = npamp_str(lmos_answer_type(wish.about));
 	if (npamp_span_is(wish.type, "actionStatus"))
 		wish.status = msg->more ? "pending" : "completed";
-	return send_wish(conn, x, out, &wish, why);
+	result = send_wish(conn, x, out, &wish, why);
+	/* With no id in the request, a Web Thing's event has its own as its correlationID too. */
+	if (result > 0 && subscribes && is_bare_event(request, msg) && lmos_id(request).len &&
+	    !state->made.allocated)
+		state->made_for = result;
+	return result;
 }
 
 static __s64 compose_opener(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
@@ -242,6 +277,7 @@ static bool is_parsed(const struct npamp_message *msg)
 static __s64 lmos_send(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
 		       struct npamp_failure *why)
 {
+	const struct lmos_state *state = conn->state;
 	struct npamp_message *msg = &out->msg;
 	struct npamp_lmos lmos;
 	__s64 result;
@@ -249,6 +285,9 @@ static __s64 lmos_send(struct npamp_conn *conn, struct exchange *x, struct outgo
 	/* An exchange that was over and has been resumed no longer has its request. */
 	if (x && !x->requester && !x->state)
 		return fail_reason(why, NPAMP_R_STREAM_ENDED, 0);
+	if (msg->compose && x && exchange_name(x) == state->made_for &&
+	    is_bare_event(lmos_request_of(x), msg))
+		return send_like_last(conn, x, out, why);
 	if (msg->compose && x && !x->requester)
 		return compose_answer(conn, x, out, why);
 	if (msg->compose)
@@ -275,20 +314,20 @@ static __s64 lmos_send(struct npamp_conn *conn, struct exchange *x, struct outgo
  * Ids get reused.  When the kernel finds one open, the request takes one made
  * from both of its ids, and failing that from its cookie too.
  */
-static bool lmos_rename(struct draft *draft, char id[UINT8_MAX], unsigned int tries)
+static bool lmos_rename(struct outgoing *out, char id[UINT8_MAX], unsigned int tries)
 {
 	struct npamp_lmos lmos;
 	char *to;
 
-	if (tries == 2 || lmos_read(&lmos, draft->body, draft->rec.content, NULL))
+	if (tries == 2 || lmos_read(&lmos, out->msg.body, out->rec.content, NULL))
 		return false;
 	to = span_put(id, span_clip(lmos.correlation_id, ID_PART_MAX));
 	*to++ = '/';
 	to = span_put(to, span_clip(lmos.message_id, ID_PART_MAX));
 	if (tries)
-		to += sprintf(to, "#%llu", draft->rec.cookie - FIRST_COOKIE);
+		to += sprintf(to, "#%llu", out->rec.cookie - FIRST_COOKIE);
 	npamp_lmos_release(&lmos);
-	draft->id = span_of(id, to - id);
+	out->msg.id = span_of(id, to - id);
 	return true;
 }
 

@@ -8,10 +8,10 @@
 
 #include <time.h>
 
+#include "../common/compiler.h"
 #include "mapping.h"
 #include "span.h"
 
-#define UUID_OCTETS	16
 #define UUID_LEN	36
 
 /* The shared table's row for the message's method.  An unknown one has a row of zeros. */
@@ -26,9 +26,14 @@ static inline const struct npamp_operation *lmos_about(const struct npamp_lmos *
 	return lmos->about;
 }
 
+static inline bool operation_is(const struct npamp_operation *op, const char *name)
+{
+	return span_equal(span_of(op->name, op->len), npamp_str(name));
+}
+
 static inline bool lmos_is(const struct npamp_lmos *lmos, const char *operation)
 {
-	return lmos->operation && !strcmp(lmos->operation, operation);
+	return lmos->operation && operation_is(lmos_operation(lmos), operation);
 }
 
 static inline bool lmos_is_answer(const struct npamp_lmos *lmos)
@@ -58,8 +63,8 @@ const struct npamp_operation *lmos_find(struct npamp_span method);
 /* Sets the members that follow from lmos->type and the member "operation". */
 void lmos_classify(struct npamp_lmos *lmos, struct npamp_span operation, bool has_error);
 /* Like npamp_lmos_parse(), but for a received message, which need have no id. */
-int lmos_read(struct npamp_lmos *lmos, struct npamp_span body, enum npamp_content content,
-	      struct npamp_failure *why);
+__noinline int lmos_read(struct npamp_lmos *lmos, struct npamp_span body,
+			 enum npamp_content content, struct npamp_failure *why);
 /* The one target that it acts on; empty if there is none, or several. */
 struct npamp_span lmos_target(const struct npamp_lmos *lmos);
 /* Copies all but the body.  The texts take lmos_text_len() octets at @room. */
@@ -89,19 +94,31 @@ struct lmos_wish {
 	const char *error_type, *title;
 };
 
-/* A message in two parts, between which its value goes, and what reading it would give. */
+/**
+ * struct lmos_composed - a message in two parts, between which its value goes
+ * @lmos: what reading it would give
+ * @before: the first part, in @small or @allocated
+ * @after: the second
+ * @id_at: where @before has the messageID
+ * @time_at: where it has the timestamp, or NULL
+ * @uuid: the messageID as a URN
+ * @operation: of a Web Thing, in lower case
+ * @allocated: for the caller to free, or NULL
+ * @small: spares most messages that allocation
+ */
 struct lmos_composed {
 	struct npamp_lmos lmos;
 	struct npamp_span before, after;
+	char *id_at, *time_at;
 	char uuid[sizeof("urn:uuid:") + UUID_LEN], operation[UINT8_MAX];
-	char *allocated;	/* for the caller to free */
+	char *allocated;
 	char small[2048];
 };
 
 /* What a series of messages shares, to spare system calls and formatting.  It starts as zero. */
 struct lmos_stock {
-	size_t ids_left;
-	__u8 ids[16][UUID_OCTETS];	/* random octets */
+	bool seeded;
+	__u64 random[2];	/* the states of the generators of messageIDs */
 	time_t second;
 	char time[sizeof("2000-01-01T00:00:00.000Z")];	/* of that second */
 };
@@ -109,6 +126,8 @@ struct lmos_stock {
 /* lmos_compose.c */
 int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish,
 		 struct lmos_stock *stock);
+/* Gives @made a new messageID and timestamp.  No other member of it may hold that id. */
+void lmos_renew(struct lmos_composed *made, struct lmos_stock *stock);
 /* The type that brings a value in answer to @request. */
 const char *lmos_answer_type(const struct npamp_lmos *request);
 

@@ -10,7 +10,7 @@ static int malformed(struct scan *scan)
 }
 
 /* @chunks is the well-formed rest of an indefinite string. */
-static int join_chunks(struct scan *scan, struct npamp_span chunks, struct npamp_span *text)
+static __cold int join_chunks(struct scan *scan, struct npamp_span chunks, struct npamp_span *text)
 {
 	char *start = scan_store(scan, chunks.len), *to = start;
 	struct item chunk;
@@ -33,13 +33,15 @@ static int finish_item(struct scan *scan, struct npamp_span *rest, struct item *
 	while (item->type == ITEM_TAG)
 		if (!item_read(rest, item))
 			return malformed(scan);
+	if (item->type == ITEM_TEXT && !item->indefinite)
+		return 0;
 	start = rest->ptr;
 	if (!item_skip(rest, item, NPAMP_LMOS_MAX_DEPTH - 1, &too_deep))
 		return !too_deep ? malformed(scan) :
 		       fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message's nesting is deeper than %d levels",
 			       NPAMP_LMOS_MAX_DEPTH);
-	if (item->type == ITEM_TEXT && item->indefinite)
+	if (item->type == ITEM_TEXT)
 		return join_chunks(scan, span_of(start, rest->ptr - start), &item->span);
 	return 0;
 }
@@ -47,7 +49,7 @@ static int finish_item(struct scan *scan, struct npamp_span *rest, struct item *
 static int read_member(struct scan *scan, struct npamp_span *rest, struct item *key)
 {
 	struct item value;
-	int err = finish_item(scan, rest, key);
+	int field, err = finish_item(scan, rest, key);
 
 	if (err)
 		return err;
@@ -55,12 +57,14 @@ static int read_member(struct scan *scan, struct npamp_span *rest, struct item *
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message has a key that is not text");
 	err = item_read(rest, &value) ? finish_item(scan, rest, &value) : malformed(scan);
-	return err ?: scan_key(scan, key->span) ?:
-	       scan_value(scan, value.type == ITEM_TEXT ? VALUE_TEXT :
+	field = err ?: scan_key(scan, key->span);
+	if (field < 0)
+		return field;
+	return scan_value(scan, field, key->span, value.type == ITEM_TEXT ? VALUE_TEXT :
 			  value.type == ITEM_NULL ? VALUE_NULL : VALUE_OTHER, value.span);
 }
 
-int scan_cbor(struct scan *scan, struct npamp_span rest)
+__flatten int scan_cbor(struct scan *scan, struct npamp_span rest)
 {
 	struct item map, key;
 	int err;

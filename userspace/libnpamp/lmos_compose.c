@@ -12,79 +12,171 @@
 #include "lmos.h"
 
 #define URN		"urn:uuid:"
-#define MAX_MEMBERS	16
-#define NUMBER_MAX	24	/* octets of a number or a constant, with what surrounds it */
+/* All the keys, punctuation, numbers, times and made ids of a message come to less. */
+#define FIXED_SIZE	768
 
-/*
- * ITEM_MAP opens an object that holds all the members after it.  ITEM_OTHER is the
- * place of the value, and comes last.
- */
-struct member {
-	struct npamp_span key;
-	enum item_type type;
-	struct npamp_span text;
-	__u64 number;
-};
-
-struct members {
-	struct member at[MAX_MEMBERS];
-	size_t count;
-	char status[16];
+/* No object here has 24 members, so the head of a CBOR map is one octet, which counts them. */
+struct writer {
+	char *to;
+	char *map;	/* the head of the innermost map; NULL in JSON */
+	char comma;	/* what comes before the next key in JSON */
+	bool nested;	/* a second object has been opened */
 };
 
 /* The member that holds each type's value, and what else the type requires. */
 static const struct shape {
-	const char *type, *key, *web_thing_key;
+	struct npamp_span type;
+	const char *key, *web_thing_key;
 	bool needs_value, needs_time;
 } shapes[] = {
-	{ "actionStatus", "output", "output", false, false },
-	{ "invokeAction", "input", "input", false, false },
-	{ "event", "data", "data", true, true },
-	{ "propertyReading", "value", "value", true, true },
-	{ "propertyReadings", "data", "values", true, true },
-	{ "actionStatuses", "statuses", "statuses", true, false },
-	{ "writeProperty", "data", "value", true, false },
-	{ "writeMultipleProperties", "data", "values", true, false },
-	{ "writeAllProperties", "data", "values", true, false },
-	{ "readMultipleProperties", "properties", "names", true, false },
-	{ NULL, "data", NULL, false, false },
+	{ LITERAL("actionStatus"), "output", "output", false, false },
+	{ LITERAL("invokeAction"), "input", "input", false, false },
+	{ LITERAL("event"), "data", "data", true, true },
+	{ LITERAL("propertyReading"), "value", "value", true, true },
+	{ LITERAL("propertyReadings"), "data", "values", true, true },
+	{ LITERAL("actionStatuses"), "statuses", "statuses", true, false },
+	{ LITERAL("writeProperty"), "data", "value", true, false },
+	{ LITERAL("writeMultipleProperties"), "data", "values", true, false },
+	{ LITERAL("writeAllProperties"), "data", "values", true, false },
+	{ LITERAL("readMultipleProperties"), "properties", "names", true, false },
+	{ {}, "data", NULL, false, false },
 };
 
 static const struct shape *shape_of(const struct npamp_operation *op)
 {
 	const struct shape *shape = shapes;
 
-	while (shape->type && (!op->name || strcmp(shape->type, op->name)))
+	while (shape->type.len && !span_equal(shape->type, span_of(op->name, op->len)))
 		shape++;
 	return shape;
 }
 
-static inline void add(struct members *members, const char *key, enum item_type type, __u64 number)
+/* The object holds all the members that are written after it. */
+static void open_object(struct writer *writer, bool cbor)
 {
-	members->at[members->count++] = (struct member){ npamp_str(key), type, {}, number };
+	writer->map = cbor ? writer->to : NULL;
+	writer->comma = '{';
+	if (cbor)
+		writer->to = item_put_head(writer->to, ITEM_MAP, 0);
 }
 
-static inline void add_text(struct members *members, const char *key, struct npamp_span text)
+/* A @plain text needs no escapes. */
+static void put_text(struct writer *writer, struct npamp_span text, bool plain)
 {
-	members->at[members->count++] = (struct member){ npamp_str(key), ITEM_TEXT, text, 0 };
-}
-
-/* RFC 9562, section 5.4 */
-static struct npamp_span make_uuid(struct lmos_composed *made, const __u8 random[UUID_OCTETS])
-{
-	char *start = stpcpy(made->uuid, URN), *to = start;
-
-#pragma GCC unroll 16
-	for (size_t i = 0; i < UUID_OCTETS; i++) {
-		if (i == 4 || i == 6 || i == 8 || i == 10)
-			*to++ = '-';
-		*to++ = "0123456789abcdef"[random[i] >> 4];
-		*to++ = "0123456789abcdef"[random[i] & 0x0f];
+	if (writer->map) {
+		writer->to = item_put_string(writer->to, ITEM_TEXT, text);
+	} else if (plain) {
+		*writer->to++ = '"';
+		writer->to = span_put(writer->to, text);
+		*writer->to++ = '"';
+	} else {
+		writer->to = json_put_string(writer->to, text);
 	}
-	*to = '\0';
-	start[14] = '4';
-	start[19] = "89ab"[random[8] >> 6];
-	return span_of(start, UUID_LEN);
+}
+
+static void put_key(struct writer *writer, const char *key, bool plain)
+{
+	if (writer->map)
+		++*writer->map;
+	else
+		*writer->to++ = writer->comma;
+	put_text(writer, npamp_str(key), plain);
+	if (!writer->map)
+		*writer->to++ = ':';
+	writer->comma = ',';
+}
+
+static void add_text(struct writer *writer, const char *key, struct npamp_span text)
+{
+	put_key(writer, key, true);
+	put_text(writer, text, false);
+}
+
+/* For a text that the library has made.  Returns where it stands in the message. */
+static char *add_own(struct writer *writer, const char *key, struct npamp_span text)
+{
+	put_key(writer, key, true);
+	put_text(writer, text, true);
+	return writer->to - text.len - !writer->map;
+}
+
+static void add_object(struct writer *writer, const char *key)
+{
+	put_key(writer, key, true);
+	open_object(writer, writer->map);
+	writer->nested = true;
+}
+
+/* @type is ITEM_UINT, ITEM_BOOL or ITEM_NULL. */
+static void put_scalar(struct writer *writer, enum item_type type, unsigned int number)
+{
+	if (writer->map)
+		writer->to = item_put_head(writer->to, type, number);
+	else if (type == ITEM_UINT)
+		writer->to += sprintf(writer->to, "%u", number);
+	else
+		writer->to = stpcpy(writer->to,
+				    type == ITEM_NULL ? "null" : number ? "true" : "false");
+}
+
+static void add_scalar(struct writer *writer, const char *key, enum item_type type,
+		       unsigned int number)
+{
+	put_key(writer, key, true);
+	put_scalar(writer, type, number);
+}
+
+/* SplitMix64, which gives each of its 2^64 values once before it repeats. */
+static __u64 next_random(__u64 *state)
+{
+	__u64 word = *state += 0x9e3779b97f4a7c15ULL;
+
+	word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9ULL;
+	word = (word ^ word >> 27) * 0x94d049bb133111ebULL;
+	return word ^ word >> 31;
+}
+
+/* The low half of each octet of @word, as a hexadecimal digit.  Adding 6 carries from 10 on. */
+static __u64 hex_digits(__u64 word)
+{
+	__u64 values = word & EACH_OCTET * 0x0f;
+	__u64 letters = (values + EACH_OCTET * 6) >> 4 & EACH_OCTET;
+
+	return values + EACH_OCTET * '0' + letters * ('a' - '0' - 10);
+}
+
+/*
+ * RFC 9562, section 5.4.  A messageID has to be unique, and is no secret: the ids of one stock
+ * all go to one peer.  So the kernel is asked only for the 128 bits that the generators start from.
+ */
+static void make_uuid(char *to, struct lmos_stock *stock)
+{
+	__u64 first = next_random(&stock->random[0]), second = next_random(&stock->random[1]);
+	const __u64 words[] = {
+		hex_digits(first), hex_digits(first >> 4),
+		hex_digits(second), hex_digits(second >> 4)
+	};
+	const char *digits = (const char *)words;
+
+	memcpy(to, digits, 8);
+	memcpy(to + 9, digits + 8, 4);
+	memcpy(to + 14, digits + 12, 4);
+	memcpy(to + 19, digits + 16, 4);
+	memcpy(to + 24, digits + 20, 12);
+	to[8] = '-';
+	to[13] = '-';
+	to[14] = '4';
+	to[18] = '-';
+	to[19] = "89ab"[digits[16] & 3];
+	to[23] = '-';
+}
+
+static __cold void format_second(struct lmos_stock *stock, time_t second)
+{
+	struct tm utc;
+
+	strftime(stock->time, sizeof(stock->time), "%FT%T.000Z", gmtime_r(&second, &utc));
+	stock->second = second;
 }
 
 /* RFC 3339 */
@@ -92,16 +184,15 @@ static struct npamp_span make_time(struct lmos_stock *stock)
 {
 	char *end = stock->time + sizeof(stock->time) - 1;
 	struct timespec now;
-	struct tm utc;
+	unsigned int ms;
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	if (now.tv_sec != stock->second || !*stock->time)
-		strftime(stock->time, sizeof(stock->time), "%FT%T.000Z",
-			 gmtime_r(&now.tv_sec, &utc));
-	stock->second = now.tv_sec;
-	end[-4] = '0' + now.tv_nsec / 100000000;
-	end[-3] = '0' + now.tv_nsec / 10000000 % 10;
-	end[-2] = '0' + now.tv_nsec / 1000000 % 10;
+		format_second(stock, now.tv_sec);
+	ms = (unsigned int)now.tv_nsec / 1000000;
+	end[-4] = '0' + ms / 100;
+	end[-3] = '0' + ms / 10 % 10;
+	end[-2] = '0' + ms % 10;
 	return span_of(stock->time, end - stock->time);
 }
 
@@ -115,8 +206,7 @@ static struct npamp_span name_operation(struct lmos_composed *made, const struct
 	struct npamp_span name = span_clip(answers ? wish->about->method : wish->type, UINT8_MAX);
 
 	made->lmos.type = npamp_str(!answers ? "request" : notifies ? "notification" : "response");
-	for (size_t i = 0; i < name.len; i++)
-		made->operation[i] = to_lower(name.ptr[i]);
+	span_put_lower(made->operation, name);
 	return span_of(made->operation, name.len);
 }
 
@@ -131,7 +221,7 @@ static const char *name_key(const struct npamp_lmos *about, const struct npamp_o
 }
 
 /* The members that say what the message is, and what it is about. */
-static void add_head(struct members *members, struct lmos_composed *made,
+static void add_head(struct writer *writer, struct lmos_composed *made,
 		     const struct lmos_wish *wish, const struct npamp_operation *op,
 		     struct npamp_span time)
 {
@@ -143,7 +233,6 @@ static void add_head(struct members *members, struct lmos_composed *made,
 	lmos->type = wish->type;
 	lmos->thing = about->thing;
 	lmos->correlation_id = lmos_id(about);
-	lmos->content = about->content ?: NPAMP_CONTENT_JSON;
 	if (about->web_thing)
 		operation = name_operation(made, wish, op);
 	/* A Web Thing repeats only a correlationID, and never a messageID. */
@@ -151,68 +240,69 @@ static void add_head(struct members *members, struct lmos_composed *made,
 		lmos->correlation_id = lmos->message_id;
 	lmos_classify(lmos, operation, wish->failure);
 
-	add_text(members, "messageType", lmos->type);
-	add_text(members, capital ? "thingID" : "thingId", lmos->thing);
-	add_text(members, capital ? "messageID" : "messageId", lmos->message_id);
+	add_text(writer, "messageType", lmos->type);
+	add_text(writer, capital ? "thingID" : "thingId", lmos->thing);
+	made->id_at = add_own(writer, capital ? "messageID" : "messageId", lmos->message_id);
 	if (lmos->correlation_id.len)
-		add_text(members, capital ? "correlationID" : "correlationId",
+		add_text(writer, capital ? "correlationID" : "correlationId",
 			 lmos->correlation_id);
 	if (about->web_thing)
-		add_text(members, "operation", operation);
-	if (time.len)
-		add_text(members, "timestamp", time);
+		add_text(writer, "operation", operation);
+	made->time_at = time.len ? add_own(writer, "timestamp", time) : NULL;
 	/* An LMOS error names no action or property. */
 	if (about->name.len && (about->web_thing || !wish->failure)) {
 		lmos->name = about->name;
-		add_text(members, name_key(about, op), lmos->name);
+		add_text(writer, name_key(about, op), lmos->name);
 	}
 }
 
 /* RFC 9457's members.  LMOS has them in the message itself, with the status as a text. */
-static void add_problem(struct members *members, const struct lmos_composed *made,
+static void add_problem(struct writer *writer, const struct lmos_composed *made,
 			const struct lmos_wish *wish)
 {
+	char status[sizeof("4294967295")];
+
 	if (made->lmos.web_thing) {
-		add(members, "error", ITEM_MAP, 0);
-		add(members, "status", ITEM_UINT, wish->http_status);
+		add_object(writer, "error");
+		add_scalar(writer, "status", ITEM_UINT, wish->http_status);
 	} else {
-		snprintf(members->status, sizeof(members->status), "%u", wish->http_status);
-		add_text(members, "status", npamp_str(members->status));
+		snprintf(status, sizeof(status), "%u", wish->http_status);
+		add_text(writer, "status", npamp_str(status));
 	}
-	add_text(members, "type", npamp_str(wish->error_type));
-	add_text(members, "title", npamp_str(wish->title));
-	add_text(members, "detail", npamp_str(wish->failure->text));
-	add_text(members, "instance", npamp_str(made->uuid));
-	add(members, "retrySafe", ITEM_BOOL, wish->failure->retry_safe);
+	add_text(writer, "type", npamp_str(wish->error_type));
+	add_text(writer, "title", npamp_str(wish->title));
+	add_text(writer, "detail", npamp_str(wish->failure->text));
+	add_text(writer, "instance", npamp_str(made->uuid));
+	add_scalar(writer, "retrySafe", ITEM_BOOL, wish->failure->retry_safe);
 	if (wish->failure->reason == NPAMP_R_RATE)
-		add(members, "retryAfterMs", ITEM_UINT, wish->failure->retry_after_ms);
+		add_scalar(writer, "retryAfterMs", ITEM_UINT, wish->failure->retry_after_ms);
 }
 
 /* A Web Thing's action that has completed at once needs no status. */
-static void add_status(struct members *members, struct lmos_composed *made,
+static void add_status(struct writer *writer, struct lmos_composed *made,
 		       const struct lmos_wish *wish, const struct npamp_operation *op)
 {
 	const struct npamp_lmos *about = wish->about;
 	struct npamp_span status = npamp_str(wish->status);
 	struct npamp_span id = about->action_id.len ? about->action_id : made->lmos.message_id;
-	bool is_status = op->name && !strcmp(op->name, "actionStatus");
+	bool is_status = operation_is(op, "actionStatus");
 
 	if (!about->web_thing) {
 		if (is_status || status.len) {
 			made->lmos.status = status.len ? status : npamp_str("pending");
-			add_text(members, "status", made->lmos.status);
+			add_text(writer, "status", made->lmos.status);
 		}
 	} else if (lmos_is(about, "cancelAction")) {
-		add_text(members, "actionID", id);
+		add_text(writer, "actionID", id);
 	} else if (is_status && (lmos_is(about, "queryAction") ||
 				 !span_is_caseless(status, "completed"))) {
-		add(members, "status", ITEM_MAP, 0);
-		add_text(members, "actionID", id);
-		add_text(members, "state", status.len ? status : npamp_str("pending"));
+		add_object(writer, "status");
+		add_text(writer, "actionID", id);
+		add_text(writer, "state", status.len ? status : npamp_str("pending"));
 	}
 }
 
-static void add_value(struct members *members, const struct lmos_wish *wish,
+static void add_value(struct writer *writer, const struct lmos_wish *wish,
 		      const struct npamp_operation *op, const struct shape *shape)
 {
 	const struct npamp_lmos *about = wish->about;
@@ -225,109 +315,72 @@ static void add_value(struct members *members, const struct lmos_wish *wish,
 		 !strcmp(about->name_key, "property"))
 		key = "data";
 
-	if (wish->has_value)
-		add(members, key, ITEM_OTHER, 0);
-	else if (shape->needs_value && !(about->web_thing && lmos_is(about, "writeProperty")))
-		add(members, key, ITEM_NULL, 0);
+	if (!wish->has_value &&
+	    (!shape->needs_value || (about->web_thing && lmos_is(about, "writeProperty"))))
+		return;
+	/* Only this key can be the application's, and so need escapes. */
+	put_key(writer, key, !wish->key);
+	if (!wish->has_value)
+		put_scalar(writer, ITEM_NULL, 0);
 }
 
-/* How many members from @first on belong to one object. */
-static size_t count_level(const struct members *members, size_t first)
+/* The most that the message can hold besides its value. */
+static size_t size_bound(const struct lmos_wish *wish)
 {
-	size_t end = first;
+	size_t texts = lmos_text_len(wish->about) + wish->type.len + npamp_str(wish->status).len +
+		       npamp_str(wish->key).len;
 
-	while (end < members->count && members->at[end++].type != ITEM_MAP)
-		;
-	return end - first;
+	if (wish->failure)
+		texts += strlen(wish->failure->text) + npamp_str(wish->error_type).len +
+			 npamp_str(wish->title).len;
+	return FIXED_SIZE + npamp_str(wish->about->name_key).len + JSON_STRING_MAX(texts);
 }
 
-static char *write_cbor(char *to, const struct members *members)
+__flatten int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish,
+			   struct lmos_stock *stock)
 {
-	to = item_put_head(to, ITEM_MAP, count_level(members, 0));
-	for (size_t i = 0; i < members->count; i++) {
-		const struct member *member = &members->at[i];
+	const struct npamp_operation *op = lmos_find(wish->type);
+	bool cbor = wish->about->content == NPAMP_CONTENT_CBOR;
+	const struct shape *shape = shape_of(op);
+	size_t size = size_bound(wish);
+	struct writer writer = {};
+	char *id;
 
-		to = item_put_string(to, ITEM_TEXT, member->key);
-		if (member->type == ITEM_TEXT)
-			to = item_put_string(to, ITEM_TEXT, member->text);
-		else if (member->type == ITEM_MAP)
-			to = item_put_head(to, ITEM_MAP, count_level(members, i + 1));
-		else if (member->type != ITEM_OTHER)
-			to = item_put_head(to, member->type, member->number);
-	}
-	return to;
-}
-
-/* The closing braces are left to the caller. */
-static char *write_json(char *to, const struct members *members)
-{
-	for (size_t i = 0; i < members->count; i++) {
-		const struct member *member = &members->at[i];
-
-		*to++ = !i || member[-1].type == ITEM_MAP ? '{' : ',';
-		/* Only the value's key can be the application's, and so need escapes. */
-		if (member->type == ITEM_OTHER)
-			to = json_put_string(to, member->key);
-		else
-			to = stpcpy(span_put(stpcpy(to, "\""), member->key), "\"");
-		*to++ = ':';
-		if (member->type == ITEM_TEXT)
-			to = json_put_string(to, member->text);
-		else if (member->type == ITEM_UINT)
-			to += sprintf(to, "%llu", member->number);
-		else if (member->type == ITEM_BOOL)
-			to = stpcpy(to, member->number ? "true" : "false");
-		else if (member->type == ITEM_NULL)
-			to = stpcpy(to, "null");
-	}
-	return to;
-}
-
-static int write_members(struct lmos_composed *made, const struct members *members)
-{
-	char *start = made->small;
-	size_t size = NUMBER_MAX;
-
-	for (size_t i = 0; i < members->count; i++)
-		size += NUMBER_MAX +
-			JSON_STRING_MAX(members->at[i].key.len + members->at[i].text.len);
+	if (!stock->seeded && getrandom(stock->random, sizeof(stock->random), 0) < 0)
+		return -errno;
+	stock->seeded = true;
 	made->allocated = size > sizeof(made->small) ? malloc(size) : NULL;
-	if (size > sizeof(made->small))
-		start = made->allocated;
-	if (!start)
+	writer.to = size > sizeof(made->small) ? made->allocated : made->small;
+	if (!writer.to)
 		return -ENOMEM;
 
-	if (made->lmos.content == NPAMP_CONTENT_CBOR) {
-		made->before = span_of(start, write_cbor(start, members) - start);
-		made->after = span_of(NULL, 0);
+	id = stpcpy(made->uuid, URN);
+	make_uuid(id, stock);
+	id[UUID_LEN] = '\0';
+	clear(&made->lmos, sizeof(made->lmos));
+	made->lmos.message_id = span_of(id, UUID_LEN);
+	made->lmos.content = wish->about->content ?: NPAMP_CONTENT_JSON;
+	made->before.ptr = writer.to;
+
+	open_object(&writer, cbor);
+	add_head(&writer, made, wish, op, shape->needs_time ? make_time(stock) : npamp_str(NULL));
+	if (wish->failure) {
+		add_problem(&writer, made, wish);
 	} else {
-		made->before = span_of(start, write_json(start, members) - start);
-		made->after = npamp_str(count_level(members, 0) < members->count ? "}}" : "}");
+		add_status(&writer, made, wish, op);
+		add_value(&writer, wish, op, shape);
 	}
+	made->before.len = writer.to - made->before.ptr;
+	made->after = span_of("}}", cbor ? 0 : 1 + writer.nested);
 	return 0;
 }
 
-int lmos_compose(struct lmos_composed *made, const struct lmos_wish *wish, struct lmos_stock *stock)
+__flatten void lmos_renew(struct lmos_composed *made, struct lmos_stock *stock)
 {
-	const struct npamp_operation *op = lmos_find(wish->type);
-	const struct shape *shape = shape_of(op);
-	struct members members;
-
-	if (!stock->ids_left && getrandom(stock->ids, sizeof(stock->ids), 0) < 0)
-		return -errno;
-	stock->ids_left = (stock->ids_left ?: ARRAY_SIZE(stock->ids)) - 1;
-	made->lmos = (struct npamp_lmos){};
-	made->lmos.message_id = make_uuid(made, stock->ids[stock->ids_left]);
-
-	members.count = 0;
-	add_head(&members, made, wish, op, shape->needs_time ? make_time(stock) : npamp_str(NULL));
-	if (wish->failure) {
-		add_problem(&members, made, wish);
-	} else {
-		add_status(&members, made, wish, op);
-		add_value(&members, wish, op, shape);
-	}
-	return write_members(made, &members);
+	make_uuid(made->id_at, stock);
+	made->lmos.message_id.ptr = made->id_at;
+	if (made->time_at)
+		span_put(made->time_at, make_time(stock));
 }
 
 const char *lmos_answer_type(const struct npamp_lmos *request)
@@ -359,11 +412,10 @@ const char *npamp_lmos_opposite(const struct npamp_lmos *request)
 /* Gives the whole message in memory of its own. */
 static int join(struct npamp_span *reply, const struct lmos_wish *wish, struct npamp_span value)
 {
-	struct lmos_stock stock = { .ids_left = 1 };
+	struct lmos_stock stock = {};
 	struct lmos_composed made;
 	char *start;
-	int err = getrandom(stock.ids[0], UUID_OCTETS, 0) < 0 ? -errno :
-							       lmos_compose(&made, wish, &stock);
+	int err = lmos_compose(&made, wish, &stock);
 
 	if (err)
 		return err;

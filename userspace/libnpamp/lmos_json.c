@@ -15,6 +15,23 @@ static int keep(struct scan *scan, const struct json *json, struct npamp_span *t
 	return 0;
 }
 
+static int read_member(struct scan *scan, const struct json *json, struct npamp_span key,
+		       yyjson_val *value)
+{
+	int field = scan_key(scan, key);
+	struct npamp_span text = {};
+
+	if (field == NO_FIELD)
+		return 0;
+	if (field < 0)
+		return field;
+	if (!yyjson_is_str(value))
+		return scan_value(scan, field, key,
+				  yyjson_is_null(value) ? VALUE_NULL : VALUE_OTHER, text);
+	text = json_text(value);
+	return keep(scan, json, &text) ?: scan_value(scan, field, key, VALUE_TEXT, text);
+}
+
 static int read_members(struct scan *scan, const struct json *json)
 {
 	yyjson_val *key, *value;
@@ -24,13 +41,8 @@ static int read_members(struct scan *scan, const struct json *json)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message is not a JSON object");
 	yyjson_obj_foreach(json->root, i, count, key, value) {
-		struct npamp_span text = json_text(value);
-		int err = scan_key(scan, json_text(key));
+		int err = read_member(scan, json, json_key(key), value);
 
-		if (!err && scan->field != NO_FIELD)
-			err = keep(scan, json, &text) ?:
-			      scan_value(scan, yyjson_is_str(value) ? VALUE_TEXT :
-					 yyjson_is_null(value) ? VALUE_NULL : VALUE_OTHER, text);
 		if (err)
 			return err;
 	}

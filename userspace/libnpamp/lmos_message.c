@@ -131,6 +131,17 @@ static const struct npamp_span keys[FIELDS] = {
 	[NAME] = LITERAL("name"),
 };
 
+/* @known is 1 to 16 letters, and so the bit of ASCII's letter case may be set in all of both. */
+static __always_inline bool spells(struct npamp_span key, struct npamp_span known)
+{
+	const __u64 small = EACH_OCTET * ('a' - 'A');
+
+	if (key.len != known.len)
+		return false;
+	return (span_last_word(key) | small) == (span_last_word(known) | small) &&
+	       (key.len <= WORD || (word_at(key.ptr) | small) == (word_at(known.ptr) | small));
+}
+
 /*
  * Any letter case counts.  That covers both spellings of the ids, and leaves
  * no second messageType for a decoder that ignores case to find.
@@ -139,31 +150,22 @@ static enum field field_of(struct npamp_span key)
 {
 #pragma GCC unroll 16
 	for (enum field field = 0; field < FIELDS; field++)
-		if (key.len == keys[field].len && (*key.ptr | 0x20) == *keys[field].ptr &&
-		    span_same_letters(key, keys[field]))
+		if (spells(key, keys[field]))
 			return field;
 	return NO_FIELD;
 }
 
-static bool is_plain(struct npamp_span text)
-{
-	for (size_t i = 0; i < text.len; i++)
-		if (!text.ptr[i] || (text.ptr[i] & 0x80))
-			return false;
-	return true;
-}
-
 /* Some decoders would take @word for @known, and this one does not, so neither reading is safe. */
-static int check_lookalike(struct scan *scan, struct npamp_span word, const char *known)
+static __cold int check_lookalike(struct scan *scan, struct npamp_span word, const char *known)
 {
-	if (fold_compare(word, npamp_str(known)))
+	if (!fold_equal(word, npamp_str(known)))
 		return 0;
 	return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 		       "the message has \"%.*s\", which some decoders read as \"%s\"; spell it in ASCII",
 		       (int)span_clip(word, QUOTED).len, word.ptr, known);
 }
 
-static int fail_twice(struct scan *scan, struct npamp_span key)
+static __cold int fail_twice(struct scan *scan, struct npamp_span key)
 {
 	return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 		       "the message has the repeated key \"%.*s\"; keep one",
@@ -174,52 +176,50 @@ int scan_key(struct scan *scan, struct npamp_span key)
 {
 	enum field field = field_of(key);
 
-	if (field == NO_FIELD && !is_plain(key))
+	if (field == NO_FIELD && !key_is_plain(key))
 		for (size_t i = 0; i < FIELDS; i++)
 			if (check_lookalike(scan, key, keys[i].ptr))
 				return -EBADMSG;
-	for (size_t i = 0; (scan->keyed & 1U << field) && i < scan->count; i++)
-		if (span_equal(scan->keys[i], key))
-			return fail_twice(scan, key);
+	if (scan->keyed[field])
+		for (size_t i = 0; i < scan->count; i++)
+			if (span_equal(scan->keys[i], key))
+				return fail_twice(scan, key);
 	if (scan->count == NPAMP_LMOS_MAX_MEMBERS)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message has more than %d members", NPAMP_LMOS_MAX_MEMBERS);
 	scan->keys[scan->count++] = key;
-	scan->keyed |= 1U << field;
-	scan->field = field;
-	return 0;
+	scan->keyed[field] = true;
+	return field;
 }
 
+/* A null counts as no value. */
 static bool has_field(const struct scan *scan, enum field field)
 {
-	return scan->valued & 1U << field;
+	return scan->texts[field].ptr;
 }
 
-int scan_value(struct scan *scan, enum value_type type, struct npamp_span text)
+int scan_value(struct scan *scan, enum field field, struct npamp_span key, enum value_type type,
+	       struct npamp_span text)
 {
-	struct npamp_span key = scan->keys[scan->count - 1];
-	enum field field = scan->field;
-
 	if (field == NO_FIELD || type == VALUE_NULL)
 		return 0;
 	if (type == VALUE_OTHER && field <= CORRELATION_ID)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message's %s is not a string", keys[field].ptr);
 	if (type == VALUE_OTHER)
-		text = span_of(NULL, 0);
+		text = npamp_str("");
 	/* Two spellings may stand together if they agree. */
 	if (has_field(scan, field) && !span_equal(scan->texts[field], text))
 		return fail_twice(scan, key);
 	if (field == MESSAGE_ID || (field == CORRELATION_ID && !has_field(scan, MESSAGE_ID)))
 		scan->lmos->capital_id = key.ptr[key.len - 1] == 'D';
-	scan->valued |= 1U << field;
 	scan->texts[field] = text;
 	return 0;
 }
 
-static struct npamp_span text_of(const struct scan *scan, enum field field)
+static inline bool has_no_nul(__u64 word)
 {
-	return has_field(scan, field) ? scan->texts[field] : span_of(NULL, 0);
+	return !word_has(word, 0);
 }
 
 /*
@@ -247,12 +247,12 @@ static int read_name(struct scan *scan)
 		if (!has_field(scan, field) || lmos->web_thing)
 			field = NAME;
 	} else {
-		while (field < NAME && !text_of(scan, field).len)
+		while (field < NAME && !scan->texts[field].len)
 			field++;
 	}
-	lmos->name = text_of(scan, field);
+	lmos->name = scan->texts[field];
 	lmos->name_key = lmos->name.len ? keys[field].ptr : NULL;
-	if (lmos->name.len && memchr(lmos->name.ptr, 0, lmos->name.len))
+	if (!span_all(lmos->name, has_no_nul))
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message's %s has a NUL, where some decoders stop; take it out",
 			       lmos->name_key);
@@ -264,7 +264,7 @@ static int check_method(struct scan *scan)
 {
 	const struct npamp_operation *op = npamp_mapping_of(NPAMP_CLASS_LMOS)->operations;
 	const struct npamp_lmos *lmos = scan->lmos;
-	struct npamp_span operation = text_of(scan, OPERATION);
+	struct npamp_span operation = scan->texts[OPERATION];
 	const struct npamp_operation *other;
 
 	for (; !lmos->operation && op->name; op++)
@@ -283,16 +283,16 @@ static int read_fields(struct scan *scan)
 {
 	struct npamp_lmos *lmos = scan->lmos;
 
-	lmos->type = text_of(scan, TYPE);
-	lmos->thing = text_of(scan, THING);
-	lmos->message_id = text_of(scan, MESSAGE_ID);
-	lmos->correlation_id = text_of(scan, CORRELATION_ID);
-	lmos->status = text_of(scan, STATUS);
-	lmos->action_id = text_of(scan, ACTION_ID);
+	lmos->type = scan->texts[TYPE];
+	lmos->thing = scan->texts[THING];
+	lmos->message_id = scan->texts[MESSAGE_ID];
+	lmos->correlation_id = scan->texts[CORRELATION_ID];
+	lmos->status = scan->texts[STATUS];
+	lmos->action_id = scan->texts[ACTION_ID];
 	if (!lmos->type.len)
 		return fail_as(scan->why, NPAMP_E_ENVELOPE_MALFORMED,
 			       "the message has no messageType; LMOS needs one");
-	lmos_classify(lmos, text_of(scan, OPERATION), has_field(scan, ERROR));
+	lmos_classify(lmos, scan->texts[OPERATION], has_field(scan, ERROR));
 	return check_method(scan) ?: read_name(scan);
 }
 
@@ -302,8 +302,8 @@ static bool looks_like_cbor(struct npamp_span body)
 	return body.len && ((body.ptr[0] & 0xe0) == 0xa0 || (__u8)body.ptr[0] == 0xd9);
 }
 
-int lmos_read(struct npamp_lmos *lmos, struct npamp_span body, enum npamp_content content,
-	      struct npamp_failure *why)
+__flatten int lmos_read(struct npamp_lmos *lmos, struct npamp_span body,
+			enum npamp_content content, struct npamp_failure *why)
 {
 	struct scan scan;
 	int err;
@@ -318,8 +318,8 @@ int lmos_read(struct npamp_lmos *lmos, struct npamp_span body, enum npamp_conten
 	scan.lmos = lmos;
 	scan.why = why;
 	scan.count = 0;
-	scan.keyed = 0;
-	scan.valued = 0;
+	clear(scan.keyed, sizeof(scan.keyed));
+	clear(scan.texts, sizeof(scan.texts));
 
 	if (content == NPAMP_CONTENT_JSON)
 		err = scan_json(&scan, body);

@@ -202,7 +202,7 @@ static void end_stream(struct npamp_conn *conn, struct exchange *x)
 	static const struct npamp_refusal closed = {
 		.reason = NPAMP_R_CANCELLED, .flags = NPAMP_F_CANCEL_ACK
 	};
-	static const struct outgoing end = { .msg.kind = NPAMP_END };
+	struct outgoing end = { .msg.kind = NPAMP_END };
 
 	replay_forget(conn, x);
 	if (send_message(conn, x, &end, NULL) < 0)
@@ -223,7 +223,7 @@ void lmos_end_cancelled_action(struct npamp_conn *conn, const struct npamp_lmos 
  * An unsubscribe ends the subscriptions that it names.  A Web Thing also lets a new
  * subscription replace the old, and an operation on all reaches each single one.
  */
-static void end_subscriptions(struct npamp_conn *conn, const struct npamp_lmos *request)
+static __noinline void end_subscriptions(struct npamp_conn *conn, const struct npamp_lmos *request)
 {
 	struct entry *entry = NULL;
 	struct exchange *x;
@@ -242,7 +242,8 @@ size_t lmos_route_size(const struct npamp_lmos *request)
 	return sizeof(struct lmos_route) + lmos_text_len(request);
 }
 
-void lmos_route_add(struct npamp_conn *conn, struct exchange *x, const struct npamp_lmos *request)
+__flatten void lmos_route_add(struct npamp_conn *conn, struct exchange *x,
+			      const struct npamp_lmos *request)
 {
 	bool subscribes = request->pattern == NPAMP_LMOS_SUBSCRIBE;
 	struct lmos_route *route = route_of(x);

@@ -20,26 +20,29 @@ enum value_type { VALUE_OTHER, VALUE_NULL, VALUE_TEXT };
 
 /*
  * Texts are decoded, and point into the message or lmos->storage.  Keys need last
- * only while members are reported.
+ * only while members are reported.  @keyed says which fields have had a key, NO_FIELD
+ * included.  In @texts, a value that is not a text is empty, and a missing one is NULL.
  */
 struct scan {
 	struct npamp_lmos *lmos;
 	struct npamp_failure *why;
-	enum field field;	/* of the latest key */
-	unsigned int keyed;	/* a bit for each field that has had a key, and for NO_FIELD */
-	unsigned int valued;	/* a bit for each that has had a value other than null */
 	size_t count;
+	bool keyed[FIELDS + 1];
 	struct npamp_span texts[FIELDS];
 	struct npamp_span keys[NPAMP_LMOS_MAX_MEMBERS];
 };
 
 /* Each checks the whole message, and reports its members to the next two. */
 int scan_json(struct scan *scan, struct npamp_span text);
-int scan_cbor(struct scan *scan, struct npamp_span octets);
+__noinline int scan_cbor(struct scan *scan, struct npamp_span octets);
 
-/* lmos_message.c.  The value may be left out when scan->field is NO_FIELD. */
+/* lmos_message.c */
+
+/* Returns the key's enum field, or an error.  The value of NO_FIELD may be left out. */
 int scan_key(struct scan *scan, struct npamp_span key);
-int scan_value(struct scan *scan, enum value_type type, struct npamp_span text);
-char *scan_store(struct scan *scan, size_t len);	/* until npamp_lmos_release() */
+int scan_value(struct scan *scan, enum field field, struct npamp_span key, enum value_type type,
+	       struct npamp_span text);
+/* Room that lasts until npamp_lmos_release(). */
+__cold char *scan_store(struct scan *scan, size_t len);
 
 #endif

@@ -95,16 +95,20 @@ static int check_description(struct npamp_things *things, yyjson_val *descriptio
 	return err ? fail_memory(why) : check_terms(description, "id", "actions", why);
 }
 
-static __u64 action_hash(const struct npamp_things *things, struct npamp_span thing,
-			 struct npamp_span name)
+static __u64 name_hash(const struct npamp_things *things, struct npamp_span name)
 {
-	return index_hash(&things->actions, index_hash(&things->actions, 0, thing), name);
+	return index_hash(&things->actions, 0, name);
 }
 
-static struct action *find_action(const struct npamp_things *things, struct npamp_span thing,
-				  struct npamp_span name)
+/* An action of no Thing has the hash of its name alone. */
+static __u64 action_hash(const struct npamp_things *things, __u64 of_name, struct npamp_span thing)
 {
-	__u64 hash = action_hash(things, thing, name);
+	return thing.len ? index_hash(&things->actions, of_name, thing) : of_name;
+}
+
+static struct action *find_action(const struct npamp_things *things, __u64 hash,
+				  struct npamp_span thing, struct npamp_span name)
+{
 	struct entry *entry = NULL;
 
 	while ((entry = index_next(&things->actions, hash, entry))) {
@@ -119,7 +123,8 @@ static struct action *find_action(const struct npamp_things *things, struct npam
 static int add_action(struct npamp_things *things, struct npamp_span thing, struct npamp_span name,
 		      enum npamp_effect effect)
 {
-	struct action *action = find_action(things, thing, name);
+	__u64 hash = action_hash(things, name_hash(things, name), thing);
+	struct action *action = find_action(things, hash, thing, name);
 	char *room;
 
 	if (!action) {
@@ -129,8 +134,7 @@ static int add_action(struct npamp_things *things, struct npamp_span thing, stru
 		room = action->text;
 		action->thing = span_keep(&room, thing);
 		action->name = span_keep(&room, name);
-		index_add(&things->actions, &action->by_name, action_hash(things, thing, name),
-			  action);
+		index_add(&things->actions, &action->by_name, hash, action);
 	}
 	if (effect > action->effect)
 		action->effect = effect;
@@ -243,16 +247,18 @@ const struct npamp_catalog *npamp_things_catalog(const struct npamp_things *thin
 }
 
 /* Where an id is missing, several descriptions may apply, and the worst counts. */
-enum npamp_effect things_effect(const struct npamp_things *things, struct npamp_span thing,
-				struct npamp_span name)
+__flatten enum npamp_effect things_effect(const struct npamp_things *things,
+					  struct npamp_span thing, struct npamp_span name)
 {
 	const struct action *own, *anyones;
+	__u64 of_name;
 
 	if (!things || !thing.len)
 		return npamp_catalog_effect(npamp_things_catalog(things), NPAMP_TARGET_ACTION,
 					    name);
-	own = find_action(things, thing, name);
-	anyones = find_action(things, span_of(NULL, 0), name);
+	of_name = name_hash(things, name);
+	own = find_action(things, action_hash(things, of_name, thing), thing, name);
+	anyones = find_action(things, of_name, span_of(NULL, 0), name);
 	if (!own || (anyones && anyones->effect > own->effect))
 		own = anyones;
 	return own ? own->effect : NPAMP_EFFECT_NONE;

@@ -19,7 +19,7 @@ __u64 now_ns(void)
 	return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
 }
 
-static int ms_until(__u64 deadline)
+static __noinline int ms_until(__u64 deadline)
 {
 	__u64 now = now_ns(), ms = (deadline - now + NS_PER_MS - 1) / NS_PER_MS;
 
@@ -115,6 +115,8 @@ static int next_timer(const struct npamp_conn *conn)
 		ms = sooner(ms, ms_until(conn->first_deadline));
 	if (conn->retired_count)
 		ms = sooner(ms, ms_until(replay_next_expiry(conn)));
+	if (conn->trim_at && TAILQ_EMPTY(&conn->open))
+		ms = sooner(ms, ms_until(conn->trim_at));
 	return ms;
 }
 
@@ -133,24 +135,32 @@ int npamp_pollfd(const struct npamp_conn *conn, struct pollfd *pfd)
 	return next_timer(conn);
 }
 
+static void release_message(struct npamp_conn *conn)
+{
+	if (conn->ops->release)
+		conn->ops->release(conn);
+}
+
 static bool show_message(struct npamp_conn *conn)
 {
-	while (has_message(conn)) {
-		if (conn->ops->release)
-			conn->ops->release(conn);
+	for (;;) {
 		if (!TAILQ_EMPTY(&conn->notices)) {
+			release_message(conn);
 			if (exchange_next_notice(conn))
 				return true;
-		} else if (has_input(conn)) {
-			if (in_next(conn))
-				return true;
-		} else {
-			conn->drain_due = false;
-			conn->msg = (struct npamp_message){ .kind = NPAMP_DRAINED };
-			return true;
 		}
+		if (!has_input(conn))
+			break;
+		release_message(conn);
+		if (in_next(conn))
+			return true;
 	}
-	return false;
+	if (!has_drained(conn))
+		return false;
+	release_message(conn);
+	conn->drain_due = false;
+	conn->msg = (struct npamp_message){ .kind = NPAMP_DRAINED };
+	return true;
 }
 
 static void run_timers(struct npamp_conn *conn)
@@ -198,8 +208,8 @@ static int time_left(int timeout_ms, __u64 *deadline)
 	return ms_until(*deadline);
 }
 
-int npamp_next(struct npamp_conn *conn, const struct npamp_message **msg,
-	       int timeout_ms, struct npamp_failure *why)
+__flatten int npamp_next(struct npamp_conn *conn, const struct npamp_message **msg,
+			 int timeout_ms, struct npamp_failure *why)
 {
 	__u64 deadline = 0;
 	struct pollfd pfd;
@@ -225,7 +235,7 @@ int npamp_next(struct npamp_conn *conn, const struct npamp_message **msg,
 		if (!err)
 			continue;
 		if (TAILQ_EMPTY(&conn->open))
-			npamp_trim(conn);
+			in_rest(conn);
 		left = time_left(timeout_ms, &deadline);
 		if (err == -EINTR || !left)
 			return fail_errno(why, err);

@@ -10,7 +10,6 @@
 #include "npamp.h"
 #include "../../kmod/proto/npamp_mapping.h"
 
-struct draft;
 struct exchange;
 struct jsonrpc_dialect;
 
@@ -23,12 +22,15 @@ struct jsonrpc_dialect;
  * @state_size: of a request: octets that the mapping wants at x->state, to fill in
  *	once send_message() has returned the exchange
  * @advice: of a request: the text for its failure if its effect is refused
+ * @rec: the record's header.  send_message() makes it, and leaves in @msg only the id and
+ *	the scope that the record is to have.
  */
 struct outgoing {
 	struct npamp_message msg;
 	struct npamp_span before, after;
 	size_t state_size;
 	const char *advice;
+	struct npamp_record rec;
 };
 
 /**
@@ -52,7 +54,7 @@ struct reading {
  *	and the mapping may find another.  NPAMP_FAILED never comes here.
  * @finish: for NPAMP_DONE: ends what this end sends on @x, if the mapping has a way
  *	of its own.  Returns like @send, or 0 to leave it to the library.
- * @rename: the kernel has found the id of this request open.  Gives @draft another,
+ * @rename: the kernel has found the id of this request open.  Gives @out another,
  *	which it writes at @id, or returns false.  @tries counts from 0.
  * @read: checks the payload of conn->msg against its envelope, and completes the
  *	message with the mapping's view, target and asks.  @x is NULL for a request or
@@ -70,7 +72,7 @@ struct mapping_ops {
 	__s64 (*send)(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
 		      struct npamp_failure *why);
 	__s64 (*finish)(struct npamp_conn *conn, struct exchange *x, struct npamp_failure *why);
-	bool (*rename)(struct draft *draft, char id[UINT8_MAX], unsigned int tries);
+	bool (*rename)(struct outgoing *out, char id[UINT8_MAX], unsigned int tries);
 	int (*read)(struct npamp_conn *conn, struct exchange *x, struct reading *reading);
 	void (*accept)(struct npamp_conn *conn, struct exchange *x);
 	void (*forget)(struct npamp_conn *conn, struct exchange *x);

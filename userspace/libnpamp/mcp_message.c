@@ -13,7 +13,7 @@ static yyjson_val *get_folded(yyjson_val *object, const char *name)
 	yyjson_val *key;
 
 	while ((key = yyjson_obj_iter_next(&keys)))
-		if (!fold_compare(json_text(key), npamp_str(name)))
+		if (fold_equal(json_key(key), npamp_str(name)))
 			return yyjson_obj_iter_get_val(key);
 	return NULL;
 }
@@ -31,12 +31,12 @@ static bool gives_roots(yyjson_val *params)
 }
 
 /* The kernel takes "Tools/Call" for an unknown method, and a lenient server would not. */
-static int check_spelling(struct npamp_span method, struct npamp_failure *why)
+static __noinline int check_spelling(struct npamp_span method, struct npamp_failure *why)
 {
 	const struct npamp_operation *op = npamp_mapping_of(NPAMP_CLASS_MCP)->operations;
 
 	for (; op->name; op++)
-		if (!fold_compare(method, span_of(op->name, op->len)))
+		if (fold_equal(method, span_of(op->name, op->len)))
 			return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
 				       "the method is another spelling of \"%s\"", op->name);
 	return 0;
@@ -55,7 +55,8 @@ static int read_tool(struct npamp_jsonrpc *rpc, yyjson_val *params, struct npamp
 	return 0;
 }
 
-static int read_call(struct npamp_jsonrpc *rpc, yyjson_val *params, struct npamp_failure *why)
+static __flatten int read_call(struct npamp_jsonrpc *rpc, yyjson_val *params,
+			       struct npamp_failure *why)
 {
 	struct jsonrpc_storage *storage = rpc->storage;
 	int err;

@@ -3,34 +3,82 @@
 #include "conn.h"
 #include "http.h"
 
+#define METHOD	"POST"
+#define TARGET	"/nlip"
+
+/**
+ * struct nlip_state - of a connection
+ * @reader: http.c expects it first
+ * @templates: of the usual request and response, each in JSON and in CBOR
+ */
+struct nlip_state {
+	struct http_reader reader;
+	struct http_template templates[2][2];
+};
+
 static const struct npamp_field types[] = {
 	{ LITERAL("content-type"), LITERAL("application/json"), false },
 	{ LITERAL("content-type"), LITERAL("application/cbor"), false },
 };
 
-static const struct npamp_http untyped = { .target = LITERAL("/nlip") },
-	json = { .target = LITERAL("/nlip"), .headers = &types[0], .header_count = 1 },
-	cbor = { .target = LITERAL("/nlip"), .headers = &types[1], .header_count = 1 };
+#define TYPED(type) \
+	{ .method = LITERAL(METHOD), .target = LITERAL(TARGET), .headers = type, .header_count = 1 }
 
-static __s64 nlip_send(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
-		       struct npamp_failure *why)
+static const struct npamp_http untyped = { .target = LITERAL(TARGET) },
+	typed[] = { TYPED(&types[0]), TYPED(&types[1]) };
+
+/* Whether @msg is a request or a whole response, with a small body and every default. */
+static bool is_usual(const struct exchange *x, const struct npamp_message *msg)
+{
+	return !msg->http && !msg->more && msg->body.len &&
+	       msg->body.len <= SURE_PAYLOAD - sizeof(struct http_template) &&
+	       usual_kind(x, msg) == (x ? NPAMP_RESPONSE : NPAMP_REQUEST);
+}
+
+/* It sends what http_ops would, but writes the object once for the connection. */
+static __s64 send_usual(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+			struct npamp_failure *why)
+{
+	struct npamp_message *msg = &out->msg;
+	bool cbor = msg->content == NPAMP_CONTENT_CBOR;
+	struct http_template *template = &((struct nlip_state *)conn->state)->templates[!x][cbor];
+
+	msg->kind = x ? NPAMP_RESPONSE : NPAMP_REQUEST;
+	msg->content = NPAMP_CONTENT_DEFAULT;
+	msg->method = npamp_str(x ? NULL : METHOD " " TARGET);
+	msg->label = msg->label ?: conn->mapping->body_floor;
+	if (!template->len)
+		http_template_init(template, msg->kind, &typed[cbor]);
+	out->before = http_template_fill(template, msg->body.len);
+	return send_message(conn, x, out, why);
+}
+
+static __noinline __s64 send_with_defaults(struct npamp_conn *conn, struct exchange *x,
+					   struct outgoing *out, struct npamp_failure *why)
 {
 	struct npamp_message *msg = &out->msg;
 	struct npamp_http targeted;
 
-	if (x ? x->session : msg->session)
-		return bare_send(conn, x, out, why);
-
 	if (!msg->http && !msg->body.len && !msg->more) {
 		msg->http = &untyped;
 	} else if (!msg->http) {
-		msg->http = msg->content == NPAMP_CONTENT_CBOR ? &cbor : &json;
+		msg->http = &typed[msg->content == NPAMP_CONTENT_CBOR];
 	} else if (!x && !msg->http->target.len) {
 		targeted = *msg->http;
 		targeted.target = untyped.target;
 		msg->http = &targeted;
 	}
 	return http_ops.send(conn, x, out, why);
+}
+
+static __s64 nlip_send(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+		       struct npamp_failure *why)
+{
+	if (x ? x->session : out->msg.session)
+		return bare_send(conn, x, out, why);
+	if (is_usual(x, &out->msg))
+		return send_usual(conn, x, out, why);
+	return send_with_defaults(conn, x, out, why);
 }
 
 static int nlip_read(struct npamp_conn *conn, struct exchange *x, struct reading *reading)
@@ -41,7 +89,7 @@ static int nlip_read(struct npamp_conn *conn, struct exchange *x, struct reading
 }
 
 const struct mapping_ops nlip_ops = {
-	.state_size = sizeof(struct http_reader),
+	.state_size = sizeof(struct nlip_state),
 	.send = nlip_send,
 	.read = nlip_read,
 	.destroy = http_destroy,

@@ -517,7 +517,10 @@ int npamp_flush(struct npamp_conn *conn, int timeout_ms, struct npamp_failure *w
 bool npamp_congested(const struct npamp_conn *conn);
 /* While it is paused, npamp_next() sends but does not read. */
 void npamp_pause(struct npamp_conn *conn, bool paused);
-/* Frees the room that a large message took.  The latest message becomes invalid. */
+/*
+ * Frees the room that a large message took, and the exchanges that are over and have nothing to
+ * report, which otherwise take a call of npamp_next().  The latest message becomes invalid.
+ */
 void npamp_trim(struct npamp_conn *conn);
 
 /* False once this end has sent its ending, or the exchange has been given up. */

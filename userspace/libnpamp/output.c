@@ -10,50 +10,55 @@
 #define DIRECT_SIZE	(16 << 10)
 #define DRAFT_PARTS	8
 
-static size_t out_size(const struct out *out)
+static size_t record_len(const struct outgoing *draft)
 {
-	return NPAMP_ALIGN(out->rec->len);
+	const struct npamp_message *msg = &draft->msg;
+
+	return sizeof(draft->rec) + msg->id.len + msg->method.len + msg->scope.len +
+	       msg->media.len + draft->before.len + msg->body.len + draft->after.len;
 }
 
-static struct npamp_record draft_header(const struct draft *draft)
+static void put_header(struct npamp_record *restrict rec, const struct outgoing *draft, size_t len)
 {
-	struct npamp_record rec = draft->rec;
+	const struct npamp_message *msg = &draft->msg;
 
-	rec.header_len = sizeof(rec);
-	rec.id_len = draft->id.len;
-	rec.method_len = draft->method.len;
-	rec.scope_len = draft->scope.len;
-	rec.media_len = draft->media.len;
-	rec.content = rec.media_len ? NPAMP_CONTENT_MEDIA : rec.content;
-	rec.len = sizeof(rec) + draft->id.len + draft->method.len + draft->scope.len +
-		  draft->media.len + draft->before.len + draft->body.len + draft->after.len;
-	return rec;
+	*rec = draft->rec;
+	rec->len = len;
+	rec->header_len = sizeof(*rec);
+	rec->id_len = msg->id.len;
+	rec->method_len = msg->method.len;
+	rec->scope_len = msg->scope.len;
+	rec->media_len = msg->media.len;
+	if (msg->media.len)
+		rec->content = NPAMP_CONTENT_MEDIA;
 }
 
-static struct out *out_new(struct npamp_conn *conn, const struct draft *draft)
+static struct out *out_new(struct npamp_conn *conn, const struct outgoing *draft)
 {
-	struct npamp_record rec = draft_header(draft);
-	size_t size = NPAMP_ALIGN(rec.len);
-	struct out *out = arena_alloc(conn, size, rec.flags & NPAMP_F_RESUMABLE);
+	const struct npamp_message *msg = &draft->msg;
+	size_t len = record_len(draft), size = NPAMP_ALIGN(len);
+	struct out *out = arena_alloc(conn, size, draft->rec.flags & NPAMP_F_RESUMABLE);
 	char *to;
 
 	if (!out)
 		return NULL;
+	to = (char *)out->rec;
+	out->size = size;
 	out->x = NULL;
-	out->data = draft->data;
+	out->data = msg->data;
 	out->deadline = 0;
 	out->is_pending = false;
 	out->is_kept = false;
 
 	/* The last word holds the padding, if there is any. */
-	memset((char *)out->rec + size - sizeof(__u64), 0, sizeof(__u64));
-	*out->rec = rec;
-	to = span_put((char *)(out->rec + 1), draft->id);
-	to = span_put(to, draft->method);
-	to = span_put(to, draft->scope);
-	to = span_put(to, draft->media);
+	memset(to + size - sizeof(__u64), 0, sizeof(__u64));
+	put_header((struct npamp_record *)to, draft, len);
+	to = span_put(to + sizeof(draft->rec), msg->id);
+	to = span_put(to, msg->method);
+	to = span_put(to, msg->scope);
+	to = span_put(to, msg->media);
 	to = span_put(to, draft->before);
-	to = span_put(to, draft->body);
+	to = span_put(to, msg->body);
 	span_put(to, draft->after);
 	return out;
 }
@@ -67,7 +72,7 @@ void out_release(struct npamp_conn *conn, struct out *out)
 static void out_queue(struct npamp_conn *conn, struct out *out)
 {
 	out->is_pending = true;
-	conn->queued += out_size(out);
+	conn->queued += out->size;
 	if (out->x)
 		TAILQ_INSERT_TAIL(&out->x->pending, out, pending);
 	if (!out->x || !out->x->held)
@@ -78,14 +83,14 @@ static void out_queue(struct npamp_conn *conn, struct out *out)
 void out_queue_first(struct npamp_conn *conn, struct out *out)
 {
 	out->is_pending = true;
-	conn->queued += out_size(out);
+	conn->queued += out->size;
 	TAILQ_INSERT_HEAD(&out->x->pending, out, pending);
 }
 
 static void out_unqueue(struct npamp_conn *conn, struct out *out)
 {
 	out->is_pending = false;
-	conn->queued -= out_size(out);
+	conn->queued -= out->size;
 	if (out->x)
 		TAILQ_REMOVE(&out->x->pending, out, pending);
 	if (!out->x || !out->x->held)
@@ -134,7 +139,7 @@ void out_drop_all(struct npamp_conn *conn)
 /* Queues a transport error that belongs to none of our exchanges. */
 void out_error(struct npamp_conn *conn, struct npamp_record rec, struct npamp_span text)
 {
-	struct draft draft = { .rec = rec, .body = text_clip(text, UINT8_MAX) };
+	struct outgoing draft = { .rec = rec, .msg.body = text_clip(text, UINT8_MAX) };
 	struct out *out = out_new(conn, &draft);
 
 	/* Unanswered, the other end would wait for ever. */
@@ -171,16 +176,18 @@ static ssize_t send_parts(struct npamp_conn *conn, struct iovec *parts, size_t c
 }
 
 /* Sends one record past the queue, without a copy.  On failure errno is set. */
-int out_send_now(struct npamp_conn *conn, struct draft *draft)
+int out_send_now(struct npamp_conn *conn, const struct outgoing *draft)
 {
-	struct npamp_record rec = draft_header(draft);
+	const struct npamp_message *msg = &draft->msg;
+	struct npamp_record rec;
 	const struct npamp_span spans[DRAFT_PARTS] = {
-		span_of(&rec, sizeof(rec)), draft->id, draft->method, draft->scope,
-		draft->media, draft->before, draft->body, draft->after
+		span_of(&rec, sizeof(rec)), msg->id, msg->method, msg->scope,
+		msg->media, draft->before, msg->body, draft->after
 	};
 	struct iovec parts[DRAFT_PARTS];
 	size_t count = 0;
 
+	put_header(&rec, draft, record_len(draft));
 	for (size_t i = 0; i < DRAFT_PARTS; i++)
 		if (spans[i].len)
 			parts[count++] = (struct iovec){ (void *)spans[i].ptr, spans[i].len };
@@ -208,9 +215,9 @@ static void notification_refused(struct npamp_conn *conn, struct out *out,
 
 static bool retry_renamed(struct npamp_conn *conn, struct out *out)
 {
-	struct draft draft = {
-		.rec = *out->rec, .method = record_method(out->rec),
-		.scope = record_scope(out->rec), .body = record_payload(out->rec),
+	struct outgoing draft = {
+		.rec = *out->rec, .msg.method = record_method(out->rec),
+		.msg.scope = record_scope(out->rec), .msg.body = record_payload(out->rec),
 	};
 	struct out *renamed = NULL;
 	char id[UINT8_MAX];
@@ -222,7 +229,7 @@ static bool retry_renamed(struct npamp_conn *conn, struct out *out)
 	renamed->x = out->x;
 	renamed->deadline = out->deadline;
 	renamed->is_pending = true;
-	conn->queued += out_size(renamed);
+	conn->queued += renamed->size;
 	TAILQ_INSERT_BEFORE(out, renamed, queue);
 	TAILQ_INSERT_BEFORE(out, renamed, pending);
 	out_unqueue(conn, out);
@@ -243,7 +250,8 @@ static bool was_given_up(struct npamp_refusal refusal)
 	       refusal.sys_errno == EPIPE;
 }
 
-static void out_refused(struct npamp_conn *conn, struct out *out, struct npamp_refusal refusal)
+static __cold void out_refused(struct npamp_conn *conn, struct out *out,
+			       struct npamp_refusal refusal)
 {
 	struct exchange *x = out->x;
 
@@ -292,9 +300,9 @@ static ssize_t send_batch(struct npamp_conn *conn)
 			charge_timeout(out, &now);
 		if ((char *)out->rec != end)
 			parts[count++] = (struct iovec){ out->rec, 0 };
-		parts[count - 1].iov_len += out_size(out);
-		end = (char *)out->rec + out_size(out);
-		size += out_size(out);
+		parts[count - 1].iov_len += out->size;
+		end = (char *)out->rec + out->size;
+		size += out->size;
 		if (count == BATCH_PARTS || size > 4 * BATCH_SIZE)
 			break;
 	}
@@ -309,13 +317,13 @@ static void batch_taken(struct npamp_conn *conn, ssize_t sent)
 		int kind = out->rec->kind, flags = out->rec->flags;
 		struct exchange *x = out->x;
 
-		sent -= out_size(out);
+		sent -= out->size;
 		out_unqueue(conn, out);
 		out_taken(conn, x, kind, flags);
 	}
 }
 
-void out_flush(struct npamp_conn *conn)
+__flatten void out_flush(struct npamp_conn *conn)
 {
 	if (conn->connecting && !conn_check_connected(conn))
 		return;
@@ -366,9 +374,9 @@ void out_expire(struct npamp_conn *conn, __u64 now)
 	}
 }
 
-static bool may_skip_queue(struct npamp_conn *conn, const struct draft *draft)
+static bool may_skip_queue(struct npamp_conn *conn, const struct outgoing *draft)
 {
-	if (draft->body.len < DIRECT_SIZE || (draft->rec.flags & NPAMP_F_RESUMABLE) ||
+	if (draft->msg.body.len < DIRECT_SIZE || (draft->rec.flags & NPAMP_F_RESUMABLE) ||
 	    npamp_congested(conn))
 		return false;
 	out_flush(conn);
@@ -376,10 +384,9 @@ static bool may_skip_queue(struct npamp_conn *conn, const struct draft *draft)
 }
 
 /* Sends or queues a record.  The fate of an earlier one can make it -ECANCELED. */
-int out_send(struct npamp_conn *conn, struct exchange *x, struct draft *draft)
+int out_send(struct npamp_conn *conn, struct exchange *x, const struct outgoing *draft)
 {
 	bool direct = may_skip_queue(conn, draft);
-	__u64 timeout = draft->rec.timeout_ns;
 	struct out *out;
 
 	if (x && tx_is_closed(x))
@@ -394,12 +401,12 @@ int out_send(struct npamp_conn *conn, struct exchange *x, struct draft *draft)
 	if (!out)
 		return -ENOMEM;
 	out->x = x;
-	if (timeout && timeout < INT64_MAX) {
-		out->deadline = now_ns() + timeout;
+	if (draft->rec.timeout_ns && draft->rec.timeout_ns < INT64_MAX) {
+		out->deadline = now_ns() + draft->rec.timeout_ns;
 		note_deadline(conn, out->deadline);
 	}
 	out_queue(conn, out);
-	if (out->rec->flags & NPAMP_F_RESUMABLE)
+	if (draft->rec.flags & NPAMP_F_RESUMABLE)
 		replay_keep(conn, out);
 	if (conn->queued >= BATCH_SIZE && !conn->blocked)
 		out_flush(conn);

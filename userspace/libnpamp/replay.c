@@ -167,7 +167,7 @@ int npamp_resume(struct npamp_conn *conn, __s64 exchange, __u64 cursor,
 		 struct npamp_failure *why)
 {
 	struct exchange *x = exchange_find(conn, exchange);
-	struct draft resume = {};
+	struct outgoing resume = {};
 
 	if (!x || !x->rx_resumable)
 		return fail_reason(why, NPAMP_R_NOT_RESUMABLE, NPAMP_E_NOT_RESUMABLE);
@@ -179,9 +179,9 @@ int npamp_resume(struct npamp_conn *conn, __s64 exchange, __u64 cursor,
 	resume.rec = exchange_record(x, NPAMP_RESUME);
 	resume.rec.event_id = cursor;
 	resume.rec.label = x->label;
-	resume.id = x->id;
-	resume.method = x->method;
-	resume.scope = x->scope;
+	resume.msg.id = x->id;
+	resume.msg.method = x->method;
+	resume.msg.scope = x->scope;
 	if (out_send_now(conn, &resume)) {
 		conn->blocked |= errno == EAGAIN;
 		conn->drain_due |= conn->blocked;

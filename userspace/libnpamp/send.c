@@ -15,67 +15,52 @@ static int check_lengths(const struct outgoing *out, struct npamp_failure *why)
 	return 0;
 }
 
-static void draft_init(struct draft *draft, const struct outgoing *out)
-{
-	const struct npamp_message *msg = &out->msg;
-
-	draft->rec = (struct npamp_record){ .kind = msg->kind, .content = msg->content };
-	draft->id = span_of(NULL, 0);
-	draft->method = msg->method;
-	draft->scope = span_of(NULL, 0);
-	draft->media = msg->media;
-	draft->before = out->before;
-	draft->body = msg->body;
-	draft->after = out->after;
-	draft->data = msg->data;
-}
-
 /* A scope is part of the label, so the target of an unlabelled message stays unknown. */
-static void draft_label(struct draft *draft, const struct npamp_message *msg,
-			enum npamp_effect usual)
+static void set_label(struct outgoing *out, enum npamp_effect usual)
 {
-	draft->rec.label = msg->unlabelled ? NPAMP_EFFECT_NONE : msg->label ?: usual;
-	draft->scope = msg->scope;
-	if (!msg->scope.len && draft->rec.label && msg->target.len <= UINT8_MAX && msg->target_kind)
-		draft->scope = msg->target;
+	struct npamp_message *msg = &out->msg;
+
+	out->rec.label = msg->unlabelled ? NPAMP_EFFECT_NONE : msg->label ?: usual;
+	if (msg->target_kind && !msg->scope.len && out->rec.label && msg->target.len <= UINT8_MAX)
+		msg->scope = msg->target;
 }
 
-static int send_draft(struct npamp_conn *conn, struct exchange *x, struct draft *draft,
-		      struct npamp_failure *why)
+static int send_record(struct npamp_conn *conn, struct exchange *x, const struct outgoing *out,
+		       struct npamp_failure *why)
 {
-	int err = out_send(conn, x, draft);
+	int err = out_send(conn, x, out);
 
 	if (err == -ECANCELED)
 		return fail_reason(why, NPAMP_R_CANCELLED, 0);
 	return err ? fail_memory(why) : 0;
 }
 
-static __s64 send_opening(struct npamp_conn *conn, const struct outgoing *out,
-			  struct npamp_failure *why)
+static __s64 send_opening(struct npamp_conn *conn, struct outgoing *out, struct npamp_failure *why)
 {
-	const struct npamp_message *msg = &out->msg;
+	struct npamp_message *msg = &out->msg;
+	const struct npamp_span no_id = {};
 	struct exchange *x;
-	struct draft draft;
 	int err;
 
-	draft_init(&draft, out);
-	draft_label(&draft, msg, NPAMP_EFFECT_NON_IDEMPOTENT_WRITE);
-	if (msg->kind == NPAMP_NOTIFY)
-		return send_draft(conn, NULL, &draft, why);
+	out->rec = (struct npamp_record){ .kind = msg->kind, .content = msg->content };
+	set_label(out, NPAMP_EFFECT_NON_IDEMPOTENT_WRITE);
+	if (msg->kind == NPAMP_NOTIFY) {
+		msg->id.len = 0;
+		return send_record(conn, NULL, out, why);
+	}
 	if (msg->kind != NPAMP_REQUEST)
 		return fail_reason(why, NPAMP_R_NO_EXCHANGE, 0);
 
-	x = exchange_new(conn, conn->next_cookie++, true, &draft.id, &draft.method, &draft.scope,
+	x = exchange_new(conn, conn->next_cookie++, true, &no_id, &msg->method, &msg->scope,
 			 out->state_size);
 	if (!x)
 		return fail_memory(why);
 	x->data = msg->data;
 	x->advice = out->advice;
-	x->label = draft.rec.label;
-	draft.id = msg->id;
-	draft.rec.cookie = exchange_name(x);
-	draft.rec.timeout_ns = msg->timeout_ns;
-	err = send_draft(conn, x, &draft, why);
+	x->label = out->rec.label;
+	out->rec.cookie = exchange_name(x);
+	out->rec.timeout_ns = msg->timeout_ns;
+	err = send_record(conn, x, out, why);
 	if (!err)
 		return exchange_name(x);
 	/* The mapping has not filled in its state, so it has nothing to forget. */
@@ -121,40 +106,42 @@ static bool is_next_id(const struct exchange *x, const struct npamp_record *rec)
 	       (x->tx_id || rec->event_id == 1 || rec->kind == NPAMP_END);
 }
 
-static int send_following(struct npamp_conn *conn, struct exchange *x, const struct outgoing *out,
+static int send_following(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
 			  struct npamp_failure *why)
 {
-	const struct npamp_message *msg = &out->msg;
+	struct npamp_message *msg = &out->msg;
+	struct npamp_record *rec = &out->rec;
 	int err = check_following(x, msg, why);
-	struct draft draft;
 
 	if (err)
 		return err;
-	draft_init(&draft, out);
-	draft.rec = exchange_record(x, msg->kind);
-	draft.rec.content = msg->content ?: (x->session ? 0 : x->tx_content);
-	draft.rec.flags = msg->more ? NPAMP_F_MORE : 0;
+	*rec = exchange_record(x, msg->kind);
+	rec->content = msg->content ?: (x->session ? 0 : x->tx_content);
+	rec->flags = msg->more ? NPAMP_F_MORE : 0;
 	if ((msg->kind == NPAMP_EVENT || msg->kind == NPAMP_END) && exchange_has_streams(x)) {
-		draft.rec.event_id = msg->event_id ?: x->tx_id + 1;
-		if (!is_next_id(x, &draft.rec))
+		rec->event_id = msg->event_id ?: x->tx_id + 1;
+		if (!is_next_id(x, rec))
 			return fail_reason(why, NPAMP_R_EVENT_ORDER, NPAMP_E_ENVELOPE_MALFORMED);
-		draft.rec.flags = msg->resumable || x->keeps ? NPAMP_F_RESUMABLE : 0;
+		rec->flags = msg->resumable || x->keeps ? NPAMP_F_RESUMABLE : 0;
 	}
+	msg->id.len = 0;
 	if (x->requester && msg->kind == NPAMP_EVENT)
-		draft_label(&draft, msg, x->session ? 0 : x->label);
+		set_label(out, x->session ? 0 : x->label);
+	else
+		msg->scope.len = 0;
 
-	err = send_draft(conn, x, &draft, why);
+	err = send_record(conn, x, out, why);
 	if (err)
 		return err;
-	x->tx_id = draft.rec.event_id ?: x->tx_id;
-	x->tx_content = msg->media.len ? NPAMP_CONTENT_DEFAULT : draft.rec.content;
+	x->tx_id = rec->event_id ?: x->tx_id;
+	x->tx_content = msg->media.len ? NPAMP_CONTENT_DEFAULT : rec->content;
 	exchange_step_tx(x, msg->kind == NPAMP_EVENT || msg->more ? TX_PIECE : TX_FINISH);
 	return 0;
 }
 
 /* Other implementations discard the payload of an end, so a last message goes as an event. */
-static int send_last_event(struct npamp_conn *conn, struct exchange *x, const struct outgoing *out,
-			   struct npamp_failure *why)
+static __noinline int send_last_event(struct npamp_conn *conn, struct exchange *x,
+				      const struct outgoing *out, struct npamp_failure *why)
 {
 	struct outgoing event = *out, end = {
 		.msg = { .kind = NPAMP_END, .content = out->msg.content, .media = out->msg.media }
@@ -169,8 +156,8 @@ static int send_last_event(struct npamp_conn *conn, struct exchange *x, const st
 	return err;
 }
 
-__s64 send_message(struct npamp_conn *conn, struct exchange *x, const struct outgoing *out,
-		   struct npamp_failure *why)
+__flatten __s64 send_message(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+			     struct npamp_failure *why)
 {
 	int err = check_lengths(out, why);
 
@@ -211,11 +198,11 @@ static struct npamp_span failure_preface(const struct npamp_message *msg, enum n
 }
 
 /* A responder's error follows its events.  A requester gives up at once. */
-static __s64 send_failure(struct npamp_conn *conn, struct exchange *x,
-			  const struct npamp_message *msg, struct npamp_failure *why)
+static __cold __s64 send_failure(struct npamp_conn *conn, struct exchange *x,
+				 const struct npamp_message *msg, struct npamp_failure *why)
 {
 	struct npamp_refusal refusal = { .error = msg->error ?: NPAMP_E_NOT_DELIVERED };
-	struct draft draft = {
+	struct outgoing draft = {
 		.rec = exchange_record(x, NPAMP_ERROR),
 		.before = failure_preface(msg, refusal.error),
 	};
@@ -224,14 +211,14 @@ static __s64 send_failure(struct npamp_conn *conn, struct exchange *x,
 	if (refusal.error > NPAMP_E_NOT_RESUMABLE)
 		return fail_reason(why, NPAMP_R_RECORD_FIELD, 0);
 	draft.rec.error = refusal.error;
-	draft.body = text_clip(msg->body, UINT8_MAX - draft.before.len);
+	draft.msg.body = text_clip(msg->body, UINT8_MAX - draft.before.len);
 	if (!x->requester && tx_is_writable(x)) {
-		err = send_draft(conn, x, &draft, why);
+		err = send_record(conn, x, &draft, why);
 		if (err)
 			return err;
 	} else {
 		exchange_abort(conn, x, refusal.error,
-			       draft.before.len ? span_of(NULL, 0) : draft.body);
+			       draft.before.len ? span_of(NULL, 0) : draft.msg.body);
 		refusal.reason = NPAMP_R_CANCELLED;
 		if (x->outcome_due)
 			exchange_notify(conn, x, NPAMP_FAILED, refusal);
@@ -255,7 +242,8 @@ static __s64 finish(struct npamp_conn *conn, struct exchange *x, struct npamp_fa
 	return send_failure(conn, x, &unanswered, why);
 }
 
-static __s64 send_done(struct npamp_conn *conn, struct exchange *x, struct npamp_failure *why)
+static __noinline __s64 send_done(struct npamp_conn *conn, struct exchange *x,
+				  struct npamp_failure *why)
 {
 	__s64 result = exchange_name(x);
 
@@ -269,7 +257,7 @@ __s64 npamp_send(struct npamp_conn *conn, const struct npamp_message *msg,
 		 struct npamp_failure *why)
 {
 	struct exchange *x = msg->exchange ? exchange_find(conn, msg->exchange) : NULL;
-	struct outgoing out = { .msg = *msg };
+	struct outgoing out;
 
 	if (conn->broken)
 		return conn_report(conn, why);
@@ -288,6 +276,11 @@ __s64 npamp_send(struct npamp_conn *conn, const struct npamp_message *msg,
 		return send_done(conn, x, why);
 	if (msg->kind == NPAMP_FAILED)
 		return send_failure(conn, x, msg, why);
+	memcpy(&out.msg, msg, offsetof(struct npamp_message, reserved));
+	out.before = span_of(NULL, 0);
+	out.after = span_of(NULL, 0);
+	out.state_size = 0;
+	out.advice = NULL;
 	/* Only a mapping knows the real target, which it sets together with its kind. */
 	out.msg.target_kind = 0;
 	return conn->ops->send(conn, x, &out, why);
