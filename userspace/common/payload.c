@@ -9,19 +9,10 @@
 
 #define READ_SIZE	(64 << 10)
 
-struct npamp_span buffer_span(const struct buffer *buffer)
-{
-	if (!buffer->data)
-		return (struct npamp_span){};
-	return (struct npamp_span){ buffer->data + buffer->start, buffer->end - buffer->start };
-}
-
-void buffer_reserve(struct buffer *buffer, size_t room)
+void buffer_make_room(struct buffer *buffer, size_t room)
 {
 	size_t len = buffer->end - buffer->start;
 
-	if (buffer->size - buffer->end >= room)
-		return;
 	if (buffer->start)
 		memmove(buffer->data, buffer->data + buffer->start, len);
 	buffer->start = 0;
@@ -30,21 +21,6 @@ void buffer_reserve(struct buffer *buffer, size_t room)
 		buffer->size = 2 * len + room;
 		buffer->data = must(realloc(buffer->data, buffer->size));
 	}
-}
-
-void buffer_add(struct buffer *buffer, struct npamp_span span)
-{
-	if (!span.len)
-		return;
-	buffer_reserve(buffer, span.len);
-	memcpy(buffer->data + buffer->end, span.ptr, span.len);
-	buffer->end += span.len;
-}
-
-void buffer_consume(struct buffer *buffer, size_t len)
-{
-	buffer->start += len;
-	buffer->searched = 0;
 }
 
 ssize_t buffer_read(struct buffer *buffer, int fd)

@@ -13,11 +13,38 @@ struct buffer {
 	size_t searched;	/* from @start, with no newline found */
 };
 
-struct npamp_span buffer_span(const struct buffer *buffer);
+static inline struct npamp_span buffer_span(const struct buffer *buffer)
+{
+	if (!buffer->data)
+		return (struct npamp_span){};
+	return (struct npamp_span){ buffer->data + buffer->start, buffer->end - buffer->start };
+}
+
+/* For buffer_reserve(), once it has found too little. */
+void buffer_make_room(struct buffer *buffer, size_t room);
+
 /* Makes room for that many octets at @end.  The contents may move. */
-void buffer_reserve(struct buffer *buffer, size_t room);
-void buffer_add(struct buffer *buffer, struct npamp_span span);
-void buffer_consume(struct buffer *buffer, size_t len);
+static inline void buffer_reserve(struct buffer *buffer, size_t room)
+{
+	if (buffer->size - buffer->end < room)
+		buffer_make_room(buffer, room);
+}
+
+static inline void buffer_add(struct buffer *buffer, struct npamp_span span)
+{
+	if (!span.len)
+		return;
+	buffer_reserve(buffer, span.len);
+	memcpy(buffer->data + buffer->end, span.ptr, span.len);
+	buffer->end += span.len;
+}
+
+static inline void buffer_consume(struct buffer *buffer, size_t len)
+{
+	buffer->start += len;
+	buffer->searched = 0;
+}
+
 /* Like read(). */
 ssize_t buffer_read(struct buffer *buffer, int fd);
 /* The length up to the next newline, inclusive, after those found before; or 0. */

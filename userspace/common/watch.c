@@ -114,9 +114,10 @@ void watch_flush(struct watch *watch, bool room)
 	if (!watch->conn || watch->ended)
 		return;
 	watch->shown = 0;
-	npamp_trim(watch->conn);
 	npamp_pause(watch->conn, !room);
 	npamp_flush(watch->conn, 0, NULL);
+	/* Coming after the flush, this frees the answered exchanges too, and so spares a turn. */
+	npamp_trim(watch->conn);
 	ms = npamp_pollfd(watch->conn, &pfd);
 	/* A timer that is no longer needed causes one idle turn. */
 	if (ms >= 0)

@@ -5,24 +5,32 @@
 
 #include "fields.h"
 
+static bool is_blank(char c)
+{
+	return c == ' ' || c == '\t';
+}
+
 struct npamp_span trim(struct npamp_span text)
 {
-	while (text.len && isblank((unsigned char)text.ptr[0]))
+	while (text.len && is_blank(text.ptr[0]))
 		text = span_of(text.ptr + 1, text.len - 1);
-	while (text.len && isblank((unsigned char)text.ptr[text.len - 1]))
+	while (text.len && is_blank(text.ptr[text.len - 1]))
 		text.len--;
 	return text;
 }
 
+/* A tab is the one control character that may stand in a field, so it gets a space's bit. */
+static inline bool is_field_word(__u64 word)
+{
+	__u64 others = word ^ EACH_OCTET * '\t', low = EACH_OCTET * 0x7f;
+	__u64 tabs = ~(((others & low) + low) | others | low);
+
+	return word_has_no_control(word | tabs >> 2) && !word_has(word, 0x7f);
+}
+
 bool is_field_text(struct npamp_span text)
 {
-	for (size_t i = 0; i < text.len; i++) {
-		unsigned char c = text.ptr[i];
-
-		if ((c < ' ' && c != '\t') || c == 0x7f)
-			return false;
-	}
-	return true;
+	return span_all(text, is_field_word);
 }
 
 bool is_visible(struct npamp_span text)
@@ -31,26 +39,6 @@ bool is_visible(struct npamp_span text)
 		if (text.ptr[i] <= ' ' || text.ptr[i] > '~')
 			return false;
 	return true;
-}
-
-bool skip_prefix(struct npamp_span *text, struct npamp_span prefix)
-{
-	if (!span_same_letters(span_clip(*text, prefix.len), prefix))
-		return false;
-	*text = span_of(text->ptr + prefix.len, text->len - prefix.len);
-	return true;
-}
-
-struct npamp_span take_until(struct npamp_span *text, const char *ends)
-{
-	struct npamp_span taken = span_of(text->ptr, 0);
-
-	while (taken.len < text->len &&
-	       !(text->ptr[taken.len] && strchr(ends, text->ptr[taken.len])))
-		taken.len++;
-	if (taken.len)
-		*text = span_of(text->ptr + taken.len, text->len - taken.len);
-	return taken;
 }
 
 size_t utf8_prefix(struct npamp_span text)
@@ -172,7 +160,7 @@ static void strike_listed(const struct npamp_http *http, struct npamp_field *fie
 	}
 }
 
-struct npamp_field *keep_end_to_end(struct npamp_http *http)
+__flatten struct npamp_field *keep_end_to_end(struct npamp_http *http)
 {
 	size_t count = http->header_count + http->trailer_count, kept = 0, headers = 0;
 	static struct npamp_field *fields;
@@ -272,7 +260,8 @@ void put_status(struct link *link, unsigned int status, struct npamp_span reason
 	put_literal(link, "\r\n");
 }
 
-void put_fields(struct link *link, const struct npamp_field *fields, size_t count, __s64 length)
+__flatten void put_fields(struct link *link, const struct npamp_field *fields, size_t count,
+			  __s64 length)
 {
 	bool has_length = false;
 

@@ -11,10 +11,35 @@ struct npamp_span trim(struct npamp_span text);
 bool is_field_text(struct npamp_span text);
 /* Whether it is all printable ASCII, with no space. */
 bool is_visible(struct npamp_span text);
+
 /* If *@text begins with @prefix, in any letter case, skips it. */
-bool skip_prefix(struct npamp_span *text, struct npamp_span prefix);
-/* Takes from *@text all that comes before one of @ends. */
-struct npamp_span take_until(struct npamp_span *text, const char *ends);
+static inline bool skip_prefix(struct npamp_span *text, struct npamp_span prefix)
+{
+	if (!span_same_letters(span_clip(*text, prefix.len), prefix))
+		return false;
+	*text = span_of(text->ptr + prefix.len, text->len - prefix.len);
+	return true;
+}
+
+/* Takes from *@text all that comes before one of @ends, which become comparisons in the caller. */
+static __always_inline struct npamp_span take_until(struct npamp_span *text, const char *ends)
+{
+	struct npamp_span taken = span_of(text->ptr, 0);
+
+	for (; taken.len < text->len; taken.len++) {
+		bool found = false;
+
+#pragma GCC unroll 4
+		for (size_t i = 0; i < strlen(ends); i++)
+			found |= text->ptr[taken.len] == ends[i];
+		if (found)
+			break;
+	}
+	if (taken.len)
+		*text = span_of(text->ptr + taken.len, text->len - taken.len);
+	return taken;
+}
+
 /* How many octets at its start are whole UTF-8 characters. */
 size_t utf8_prefix(struct npamp_span text);
 /* CGI and its heirs make "-", "_" and other marks in a name the same, like letter case. */

@@ -51,23 +51,26 @@ static int on_line(llhttp_t *parser, const char *at, size_t len)
 	return extend(reader, &reader->line, at, len);
 }
 
+static __cold void grow_fields(struct http_reader *reader)
+{
+	reader->room = 2 * reader->room ?: FIRST_ROOM;
+	reader->pieces = must(reallocarray(reader->pieces, 2 * reader->room,
+					   sizeof(*reader->pieces)));
+	reader->fields = must(reallocarray(reader->fields, reader->room, sizeof(*reader->fields)));
+}
+
 static int begin_field(struct http_reader *reader)
 {
 	if (reader->count - reader->header_count == MAX_FIELDS)
 		return refuse(reader, 431, "there are more than 256 header fields");
-	if (reader->count == reader->room) {
-		reader->room = 2 * reader->room ?: FIRST_ROOM;
-		reader->pieces = must(reallocarray(reader->pieces, 2 * reader->room,
-						   sizeof(*reader->pieces)));
-		reader->fields = must(reallocarray(reader->fields, reader->room,
-						   sizeof(*reader->fields)));
-	}
+	if (reader->count == reader->room)
+		grow_fields(reader);
 	memset(&reader->pieces[2 * reader->count++], 0, 2 * sizeof(*reader->pieces));
 	reader->in_field = true;
 	return 0;
 }
 
-static int on_name(llhttp_t *parser, const char *at, size_t len)
+static __flatten int on_name(llhttp_t *parser, const char *at, size_t len)
 {
 	struct http_reader *reader = parser->data;
 
@@ -259,7 +262,7 @@ void http_read(struct http_reader *reader)
 		llhttp_finish(&reader->parser);
 }
 
-struct npamp_http http_view(struct http_reader *reader)
+__flatten struct npamp_http http_view(struct http_reader *reader)
 {
 	struct npamp_http http = {
 		.headers = reader->fields,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "gateway.h"
@@ -10,6 +11,13 @@
 #define TURN_CALLBACKS	256
 #define TURN_ACCEPTS	64
 #define ACCEPT_REST_MS	100
+
+/*
+ * While libevent has a timer, each wait starts and cancels one in the kernel.  Nearly every
+ * deadline is far off and never comes, so a task gets its timer only this long before.  Until
+ * then one timerfd, the alarm, stands for all of them.
+ */
+#define NEAR_MS		200
 
 struct listener {
 	struct task task;
@@ -22,6 +30,8 @@ __u64 loop_now;
 bool loop_draining;
 
 static LIST_HEAD(, task) tasks;
+static int alarm_fd;
+static __u64 alarm_for;	/* the earliest deadline that is far off, or 0 */
 
 static void read_clock(void)
 {
@@ -71,13 +81,49 @@ void task_wake(struct task *task)
 	event_active(task->turn, 0, 0);
 }
 
+/* It rings halfway through the near time, so the tasks are searched at most that often. */
+static void set_alarm(__u64 deadline)
+{
+	__u64 ms = deadline - NEAR_MS / 2 - loop_now;
+	struct itimerspec when = { .it_value = { ms / 1000, ms % 1000 * 1000000 } };
+
+	alarm_for = deadline;
+	if (timerfd_settime(alarm_fd, 0, &when, NULL))
+		die("cannot set a timer: %m");
+}
+
+static bool start_timer_if_near(struct task *task)
+{
+	if (task->timer_at > loop_now + NEAR_MS)
+		return false;
+	timer_start(task->timer, task->timer_at > loop_now ? task->timer_at - loop_now : 0);
+	return true;
+}
+
+/* The event is edge-triggered, so the count of rings need not be read. */
+static void on_alarm(evutil_socket_t fd, short what, void *arg)
+{
+	__u64 earliest = 0;
+	struct task *task;
+
+	read_clock();
+	LIST_FOREACH(task, &tasks, entry)
+		if (task->timer_at && !start_timer_if_near(task) &&
+		    (!earliest || task->timer_at < earliest))
+			earliest = task->timer_at;
+	alarm_for = 0;
+	if (earliest)
+		set_alarm(earliest);
+}
+
 bool task_due(struct task *task, __u64 deadline)
 {
 	if (deadline <= loop_now)
 		return true;
 	if (!task->timer_at || deadline < task->timer_at) {
 		task->timer_at = deadline;
-		timer_start(task->timer, deadline - loop_now);
+		if (!start_timer_if_near(task) && (!alarm_for || deadline < alarm_for))
+			set_alarm(deadline);
 	}
 	return false;
 }
@@ -113,13 +159,17 @@ void loop_init(void)
 
 	signal(SIGPIPE, SIG_IGN);
 	event_config_require_features(config, EV_FEATURE_ET);
-	event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+	event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV |
+			      EVENT_BASE_FLAG_NO_CACHE_TIME);
 	event_config_set_max_dispatch_interval(config, NULL, TURN_CALLBACKS, 0);
 	loop_base = event_base_new_with_config(config);
 	event_config_free(config);
-	if (!loop_base || event_add(must(evsignal_new(loop_base, SIGINT, on_signal, NULL)), NULL) ||
+	alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (!loop_base || alarm_fd < 0 ||
+	    event_add(must(evsignal_new(loop_base, SIGINT, on_signal, NULL)), NULL) ||
 	    event_add(must(evsignal_new(loop_base, SIGTERM, on_signal, NULL)), NULL))
 		die("cannot make the event loop: %m");
+	event_wait_for(must(event_new(loop_base, alarm_fd, 0, on_alarm, NULL)), EV_READ | EV_ET);
 	read_clock();
 }
 
