@@ -69,7 +69,7 @@ def echoing(size):
 
 
 def main(patterns):
-    for name, size in choose("call-nlip", patterns, more=["call-idle-256"]):
+    for name, size in choose(["call-nlip"], patterns, more=["call-idle-256"]):
         with echoing(size) as (server, file):
             call = ["npampctl", "call", *ADDRESS, file]
             if name.startswith("call-idle"):

@@ -27,6 +27,8 @@ struct trip {
 	bool parsed;
 	/* Each sender gives only the last string, and the library makes the message. */
 	bool composed;
+	/* Of a pipelined case: the requests that are sent before any answer is taken. */
+	int batch;
 };
 
 struct end {
@@ -39,6 +41,7 @@ struct end {
 struct run {
 	struct end client, server;
 	size_t room;
+	int batch;
 };
 
 #define MEMBER(key, text)	"\"" key "\":\"" text "\","
@@ -50,6 +53,11 @@ static const char nlip[] = "{\"format\":\"text\",\"subformat\":\"english\",\"con
 static const char invoke[] = LMOS("invokeAction", REQUEST_ID) "\"input\":\"";
 static const char status[] = LMOS("actionStatus", "55c86827-5f47-435e-8f7f-2d28ae33c7c5")
 	MEMBER("correlationId", REQUEST_ID) MEMBER("status", "completed") "\"output\":\"";
+
+static const char call[] = "{" MEMBER("jsonrpc", "2.0") "\"id\":1," MEMBER("method", "tools/call")
+	"\"params\":{" MEMBER("name", "ask") "\"arguments\":{\"text\":\"";
+static const char result[] = "{" MEMBER("jsonrpc", "2.0") "\"id\":1,\"result\":{\"content\":[{"
+	MEMBER("type", "text") "\"text\":\"";
 
 static const char event[] = "{" MEMBER("messageType", "event") MEMBER("thingId", "t")
 	MEMBER("messageId", REQUEST_ID) MEMBER("correlationId", REQUEST_ID)
@@ -65,8 +73,10 @@ static struct npamp_span fill(const char *head, size_t size)
 	require(text);
 	for (char *to = stpcpy(text, head); to < text + size;)
 		to = stpcpy(to, words);
-	if (size >= 2)
-		memcpy(text + size - 2, "\"}", 2);
+	/* No bracket in a head has been closed. */
+	for (char *end = text + size; end > text && *head; head++)
+		if (*head == '{' || *head == '[' || !head[1])
+			*--end = *head == '{' ? '}' : *head == '[' ? ']' : '"';
 	return (struct npamp_span){ text, size };
 }
 
@@ -110,6 +120,7 @@ static void run_init(struct run *run, const struct trip *work)
 	end_init(&run->client, work->request, work);
 	end_init(&run->server, work->reply, work);
 	run->room = work->size + HEAD_ROOM;
+	run->batch = work->batch;
 	require(run->client.conn && run->server.conn);
 }
 
@@ -221,7 +232,7 @@ static double without_library(const void *arg)
 
 	run_init(&run, work);
 	put(&run.client, 0);
-	capture(&run.client, &run.server, run.room, work->request == invoke);
+	capture(&run.client, &run.server, run.room, work->request != nlip);
 	put(&run.server, get(&run.server, NPAMP_REQUEST));
 	capture(&run.server, &run.client, run.room, false);
 	get(&run.client, NPAMP_RESPONSE);
@@ -230,13 +241,13 @@ static double without_library(const void *arg)
 
 static void request_batches(void *state, long count)
 {
-	struct end *end = &((struct run *)state)->client;
+	struct run *run = state;
 
-	for (; count > 0; count -= BATCH) {
-		for (int i = 0; i < BATCH; i++)
-			put(end, 0);
-		for (int i = 0; i < BATCH; i++)
-			get(end, NPAMP_RESPONSE);
+	for (; count > 0; count -= run->batch) {
+		for (int i = 0; i < run->batch; i++)
+			put(&run->client, 0);
+		for (int i = 0; i < run->batch; i++)
+			get(&run->client, NPAMP_RESPONSE);
 	}
 }
 
@@ -248,9 +259,11 @@ static double pipelined(const void *work)
 	return bench_time(request_batches, respond, &run, BATCHED_COUNT);
 }
 
-static double pipelined_over_unix(const void *work)
+static double pipelined_over_unix(const void *arg)
 {
-	return over_unix(WORK(.size = BATCHED_SIZE, .batch = BATCH, .count = BATCHED_COUNT));
+	const struct trip *work = arg;
+
+	return over_unix(WORK(.size = work->size, .batch = work->batch, .count = BATCHED_COUNT));
 }
 
 static void take_events(void *state, long count)
@@ -336,6 +349,7 @@ static double events_over_unix(const void *work)
 const struct bench_case bench_cases[] = {
 	CASE("lib-nlip-1", "nlip", nlip, nlip, 1),
 	CASE("lib-nlip-256", "nlip", nlip, nlip, 256),
+	CASE("lib-nlip-5000", "nlip", nlip, nlip, 5000),
 	CASE("lib-nlip-64k", "nlip", nlip, nlip, 64 << 10),
 	CASE("lib-nlip-1m", "nlip", nlip, nlip, 1 << 20),
 	CASE("lib-nlip-15m", "nlip", nlip, nlip, 15 << 20),
@@ -345,8 +359,14 @@ const struct bench_case bench_cases[] = {
 	CASE("lib-lmos-64k", "lmos", invoke, status, 64 << 10),
 	CASE("lib-lmos-1m", "lmos", invoke, status, 1 << 20),
 	CASE("lib-lmos-1m-composed", "lmos", invoke, status, 1 << 20, .composed = true),
+	CASE("lib-mcp-256", "mcp", call, result, 256),
+	CASE("lib-mcp-64k", "mcp", call, result, 64 << 10),
 	{ "lib-nlip-pipelined", pipelined, pipelined_over_unix,
-	  .arg = TRIP("nlip", nlip, nlip, BATCHED_SIZE) },
+	  .arg = TRIP("nlip", nlip, nlip, BATCHED_SIZE, .batch = BATCH) },
+	{ "lib-nlip-pipelined-5000", pipelined, pipelined_over_unix,
+	  .arg = TRIP("nlip", nlip, nlip, 5000, .batch = 8) },
+	{ "lib-lmos-pipelined", pipelined, pipelined_over_unix,
+	  .arg = TRIP("lmos", invoke, status, BATCHED_SIZE, .composed = true, .batch = BATCH) },
 	{ "lib-lmos-events", events, events_over_unix,
 	  .arg = TRIP("lmos", event, event, BATCHED_SIZE, .composed = true) },
 	{ "lib-lmos-events-parsed", events, events_over_unix,

@@ -5,11 +5,15 @@
 The baseline frames each message with its length, and has no headers, labels or
 concurrent requests.  Both have their two ends on one event loop.
 
-A pattern python-nlip-SIZE may name any size.
+python-mcp calls a tool with ToolClient and Tools.  Its baseline encodes and decodes
+the same JSON-RPC messages, and checks nothing.
+
+A pattern python-nlip-SIZE or python-mcp-SIZE may name any size.
 """
 
 import asyncio
 import fnmatch
+import json
 import os
 import re
 import statistics
@@ -51,6 +55,17 @@ async def over_npamp(body, count):
         return await measure(round_trip, body, count)
 
 
+async def tool_over_npamp(body, count):
+    tools = npamp.Tools("bench")
+
+    @tools.tool
+    async def echo(text: str) -> str:
+        return text
+
+    async with await tools.serve("@bench"), npamp.ToolClient("@bench") as client:
+        return await measure(lambda text: client.call("echo", text=text), "a" * len(body), count)
+
+
 async def read_frame(reader):
     return await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
 
@@ -74,10 +89,29 @@ async def over_unix(body, count):
         return await measure(round_trip, body, count)
 
 
-def choose(prefix, patterns, more=()):
-    """Yield each chosen case and its size, in a namespace that carries NLIP."""
-    sized = re.compile(rf"{prefix}-(\d+)([km]?)")
-    usual = [f"{prefix}-{size}" for size in SIZES] + [*more]
+async def tool_over_unix(body, count):
+    async def echo(reader, writer):
+        for _ in range(ROUNDS * count):
+            call = json.loads(await read_frame(reader))
+            block = {"type": "text", "text": call["params"]["arguments"]["text"]}
+            reply = {"jsonrpc": "2.0", "id": call["id"], "result": {"content": [block]}}
+            await write_frame(writer, json.dumps(reply).encode())
+
+    async def round_trip(text):
+        params = {"name": "echo", "arguments": {"text": text}}
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        await write_frame(writer, json.dumps(call).encode())
+        return json.loads(await read_frame(reader))["result"]["content"][0]["text"]
+
+    async with await asyncio.start_unix_server(echo, "\0bench"):
+        reader, writer = await asyncio.open_unix_connection("\0bench")
+        return await measure(round_trip, "a" * len(body), count)
+
+
+def choose(prefixes, patterns, more=()):
+    """Yield each chosen case and its size, in a namespace that carries NLIP and MCP."""
+    sized = re.compile(rf"(?:{'|'.join(prefixes)})-(\d+)([km]?)")
+    usual = [f"{prefix}-{size}" for prefix in prefixes for size in SIZES] + [*more]
     names = [n for n in usual if any(fnmatch.fnmatch(n, p) for p in patterns)]
     names += [p for p in patterns if sized.fullmatch(p) and p not in names]
     if not names:
@@ -86,15 +120,17 @@ def choose(prefix, patterns, more=()):
         os.environ["NPAMP_BENCH_ALONE"] = "1"
         os.execvp("unshare", ["unshare", "--net", *sys.argv])
     subprocess.run(["npampctl", "agreement", "add", "nlip", "--id", "16"], check=True)
+    subprocess.run(["npampctl", "agreement", "add", "mcp", "--id", "17"], check=True)
     for name in names:
         number, unit = re.search(r"(\d+)([km]?)$", name).groups()
         yield name, int(number) * UNITS[unit]
 
 
 def main(patterns):
-    for name, size in choose("python-nlip", patterns):
+    for name, size in choose(["python-nlip", "python-mcp"], patterns):
         count = 1 + ROUND_SIZE // (size + (32 << 10))
-        figures = [asyncio.run(way(bytes(size), count)) for way in (over_npamp, over_unix)]
+        ways = (tool_over_npamp, tool_over_unix) if "mcp" in name else (over_npamp, over_unix)
+        figures = [asyncio.run(way(bytes(size), count)) for way in ways]
         print(name, *map(round, figures), sep="\t")
 
 
