@@ -4,7 +4,6 @@
 #include "npamp_run.h"
 #include "npamp_trace.h"
 #include "proto/npamp_record.h"
-#include "proto/npamp_wire.h"
 
 /* From the start of a record.  It is the same throughout a run. */
 static inline u32 payload_offset(const struct npamp_inbound *in)
@@ -13,13 +12,14 @@ static inline u32 payload_offset(const struct npamp_inbound *in)
 }
 
 /* The rules are asked about each, since a budget may run out. */
-static __always_inline bool pass_opener(struct npamp_end *from, struct npamp_inbound *in)
+static bool pass_opener(struct npamp_end *from, struct npamp_inbound *in)
 {
-	return !npamp_bridge_admit(from, in, 0);
+	return npamp_carriage_takes_payload(in->carriage, &in->work, &in->msg) &&
+	       !npamp_bridge_admit(from, in, 0);
 }
 
 /* Each may be for an exchange of its own, which must be carried as the first one's is. */
-static __always_inline bool pass_answer(struct npamp_end *from, struct npamp_inbound *in)
+static bool pass_answer(struct npamp_end *from, struct npamp_inbound *in)
 {
 	struct npamp_party *sender = npamp_exchange_find_responder(from, in->msg.handle);
 	struct npamp_exchange *ex;
@@ -29,6 +29,7 @@ static __always_inline bool pass_answer(struct npamp_end *from, struct npamp_inb
 	ex = container_of(sender, struct npamp_exchange, party[NPAMP_RESPONDER]);
 	if (!npamp_carriage_equal(ex->carriage, in->carriage) ||
 	    !npamp_bridge_identify(ex, &in->msg) ||
+	    !npamp_carriage_takes_payload(in->carriage, NULL, &in->msg) ||
 	    npamp_stream_check(&sender->stream, in->carriage, &in->msg))
 		return false;
 	npamp_bridge_produce(from, sender, in);
@@ -36,10 +37,8 @@ static __always_inline bool pass_answer(struct npamp_end *from, struct npamp_inb
 }
 
 static __always_inline size_t pass_each(struct npamp_end *from, struct npamp_inbound *in,
-					u8 *records, size_t len,
-					bool (*pass)(struct npamp_end *, struct npamp_inbound *))
+					u8 *records, size_t len, bool openers)
 {
-	bool stream = npamp_carriage_is_stream(in->carriage);
 	u32 payload_at = payload_offset(in);
 	u8 *at = records, *end = records + len;
 
@@ -49,44 +48,45 @@ static __always_inline size_t pass_each(struct npamp_end *from, struct npamp_inb
 
 		npamp_record_read_own(rec, payload_at, &in->msg);
 		in->slot = rec;
-		if (npamp_wire_is_ambiguous(&in->msg, stream) || !pass(from, in))
+		if (!(openers ? pass_opener(from, in) : pass_answer(from, in)))
 			break;
 		at = next;
 	}
 	return at - records;
 }
 
-/* An event that follows one of its own stream changes nothing but the stream's highest id. */
+/* An event that follows one of its own stream needs no lookup, and is queued as that one is. */
 static noinline __flatten size_t pass_events(struct npamp_end *from, const struct npamp_inbound *in,
 					     u8 *records, size_t len)
 {
 	struct npamp_party *sender = npamp_exchange_find_responder(from, in->msg.handle);
-	bool numbered = npamp_carriage_is_stream(in->carriage);
-	u32 head = payload_offset(in);
-	u64 handle = in->msg.handle, last = sender->stream.last;
+	struct npamp_msg event = { .kind = NPAMP_EVENT, .flags = in->msg.flags };
+	struct npamp_carriage carriage = in->carriage;
+	u32 head = payload_offset(in), count = 0, octets = 0;
+	struct npamp_stream stream = sender->stream;
 	struct npamp_end *to = from->peer;
-	u32 count = 0, octets = 0;
 	const void *first = in->slot;
+	u64 handle = in->msg.handle;
 	size_t at = 0;
 
 	/* A replay of what was consumed has not been queued, and the others are told of each. */
-	if (sender->stream.replaying || npamp_party_exchange(sender)->audited ||
-	    trace_npamp_pass_enabled())
+	if (stream.replaying || npamp_party_exchange(sender)->audited || trace_npamp_pass_enabled())
 		return 0;
+	event.content = in->msg.content;
 	while (at < len) {
 		struct npamp_record *rec = (struct npamp_record *)(records + at);
-		u64 id = last + numbered;
 
-		if (rec->handle != handle || rec->id_len || id == U64_MAX ||
-		    (rec->event_id && rec->event_id != id))
+		event.event_id = rec->event_id;
+		if (rec->handle != handle || rec->id_len ||
+		    npamp_stream_check(&stream, carriage, &event))
 			break;
+		npamp_stream_advance(&stream, &event);
 		at += NPAMP_ALIGN(rec->len);
 		octets += rec->len - head;
 		count++;
-		npamp_queue_push_alike(to, first, rec, rec->len - head, id);
-		last = id;
+		npamp_queue_push_alike(to, first, rec, rec->len - head, event.event_id);
 	}
-	sender->stream.last = last;
+	sender->stream = stream;
 	npamp_bridge_count(from, NPAMP_EVENT, count, octets);
 	return at;
 }
@@ -103,17 +103,17 @@ noinline __flatten size_t npamp_run_pass(struct npamp_end *from, struct npamp_in
 	npamp_assoc_assert_locked(from->assoc);
 	if (in->msg.kind == NPAMP_ERROR || in->msg.kind >= NPAMP_CANCEL)
 		return 0;
-	/* On HTTP carriage most checks are of the payload, and an adapter looks at each message. */
-	if (in->carriage.class == NPAMP_CARRIAGE_HTTP || npamp_end_is_plain(from->peer) ||
-	    len > npamp_carriage_sure_fit())
+	/* An adapter looks at each message, and so does the check of a size near the limit. */
+	if (npamp_end_is_plain(from->peer) || len > npamp_carriage_sure_fit())
 		return 0;
 	if (in->msg.kind == NPAMP_REQUEST || in->msg.kind == NPAMP_NOTIFY)
-		return pass_each(from, in, records, len, pass_opener);
+		return pass_each(from, in, records, len, true);
 
 	/* What a requester sends later can be work, and so can what a session's client sends. */
 	if (!in->msg.handle || npamp_bridge_judges_responder(from, in->carriage))
 		return 0;
-	if (in->msg.kind == NPAMP_EVENT)
+	/* On stream carriage no check goes by an event's payload. */
+	if (in->msg.kind == NPAMP_EVENT && npamp_carriage_is_stream(in->carriage))
 		at = pass_events(from, in, records, len);
-	return at + pass_each(from, in, records + at, len - at, pass_answer);
+	return at + pass_each(from, in, records + at, len - at, false);
 }

@@ -7,8 +7,6 @@
 #include "proto/npamp_text.h"
 #include "proto/npamp_wire.h"
 
-#define FRAME_OVERHEAD	(NPAMP_FRAME_HEADER + NPAMP_FRAME_TAG)
-
 /* The content type of a message that names none. */
 u8 npamp_carriage_content(struct npamp_carriage carriage)
 {
@@ -40,7 +38,7 @@ static noinline_for_stack u32 longest_head(const struct npamp_msg *msg, bool str
 
 static inline u32 frame_room(void)
 {
-	return READ_ONCE(npamp_limits.max_frame) - FRAME_OVERHEAD;
+	return READ_ONCE(npamp_limits.max_frame) - NPAMP_FRAME_OVERHEAD;
 }
 
 /* A payload of this length fits a frame, whatever its head. */
@@ -231,4 +229,29 @@ int npamp_carriage_follow(struct npamp_carriage carriage, bool from_requester,
 		return follow_checked_stream(carriage, from_requester, msg);
 	return check_common(carriage, msg, false) ?:
 	       (carriage.class == NPAMP_CARRIAGE_HTTP ? follow_http(carriage, msg) : 0);
+}
+
+/* The record's method is compared with the object's, so only the body can change the floor. */
+static noinline_for_stack bool opens_same_work(struct npamp_carriage carriage,
+					       const struct npamp_work *work, struct npamp_msg *msg)
+{
+	struct npamp_work own;
+
+	return !open_http(msg, &carriage, &own) && own.has_body == work->has_body;
+}
+
+/*
+ * Repeat the checks that go by the payload, for a local message whose head is that of one which
+ * has passed.  @work is that one's if it was a request or a notification, and otherwise NULL.
+ */
+bool npamp_carriage_takes_payload(struct npamp_carriage carriage, const struct npamp_work *work,
+				  struct npamp_msg *msg)
+{
+	if (npamp_carriage_is_stream(carriage))
+		return !npamp_wire_is_ambiguous(msg, true);
+	if (npamp_wire_is_ambiguous(msg, false))
+		return false;
+	if (carriage.class != NPAMP_CARRIAGE_HTTP)
+		return true;
+	return work ? opens_same_work(carriage, work, msg) : !follow_http(carriage, msg);
 }

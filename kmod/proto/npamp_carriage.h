@@ -46,5 +46,7 @@ int npamp_carriage_open(enum npamp_class class, struct npamp_msg *msg,
 			struct npamp_carriage *carriage, struct npamp_work *work);
 int npamp_carriage_follow(struct npamp_carriage carriage, bool from_requester,
 			  struct npamp_msg *msg);
+bool npamp_carriage_takes_payload(struct npamp_carriage carriage, const struct npamp_work *work,
+				  struct npamp_msg *msg);
 
 #endif /* _NPAMP_CARRIAGE_H */

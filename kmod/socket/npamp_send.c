@@ -179,7 +179,7 @@ static size_t start_limit(const struct window *win)
  */
 static noinline __flatten int pass_records(struct npamp_end *end, const struct window *win)
 {
-	size_t len = win->len, limit = start_limit(win), at = 0, run_end = 0, look_at = 0;
+	size_t len = win->len, limit = start_limit(win), at = 0, look_at = 0;
 	struct npamp_inbound in __uninitialized;
 	int reason = 0, ret;
 
@@ -187,7 +187,7 @@ static noinline __flatten int pass_records(struct npamp_end *end, const struct w
 	npamp_assoc_lock(end->assoc);
 	while (at < limit) {
 		struct npamp_record *rec = (struct npamp_record *)(in.buf->data + at);
-		size_t size = NPAMP_ALIGN(rec->len);
+		size_t size = NPAMP_ALIGN(rec->len), run_end = 0;
 
 		if (!npamp_record_is_framed(rec, len - at))
 			break;

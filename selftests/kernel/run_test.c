@@ -14,6 +14,7 @@
 #include "lib/rule.h"
 
 #define GET		"a3 01 01 02 'GET' 03 '/' "
+#define GET_WITH_BODY	"a4 01 01 02 'GET' 03 '/' 09 <hi>"
 #define STEPS		150
 #define MAX_BATCH	10
 #define PICK(...) ({							\
@@ -288,6 +289,36 @@ TEST_F(pair, each_http_object_of_a_run_is_checked)
 
 	bad.cbor = "a0";
 	TAKES(client, 2, &good, &good, &bad);
+}
+
+TEST_F(pair, http_request_with_a_body_is_not_taken_for_one_without)
+{
+	struct msg look = { NPAMP_REQUEST, .protocol = NLIP, .method = "GET /", .cbor = GET };
+	struct msg prompt = look;
+
+	prompt.cbor = GET_WITH_BODY;
+	/* With no label, the body makes it destructive, which is over the server's ceiling. */
+	CONNECT(ANY, END());
+	TAKES(client, 2, &look, &look, &prompt);
+}
+
+TEST_F(pair, each_http_response_of_a_run_is_checked)
+{
+	struct msg answers[3];
+
+	for (int i = 0; i < 3; i++)
+		answers[i] = *MSG(RESPONSE, .cbor = i < 2 ? "a2 01 02 06 18 c8" : "a0",
+				  .handle = OPEN(.protocol = HTTP, .method = "GET /", .cbor = GET));
+	TAKES(server, 2, answers, answers + 1, answers + 2);
+}
+
+TEST_F(pair, run_ends_with_a_record_that_takes_every_check)
+{
+	__u64 stream = OPEN(.protocol = STREAM), opaque = OPEN(.protocol = OPAQUE);
+
+	TAKES(server, 2, MSG(EVENT, .handle = stream, .event_id = 1, .data = "1"),
+	      MSG(EVENT, .handle = opaque, .data = "2"),
+	      MSG(EVENT, .handle = opaque, .event_id = 77, .data = "3"));
 }
 
 TEST_F(pair, answer_in_a_run_is_checked_by_its_own_exchanges_carriage)
