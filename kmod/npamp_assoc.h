@@ -42,9 +42,11 @@ struct npamp_transport {
  * @wake: the lock has been dropped, and @end has these wake-ups, or room to send again
  * @transmit: send what the remote end has queued; the caller holds no lock
  * @wait_readable: wait until the local end has input, using up *@timeo
- * @poll: the local end is being polled, so bring its queue up to date; no lock is held
+ * @poll: the local end is being polled, so bring its queue up to date; no lock is held.  Returns
+ *	whether it is yet to be told that @ask_catalogs would no longer give -EAGAIN.
  * @options_changed: the local end's options may have changed; the association is locked
- * @ask_catalogs: ask the remote end for its catalogs, and wait a bounded time; no lock is held
+ * @ask_catalogs: ask the remote end for its catalogs, and wait a bounded time or, unless
+ *	@may_wait, give -EAGAIN; no lock is held
  * @catalog_serial: under the lock, 0 if it has given no catalog for our protocol id, or else a
  *	number that changes with that catalog
  * @make_catalog: under the same hold of the lock, a copy of that catalog, or an ERR_PTR()
@@ -56,9 +58,9 @@ struct npamp_transport_ops {
 	void (*wake)(struct npamp_end *end, u8 wakeups, bool room);
 	void (*transmit)(struct npamp_transport *transport);
 	int (*wait_readable)(struct npamp_transport *transport, long *timeo);
-	void (*poll)(struct npamp_transport *transport);
+	bool (*poll)(struct npamp_transport *transport);
 	void (*options_changed)(struct npamp_transport *transport);
-	int (*ask_catalogs)(struct npamp_transport *transport);
+	int (*ask_catalogs)(struct npamp_transport *transport, bool may_wait);
 	u64 (*catalog_serial)(struct npamp_transport *transport, u16 protocol);
 	struct npamp_catalog *(*make_catalog)(struct npamp_transport *transport, u16 protocol);
 	bool (*describe)(struct npamp_transport *transport, struct sk_buff *skb);

@@ -230,6 +230,7 @@ static int give_usable(struct npamp_end *from, const struct npamp_carried *carri
 
 int npamp_get_catalog(struct npamp_sock *nsk, char __user *value, int __user *len, int room)
 {
+	bool may_wait = !(nsk->sk.sk_socket->file->f_flags & O_NONBLOCK);
 	struct npamp_end *end = npamp_sock_end(&nsk->sk);
 	struct npamp_catalog *catalog = NULL;
 	struct npamp_catalog_head head = {};
@@ -245,7 +246,7 @@ int npamp_get_catalog(struct npamp_sock *nsk, char __user *value, int __user *le
 		return -EFAULT;
 
 	transport = end->assoc->transport;
-	err = transport ? transport->ops->ask_catalogs(transport) : 0;
+	err = transport ? transport->ops->ask_catalogs(transport, may_wait) : 0;
 	if (err)
 		return err;
 

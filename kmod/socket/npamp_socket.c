@@ -194,9 +194,11 @@ int npamp_shutdown(struct socket *sock, int how)
 
 __poll_t npamp_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
+	struct npamp_transport *transport;
 	struct sock *sk = sock->sk;
 	struct npamp_end *end;
 	__poll_t mask = 0;
+	bool asking;
 
 	sock_poll_wait(file, sock, wait);
 	end = npamp_sock_end(sk);
@@ -208,13 +210,13 @@ __poll_t npamp_poll(struct file *file, struct socket *sock, poll_table *wait)
 		return READ_ONCE(sk->sk_ack_backlog) ? EPOLLIN | EPOLLRDNORM : 0;
 	}
 
-	if (end->assoc->transport)
-		end->assoc->transport->ops->poll(end->assoc->transport);
+	transport = end->assoc->transport;
+	asking = transport && transport->ops->poll(transport);
 	if (npamp_end_is_readable(end))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (npamp_end_input_ended(end))
 		mask |= EPOLLRDHUP | (npamp_end_send_refusal(end) ? EPOLLHUP : 0);
-	if (npamp_end_await_room(end, true))
+	if (!asking && npamp_end_await_room(end, true))
 		mask |= EPOLLOUT | EPOLLWRNORM;
 	return mask;
 }

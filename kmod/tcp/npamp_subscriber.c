@@ -45,7 +45,9 @@ struct npamp_subscriber {
 	u16 checked_protocol;
 	bool has_catalog;
 
+	struct npamp_tcp *tcp;
 	wait_queue_head_t waiters;
+	struct timer_list timer;	/* for those that poll instead */
 	unsigned long asked;		/* in jiffies */
 	unsigned long deadline;		/* likewise; also read unlocked */
 };
@@ -100,8 +102,10 @@ static void forget_all(struct npamp_subscriber *subscriber)
 
 void npamp_subscriber_free(struct npamp_subscriber *subscriber)
 {
-	if (subscriber)
-		forget_all(subscriber);
+	if (!subscriber)
+		return;
+	timer_delete_sync(&subscriber->timer);
+	forget_all(subscriber);
 	kfree(subscriber);
 }
 
@@ -166,12 +170,40 @@ static int send_request(struct npamp_tcp *tcp, u16 type)
 	return npamp_answer_queue_disc(tcp, &(struct npamp_disc){ .type = type, .corr = our_corr });
 }
 
+static void release_pollers(struct npamp_tcp *tcp)
+{
+	struct sock *local = tcp->end->peer->sk;
+
+	if (test_and_clear_bit(NPAMP_TCP_ASKING, &tcp->flags))
+		local->sk_write_space(local);
+}
+
+/* The jiffies for which a caller would still wait. */
+static long time_left(const struct npamp_subscriber *subscriber)
+{
+	long left = READ_ONCE(subscriber->deadline) - jiffies;
+
+	return READ_ONCE(subscriber->state) == SUBSCRIBER_ASKING ? max(left, 0L) : 0;
+}
+
+static void check_deadline(struct timer_list *timer)
+{
+	struct npamp_subscriber *subscriber = container_of(timer, struct npamp_subscriber, timer);
+	long left = time_left(subscriber);
+
+	if (left)
+		mod_timer(timer, jiffies + left);
+	else
+		release_pollers(subscriber->tcp);
+}
+
 static void settle(struct npamp_subscriber *subscriber, enum subscriber_state state)
 {
 	if (state == SUBSCRIBER_FAILED)
 		forget_all(subscriber);
 	WRITE_ONCE(subscriber->state, state);
 	wake_up_all(&subscriber->waiters);
+	release_pollers(subscriber->tcp);
 }
 
 /*
@@ -222,7 +254,9 @@ static int subscribe(struct npamp_tcp *tcp)
 		kfree(subscriber);
 		return -ENOMEM;
 	}
+	subscriber->tcp = tcp;
 	init_waitqueue_head(&subscriber->waiters);
+	timer_setup(&subscriber->timer, check_deadline, 0);
 	subscriber->asked = jiffies;
 	subscriber->deadline = subscriber->asked + SILENCE;
 	tcp->subscriber = subscriber;
@@ -233,7 +267,7 @@ static int subscribe(struct npamp_tcp *tcp)
  * Subscribe, unless that has been done, and wait for the snapshot.  All callers share one
  * deadline, so a peer costs one wait.  A snapshot that comes later still counts from then on.
  */
-int npamp_subscriber_await(struct npamp_tcp *tcp)
+int npamp_subscriber_ask(struct npamp_tcp *tcp, bool may_wait)
 {
 	struct npamp_subscriber *subscriber;
 	long left;
@@ -242,14 +276,20 @@ int npamp_subscriber_await(struct npamp_tcp *tcp)
 	npamp_assoc_lock(tcp->end->assoc);
 	err = tcp->subscriber || tcp->closing ? 0 : subscribe(tcp);
 	subscriber = tcp->subscriber;
+	if (subscriber && !may_wait && time_left(subscriber)) {
+		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, tcp->end->peer->sk);
+		set_bit(NPAMP_TCP_ASKING, &tcp->flags);
+		mod_timer(&subscriber->timer, subscriber->deadline);
+		err = -EAGAIN;
+	}
 	npamp_assoc_commit(tcp->end->assoc);
 
-	while (subscriber && READ_ONCE(subscriber->state) == SUBSCRIBER_ASKING &&
-	       (left = READ_ONCE(subscriber->deadline) - jiffies) > 0)
-		if (wait_event_killable_timeout(subscriber->waiters,
-						READ_ONCE(subscriber->state) != SUBSCRIBER_ASKING,
+	while (subscriber && may_wait && (left = time_left(subscriber))) {
+		npamp_tcp_withdraw_offer(tcp);
+		if (wait_event_killable_timeout(subscriber->waiters, !time_left(subscriber),
 						left) < 0)
 			return -EINTR;
+	}
 	return err;
 }
 

@@ -10,7 +10,7 @@
 #include "tcp/npamp_tcp.h"
 
 /* No lock may be held. */
-int npamp_subscriber_await(struct npamp_tcp *tcp);
+int npamp_subscriber_ask(struct npamp_tcp *tcp, bool may_wait);
 void npamp_subscriber_free(struct npamp_subscriber *subscriber);
 
 /* These need the association's lock. */

@@ -33,6 +33,7 @@ enum {
 	NPAMP_TCP_READING,	/* and whoever is reading will see that */
 	NPAMP_TCP_ATTENDED,	/* the application has been calling recv() or poll() */
 	NPAMP_TCP_OFFERED,	/* so the input is left to it, until @offer_timer fires */
+	NPAMP_TCP_ASKING,	/* it has been told to poll until the peer's catalogs are known */
 };
 
 /*

@@ -160,9 +160,12 @@ static int transport_wait_readable(struct npamp_transport *transport, long *time
 	return npamp_tcp_wait_readable(npamp_tcp_of(transport), timeo);
 }
 
-static void transport_poll(struct npamp_transport *transport)
+static bool transport_poll(struct npamp_transport *transport)
 {
-	npamp_tcp_poll(npamp_tcp_of(transport));
+	struct npamp_tcp *tcp = npamp_tcp_of(transport);
+
+	npamp_tcp_poll(tcp);
+	return test_bit(NPAMP_TCP_ASKING, &tcp->flags);
 }
 
 static void transport_options_changed(struct npamp_transport *transport)
@@ -170,9 +173,9 @@ static void transport_options_changed(struct npamp_transport *transport)
 	npamp_advertiser_options_changed(npamp_tcp_of(transport));
 }
 
-static int transport_ask_catalogs(struct npamp_transport *transport)
+static int transport_ask_catalogs(struct npamp_transport *transport, bool may_wait)
 {
-	return npamp_subscriber_await(npamp_tcp_of(transport));
+	return npamp_subscriber_ask(npamp_tcp_of(transport), may_wait);
 }
 
 static u64 transport_catalog_serial(struct npamp_transport *transport, u16 protocol)

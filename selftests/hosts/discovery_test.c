@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The Discovery channel toward a scripted peer. */
+#include <fcntl.h>
+
 #include "kernel/lib/catalog.h"
 #include "kernel/lib/rule.h"
 #include "lib/fixture.h"
@@ -308,6 +310,36 @@ TEST_F(host, silent_peer_is_asked_once_and_may_answer_late)
 	SENDS(SNAPSHOT "81" TOOL_A("01", "00") "03f5");
 	SETTLED();
 	ASSERT_TRUE(discovers(line.app, "lmos", TARGETS({ "a", READ_ONLY })));
+}
+
+static bool is_told_to_poll(void)
+{
+	return ask(line.app) == -1 && errno == EAGAIN && !becomes(line.app, POLLOUT, 0);
+}
+
+TEST_F(newest, non_blocking_socket_polls_for_the_answer)
+{
+	CONNECT();
+	ASSERT_EQ(0, fcntl(line.app, F_SETFL, O_NONBLOCK));
+	ASSERT_TRUE(is_told_to_poll() && peer_is_asked(peer));
+	SENDS(SNAPSHOT "81" TOOL_A("01", "00") "03f5");
+	ASSERT_TRUE(becomes(line.app, POLLOUT, PATIENCE_MS));
+	SETTLED();
+	EXPECT_TRUE(discovers(line.app, "lmos", TARGETS({ "a", READ_ONLY })));
+}
+
+TEST_F(newest, polling_ends_when_the_peer_is_silent_or_goes)
+{
+	for (int goes = 0; goes < 2; goes++) {
+		CONNECT();
+		ASSERT_EQ(0, fcntl(line.app, F_SETFL, O_NONBLOCK));
+		ASSERT_TRUE(is_told_to_poll());
+		if (goes)
+			shutdown(peer->fd, SHUT_RDWR);
+		ASSERT_TRUE(becomes(line.app, POLLOUT, PATIENCE_MS));
+		EXPECT_EQ(0, ask(line.app));
+		link_close(&line);
+	}
 }
 
 TEST_F(newest, endless_answer_is_cut_off)

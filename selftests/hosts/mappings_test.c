@@ -39,7 +39,8 @@ static const struct npamp_message *seen;
 /* The exchange of the latest request, in either direction. */
 static __s64 exchange;
 
-static bool lib_connects(const char *protocol, const char *description)
+/* The peer has yet to take its part in the handshake. */
+static bool lib_dials(const char *protocol, const char *description)
 {
 	struct npamp_options options = { .protocol = protocol, .max_effect = DESTRUCTIVE };
 	int port, listener = tcp_listen("127.0.0.1", &port);
@@ -51,8 +52,13 @@ static bool lib_connects(const char *protocol, const char *description)
 	options.things = things;
 	sprintf(address, "npamp://127.0.0.1:%d", port);
 	conn = npamp_connect(address, &options, &why);
-	return (conn && peer_accept(peer, listener) && peer_shake(peer) &&
-		!npamp_flush(conn, PATIENCE_MS, &why)) || complain("no connection: %s", why.text);
+	return (conn && peer_accept(peer, listener)) || complain("no connection: %s", why.text);
+}
+
+static bool lib_connects(const char *protocol, const char *description)
+{
+	return lib_dials(protocol, description) && peer_shake(peer) &&
+	       (!npamp_flush(conn, PATIENCE_MS, &why) || complain("no connection: %s", why.text));
 }
 
 static bool lib_sends(const struct npamp_message *msg)
@@ -323,6 +329,31 @@ TEST_F(newest, each_address_of_a_name_is_tried)
 		npamp_close(conn);
 		close(listener);
 	}
+}
+
+/* The peer answers in this thread, so a call that waited would end with no catalog. */
+TEST_F(host, lmos_actions_await_the_catalog_in_the_queue)
+{
+	const struct npamp_catalog *catalog;
+
+	ASSERT_TRUE(lib_dials("lmos", NULL));
+	ASSERT_LT(0, npamp_send(conn, LIB(BODY(INVOKE("a"))), &why));
+	ASSERT_LE(0, npamp_send(conn, LIB(.kind = NPAMP_NOTIFY, BODY(INVOKE("b"))), &why));
+	ASSERT_TRUE(npamp_congested(conn) && peer_shake(peer));
+	ASSERT_TRUE(becomes(npamp_fd(conn), POLLOUT, PATIENCE_MS));
+	ASSERT_EQ(-EAGAIN, npamp_flush(conn, 0, &why));
+	ASSERT_EQ(-EAGAIN, npamp_try_discover(conn, &catalog, &why));
+	ASSERT_TRUE(peer_is_asked(peer));
+	/* A complete snapshot, in which "a" is read-only. */
+	ASSERT_TRUE(peer_send_hex(peer, DISCOVERY, 0x0101, "a4 00190101 01<catalog> 0281"
+				  "a4 00<1> 0103 0201 04 a3 00'a' 0111 0200 03f5"));
+
+	ASSERT_EQ(1, npamp_next(conn, &seen, PATIENCE_MS, &why));
+	EXPECT_EQ(NPAMP_DRAINED, seen->kind);
+	PEER_GETS(REQUEST, ON_LMOS, .label = READ_ONLY, .data = INVOKE("a"));
+	PEER_GETS(NOTIFY, .protocol = LMOS, .label = DESTRUCTIVE, .data = INVOKE("b"));
+	ASSERT_EQ(0, npamp_try_discover(conn, &catalog, &why));
+	EXPECT_EQ(READ_ONLY, npamp_catalog_effect(catalog, NPAMP_TARGET_ACTION, npamp_str("a")));
 }
 
 TEST_F(host, rate_of_the_other_host_says_when_to_retry)

@@ -59,8 +59,10 @@ import asyncio, npamp
 async def main():
     connection = await npamp.connect("{self.service}", "mcp")
     print(*(target.name for target in connection.discover()))
+    async with npamp.Client("{self.service}", "mcp") as client:
+        print(*(target.name for target in await client.discover()))
 asyncio.run(main())"""
-        self.assertEqual(shell("a", f"python3 -c '{program}'"), "read")
+        self.assertEqual(shell("a", f"python3 -c '{program}'"), "read\nread")
 
 
 if __name__ == "__main__":

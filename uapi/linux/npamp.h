@@ -201,9 +201,10 @@ enum npamp_target_kind {
  * too little it fails with ERANGE, and gives the length that is needed.
  *
  * If the other end is on another host, the first getsockopt() subscribes to its catalogs
- * and waits, also on a non-blocking socket: until they have come, or the peer has been
- * silent for 1 s, and for 5 s at most.  Later calls never wait.  There is no catalog until
- * the peer's answer is whole.
+ * and waits: until they have come, or the peer has been silent for 1 s, and for 5 s at
+ * most.  After that no call waits.  There is no catalog until the peer's answer is whole.
+ * On a non-blocking socket it fails with EAGAIN instead of waiting.  As after connect(),
+ * poll() then withholds POLLOUT until it is time to ask again.
  */
 struct npamp_catalog_head {
 	char	protocol[NPAMP_NAME_SIZE];

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A catalog, and its way to and from the kernel. */
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -7,6 +8,8 @@
 
 /* How long the first question to another host waits for the connection. */
 #define CONNECT_WAIT_MS	2000
+/* POLLOUT tells of the answer only while the socket has room, so the wait for it is in steps. */
+#define ANSWER_STEP_MS	50
 
 /* @target is followed by its name. */
 struct listing {
@@ -191,21 +194,35 @@ static int fetch(struct npamp_conn *conn, struct npamp_failure *why)
 	return err;
 }
 
-int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog,
-		   struct npamp_failure *why)
+/* Until the kernel has once given the head, it would wait for it on a blocking socket. */
+static int get_head(struct npamp_conn *conn, struct npamp_catalog_head *head)
+{
+	int flags = conn->answered ? O_NONBLOCK : fcntl(conn->fd, F_GETFL), err;
+	socklen_t len = sizeof(*head);
+
+	if (!(flags & O_NONBLOCK))
+		fcntl(conn->fd, F_SETFL, flags | O_NONBLOCK);
+	err = getsockopt(conn->fd, SOL_NPAMP, NPAMP_CATALOG, head, &len) ? -errno : 0;
+	if (!(flags & O_NONBLOCK))
+		fcntl(conn->fd, F_SETFL, flags);
+	conn->answered |= !err;
+	return err;
+}
+
+/* Gives -EAGAIN while another host's answer may still come. */
+static int ask_kernel(struct npamp_conn *conn, const struct npamp_catalog **catalog,
+		      struct npamp_failure *why)
 {
 	struct npamp_catalog_head head = {};
-	socklen_t len = sizeof(head);
-	int err = 0;
+	int err = get_head(conn, &head);
 
 	*catalog = NULL;
-	/* How the connection turned out is left for npamp_next() and npamp_flush() to report. */
-	if (conn->connecting && !conn->awaited) {
-		conn->awaited = true;
-		poll(&(struct pollfd){ .fd = conn->fd, .events = POLLOUT }, 1, CONNECT_WAIT_MS);
+	if (err == -ENOTCONN || err == -EAGAIN)
+		return fail_errno(why, err);
+	if (err) {
+		errno = -err;
+		return fail_socket(why, conn->fd);
 	}
-	if (getsockopt(conn->fd, SOL_NPAMP, NPAMP_CATALOG, &head, &len))
-		return errno == ENOTCONN ? fail_errno(why, -ENOTCONN) : fail_socket(why, conn->fd);
 	if (!(head.flags & NPAMP_CATALOG_PRESENT))
 		return 0;
 	if (!conn->discovered || conn->discovered_serial != head.serial)
@@ -215,16 +232,83 @@ int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog
 	return err;
 }
 
+int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog,
+		   struct npamp_failure *why)
+{
+	struct pollfd pfd = { .fd = conn->fd, .events = POLLOUT };
+	int err;
+
+	/* How the connection turned out is left for npamp_next() and npamp_flush() to report. */
+	if (conn->connecting && !conn->awaited) {
+		conn->awaited = true;
+		poll(&pfd, 1, CONNECT_WAIT_MS);
+	}
+	while ((err = ask_kernel(conn, catalog, why)) == -EAGAIN)
+		poll(&pfd, 1, ANSWER_STEP_MS);
+	return err;
+}
+
+int npamp_try_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog,
+		       struct npamp_failure *why)
+{
+	int err = ask_kernel(conn, catalog, why);
+
+	if (err == -ENOTCONN && conn->connecting)
+		err = fail_errno(why, -EAGAIN);
+	if (err != -EAGAIN)
+		return err;
+	if (conn->broken)
+		return conn_report(conn, why);
+	conn->asking = true;
+	conn->blocked = true;
+	conn->drain_due = true;
+	return err;
+}
+
+/* A target that @catalog lacks is destructive. */
+static enum npamp_effect listed_effect(const struct npamp_catalog *catalog, int kind,
+				       struct npamp_span target, const char **advice)
+{
+	enum npamp_effect effect = npamp_catalog_effect(catalog, kind, target);
+
+	*advice = effect ? NULL :
+		  "the service offers this caller no such target; see \"npampctl discover\"";
+	return effect ?: NPAMP_EFFECT_DESTRUCTIVE;
+}
+
 enum npamp_effect peer_effect(struct npamp_conn *conn, struct outgoing *out, const char *advice)
 {
-	static const char unoffered[] =
-		"the service offers this caller no such target; see \"npampctl discover\"";
 	const struct npamp_catalog *catalog;
-	enum npamp_effect effect;
 
-	npamp_discover(conn, &catalog, NULL);
-	effect = npamp_catalog_effect(catalog, out->msg.target_kind, out->msg.target);
-	if (!effect)
-		out->advice = catalog ? unoffered : advice;
-	return effect ?: NPAMP_EFFECT_DESTRUCTIVE;
+	out->provisional = npamp_try_discover(conn, &catalog, NULL) == -EAGAIN;
+	if (catalog)
+		return listed_effect(catalog, out->msg.target_kind, out->msg.target, &out->advice);
+	out->advice = advice;
+	return NPAMP_EFFECT_DESTRUCTIVE;
+}
+
+static void relabel(struct out *out, const struct npamp_catalog *catalog)
+{
+	struct npamp_record *rec = out->rec;
+	const char *advice;
+
+	rec->label = listed_effect(catalog, NPAMP_TARGET_ACTION, record_scope(rec), &advice);
+	if (rec->kind != NPAMP_REQUEST)
+		return;
+	out->x->label = rec->label;
+	out->x->advice = advice;
+}
+
+bool conn_check_answered(struct npamp_conn *conn)
+{
+	const struct npamp_catalog *catalog;
+	struct out *out;
+
+	if (npamp_try_discover(conn, &catalog, NULL) == -EAGAIN)
+		return false;
+	conn->asking = false;
+	for (out = TAILQ_FIRST(&conn->queue); catalog && out; out = TAILQ_NEXT(out, queue))
+		if (out->provisional)
+			relabel(out, catalog);
+	return true;
 }

@@ -41,6 +41,7 @@ static inline bool words_are_zero(const __u64 *words, size_t size)
  * @data: of a notification
  * @size: of the record, with its padding
  * @deadline: of a request, or 0
+ * @provisional: as in struct outgoing
  * @is_pending: it is to be sent
  * @is_kept: it may be replayed.  It is freed when neither holds.
  * @rec: followed by the rest of the record and its padding
@@ -52,7 +53,7 @@ struct out {
 	void *data;
 	size_t size;
 	__u64 deadline;
-	bool is_pending, is_kept;
+	bool provisional, is_pending, is_kept;
 	struct npamp_record *rec;
 	struct block *block;
 };
@@ -70,6 +71,8 @@ struct npamp_conn {
 	void *state;		/* the mapping's */
 	bool connecting, paused;
 	bool awaited;	/* npamp_discover() has waited for the connection */
+	bool asking;	/* the queue waits for the other end's catalog */
+	bool answered;	/* a question for that catalog no longer waits */
 	bool remote;		/* the other end is on another host */
 	bool gateway;		/* from struct npamp_options, like the next two */
 	const struct npamp_things *things;
@@ -220,5 +223,7 @@ int check_message(struct npamp_conn *conn, struct exchange *x, const struct npam
  * is not there is destructive, and gets advice: @advice if there is no catalog at all.
  */
 enum npamp_effect peer_effect(struct npamp_conn *conn, struct outgoing *out, const char *advice);
+/* False while that catalog is awaited.  Then it settles the labels that were provisional. */
+bool conn_check_answered(struct npamp_conn *conn);
 
 #endif

@@ -48,6 +48,7 @@ void conn_break(struct npamp_conn *conn, struct npamp_refusal refusal)
 	conn->in.at = conn->in.len;
 	conn->ahead.len = 0;
 	conn->connecting = false;
+	conn->asking = false;
 	conn->blocked = false;
 	conn->drain_due = false;
 

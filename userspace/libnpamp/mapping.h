@@ -22,6 +22,7 @@ struct jsonrpc_dialect;
  * @state_size: of a request: octets that the mapping wants at x->state, to fill in
  *	once send_message() has returned the exchange
  * @advice: of a request: the text for its failure if its effect is refused
+ * @provisional: it is an action whose label holds only if the other end has no catalog
  * @rec: the record's header.  send_message() makes it, and leaves in @msg only the id and
  *	the scope that the record is to have.
  */
@@ -30,6 +31,7 @@ struct outgoing {
 	struct npamp_span before, after;
 	size_t state_size;
 	const char *advice;
+	bool provisional;
 	struct npamp_record rec;
 };
 

@@ -465,6 +465,12 @@ int npamp_set_catalog(struct npamp_conn *conn, const struct npamp_catalog *catal
  */
 int npamp_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog,
 		   struct npamp_failure *why);
+/*
+ * The same for an event loop: in place of waiting it gives -EAGAIN, and the connection
+ * is congested until the answer has come or is given up.  Ask again after NPAMP_DRAINED.
+ */
+int npamp_try_discover(struct npamp_conn *conn, const struct npamp_catalog **catalog,
+		       struct npamp_failure *why);
 
 /* Who is at the other end: a process's uid, pid and cgroup, or another host's name. */
 int npamp_caller(const struct npamp_conn *conn, struct npamp_caller_info *caller,

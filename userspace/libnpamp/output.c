@@ -47,6 +47,7 @@ static struct out *out_new(struct npamp_conn *conn, const struct outgoing *draft
 	out->x = NULL;
 	out->data = msg->data;
 	out->deadline = 0;
+	out->provisional = draft->provisional;
 	out->is_pending = false;
 	out->is_kept = false;
 
@@ -326,6 +327,8 @@ static void batch_taken(struct npamp_conn *conn, ssize_t sent)
 __flatten void out_flush(struct npamp_conn *conn)
 {
 	if (conn->connecting && !conn_check_connected(conn))
+		return;
+	if (conn->asking && !conn_check_answered(conn))
 		return;
 	/* npamp_resume() can find the kernel full while nothing is queued. */
 	if (conn->blocked && TAILQ_EMPTY(&conn->queue) && !conn_polls(conn, POLLOUT))

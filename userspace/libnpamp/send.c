@@ -281,6 +281,7 @@ __s64 npamp_send(struct npamp_conn *conn, const struct npamp_message *msg,
 	out.after = span_of(NULL, 0);
 	out.state_size = 0;
 	out.advice = NULL;
+	out.provisional = false;
 	/* Only a mapping knows the real target, which it sets together with its kind. */
 	out.msg.target_kind = 0;
 	return conn->ops->send(conn, x, &out, why);

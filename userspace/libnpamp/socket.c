@@ -300,6 +300,10 @@ void npamp_close(struct npamp_conn *conn)
 {
 	if (!conn)
 		return;
+	/* What awaits a catalog that has not come goes with the label that it has. */
+	if (conn->asking)
+		conn_check_answered(conn);
+	conn->asking = false;
 	out_flush(conn);
 	close(conn->fd);
 	while (!TAILQ_EMPTY(&conn->open))

@@ -326,6 +326,7 @@ static void endpoint_run(struct task *task)
 
 	for (; (msg = watch_next(watch, room)); room = has_room(endpoint))
 		mcp_relay_take(&endpoint->session.relay, msg);
+	mcp_session_check_catalog(&endpoint->session);
 	endpoint->deleted |= watch->ended;
 	run_streams(endpoint, endpoint->deleted);
 	watch_flush(watch, has_room(endpoint));

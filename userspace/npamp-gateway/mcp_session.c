@@ -6,12 +6,20 @@ static struct mcp_session *session_of(struct mcp_relay *relay)
 	return (struct mcp_session *)((char *)relay - offsetof(struct mcp_session, relay));
 }
 
-/* What this caller may use; NULL if the service has no catalog. */
+/* What this caller may use; NULL if the service has no catalog, or has yet to give it. */
 static const struct npamp_catalog *usable_tools(struct mcp_session *session)
 {
 	const struct npamp_catalog *catalog;
 
-	return npamp_discover(session->relay.watch.conn, &catalog, NULL) ? NULL : catalog;
+	return npamp_try_discover(session->relay.watch.conn, &catalog, NULL) ? NULL : catalog;
+}
+
+/* Asks another host for its catalog.  Until that is settled, the library sends nothing. */
+static bool catalog_is_pending(struct mcp_session *session)
+{
+	const struct npamp_catalog *catalog;
+
+	return npamp_try_discover(session->relay.watch.conn, &catalog, NULL) == -EAGAIN;
 }
 
 static enum npamp_effect judge_tool(void *usable, struct npamp_span name, enum npamp_effect effect,
@@ -107,18 +115,34 @@ static bool send_request(struct mcp_session *session, const struct npamp_jsonrpc
 
 	if (!call)
 		return false;
-	if (rpc->tool.len && !session->can_label)
+	/* The catalog must be known by the time that the list comes, to hide tools from it. */
+	if (call->lists)
+		catalog_is_pending(session);
+	if (rpc->tool.len && !session->can_label && !session->awaits_catalog)
 		session->can_label = usable_tools(session);
 	if (!rpc->tool.len || session->can_label) {
 		mcp_relay_send_call(&session->relay, rpc, call);
 		return true;
 	}
 	mcp_relay_hold(&session->relay, call, rpc);
-	if (!session->lister.requests) {
+	if (!session->lister.requests && !session->awaits_catalog) {
 		session->lister.stateless = mcp_revision(rpc).len;
-		ask_for_tools(session, NULL);
+		session->awaits_catalog = true;
+		mcp_session_check_catalog(session);
 	}
 	return true;
+}
+
+void mcp_session_check_catalog(struct mcp_session *session)
+{
+	if (!session->awaits_catalog || catalog_is_pending(session))
+		return;
+	session->awaits_catalog = false;
+	session->can_label = usable_tools(session);
+	if (session->can_label)
+		mcp_relay_resume(&session->relay, &session->relay.asked, mcp_relay_send_call);
+	else
+		ask_for_tools(session, NULL);
 }
 
 bool mcp_session_send(struct mcp_session *session, const struct npamp_jsonrpc *rpc,

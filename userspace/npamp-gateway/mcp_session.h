@@ -13,6 +13,7 @@
  * @put: gives @rpc to the client.  @call is as for the relay's @deliver.
  * @lister: ingress's own request for the tools
  * @can_label: the library knows the tools' effects, from a catalog or from a list
+ * @awaits_catalog: calls are held until another host has said whether it has a catalog
  */
 struct mcp_session {
 	struct task task;
@@ -20,7 +21,7 @@ struct mcp_session {
 	void (*put)(struct mcp_session *session, const struct npamp_jsonrpc *rpc,
 		    struct mcp_call *call);
 	struct mcp_lister lister;
-	bool can_label;
+	bool can_label, awaits_catalog;
 };
 
 void mcp_session_init(struct mcp_session *session, void (*run)(struct task *task),
@@ -34,6 +35,9 @@ void mcp_session_release(struct mcp_session *session);
  */
 bool mcp_session_send(struct mcp_session *session, const struct npamp_jsonrpc *rpc,
 		      struct npamp_failure *why);
+
+/* Call it after taking the association's messages, to go on with calls that await a catalog. */
+void mcp_session_check_catalog(struct mcp_session *session);
 
 /* Gives up a malformed message.  If it was a reply, its request fails, and waits no more. */
 void mcp_session_drop(struct mcp_session *session, const struct npamp_jsonrpc *rpc,

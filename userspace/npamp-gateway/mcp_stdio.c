@@ -105,6 +105,7 @@ static void stdio_run(struct task *task)
 
 	while ((msg = watch_next(watch, !pipes_congested(&pipes))))
 		mcp_relay_take(&session.relay, msg);
+	mcp_session_check_catalog(&session);
 	read_client();
 	watch_flush(watch, !pipes_congested(&pipes));
 	pipes_flush(&pipes, may_read());

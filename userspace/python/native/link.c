@@ -318,6 +318,17 @@ static PyObject *link_caller(struct link *self, PyObject *unused)
 			     PyUnicode_DecodeFSDefault(caller.cgroup), caller.peer);
 }
 
+/* False if discover() would wait.  The connection is then congested until it would not. */
+static PyObject *link_try_discover(struct link *self, PyObject *unused)
+{
+	const struct npamp_catalog *catalog;
+
+	if (!is_open(self))
+		return NULL;
+	return finish_use(self, PyBool_FromLong(npamp_try_discover(self->conn, &catalog, NULL) !=
+						-EAGAIN));
+}
+
 static PyObject *link_discover(struct link *self, PyObject *unused)
 {
 	const struct npamp_target *target = NULL;
@@ -406,6 +417,7 @@ static PyMethodDef link_methods[] = {
 	METHOD(may_send, METH_VARARGS),
 	METHOD(caller, METH_NOARGS),
 	METHOD(discover, METH_NOARGS),
+	METHOD(try_discover, METH_NOARGS),
 	{}
 };
 

@@ -64,7 +64,7 @@ class Reconnecting:
         """What this client may use of the service's catalog; None if it has none."""
 
         async def ask(connection: Connection, _: float | None) -> list[Target] | None:
-            return connection.discover()
+            return await connection._discover()
 
         return await self._try(ask, None)
 

@@ -127,6 +127,12 @@ class Connection:
             return None
         return [Target(n, TARGET_KINDS[kind], Effect(e)) for n, kind, e in targets]
 
+    async def _discover(self) -> list[Target] | None:
+        """The same, with the loop running while another host is asked."""
+        while not self._open(retry_safe=True).try_discover():
+            await self._drained(reading=True, retry_safe=True)
+        return self.discover()
+
     def open(
         self,
         body: Body = b"",
