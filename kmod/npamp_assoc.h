@@ -42,8 +42,8 @@ struct npamp_transport {
  * @wake: the lock has been dropped, and @end has these wake-ups, or room to send again
  * @transmit: send what the remote end has queued; the caller holds no lock
  * @wait_readable: wait until the local end has input, using up *@timeo
- * @poll: the local end is being polled, so bring its queue up to date; no lock is held.  Returns
- *	whether it is yet to be told that @ask_catalogs would no longer give -EAGAIN.
+ * @poll: the local end is being polled, under none of our locks; do a little of its input.
+ *	Returns whether it is yet to be told that @ask_catalogs would no longer give -EAGAIN.
  * @options_changed: the local end's options may have changed; the association is locked
  * @ask_catalogs: ask the remote end for its catalogs, and wait a bounded time or, unless
  *	@may_wait, give -EAGAIN; no lock is held

@@ -47,18 +47,29 @@ static void wake_pollers(struct sock *local)
 	rcu_read_unlock();
 }
 
+/* Each test is only a hint, since the input is read whatever the answer. */
+static bool is_worth_offering(struct npamp_tcp *tcp)
+{
+	/* A task is at hand already. */
+	if (waitqueue_active(&tcp->readers) || test_bit(NPAMP_TCP_READING, &tcp->flags))
+		return false;
+	if (!test_bit(NPAMP_TCP_ATTENDED, &tcp->flags) || sock_flag(tcp->end->peer->sk, SOCK_FASYNC))
+		return false;
+	/* Queued output may await credit from this input, with its sender asleep. */
+	if (READ_ONCE(tcp->end->queue.head))
+		return false;
+	/* A larger amount is worth the worker, which may have a CPU of its own. */
+	return npamp_inet_unread(tcp->sock) <= NPAMP_TLS_READ_STEP;
+}
+
 /*
  * TCP has received data.  An application that is on its way to recv(), or that polls, opens a
  * few frames for less than a switch to the worker costs.  If it has not come by the next tick,
- * the worker takes over.  A larger amount is worth the worker, which may have a CPU of its own.
+ * the worker takes over.
  */
 void npamp_tcp_offer_input(struct npamp_tcp *tcp)
 {
-	struct sock *local = tcp->end->peer->sk;
-
-	if (waitqueue_active(&tcp->readers) ||	/* only a hint: either way the input is read */
-	    !test_bit(NPAMP_TCP_ATTENDED, &tcp->flags) || sock_flag(local, SOCK_FASYNC) ||
-	    npamp_inet_unread(tcp->sock) > NPAMP_TLS_READ_STEP) {
+	if (!is_worth_offering(tcp)) {
 		npamp_tcp_input(tcp);
 		return;
 	}
@@ -68,11 +79,19 @@ void npamp_tcp_offer_input(struct npamp_tcp *tcp)
 	/* Whoever joins a wait queue, and the timer once it has fired, look at the bits next. */
 	smp_mb__after_atomic();
 	if (!timer_pending(&tcp->offer_timer))
-		mod_timer(&tcp->offer_timer, jiffies + 1);
+		mod_timer(&tcp->offer_timer, jiffies);
 	if (waitqueue_active(&tcp->readers))	/* the barrier is above */
 		wake_up_interruptible_sync(&tcp->readers);
 	else
-		wake_pollers(local);
+		wake_pollers(tcp->end->peer->sk);
+}
+
+/* The application is not coming, so input goes to the worker until it has come again. */
+void npamp_tcp_withdraw_offer(struct npamp_tcp *tcp)
+{
+	clear_bit(NPAMP_TCP_ATTENDED, &tcp->flags);
+	if (test_and_clear_bit(NPAMP_TCP_OFFERED, &tcp->flags))
+		npamp_tcp_input(tcp);
 }
 
 void npamp_tcp_offer_expired(struct timer_list *timer)
@@ -81,10 +100,8 @@ void npamp_tcp_offer_expired(struct timer_list *timer)
 
 	/* Pairs with npamp_tcp_offer_input(), which may have seen the timer still pending. */
 	smp_mb();
-	if (!test_and_clear_bit(NPAMP_TCP_OFFERED, &tcp->flags))
-		return;
-	clear_bit(NPAMP_TCP_ATTENDED, &tcp->flags);
-	npamp_tcp_input(tcp);
+	if (test_bit(NPAMP_TCP_OFFERED, &tcp->flags))
+		npamp_tcp_withdraw_offer(tcp);
 }
 
 static void note_failure(struct npamp_tcp *tcp, enum npamp_reason reason)

@@ -114,6 +114,7 @@ static inline struct mem_cgroup *npamp_memcg_get(struct mem_cgroup *memcg)
 void npamp_tcp_kick(struct npamp_tcp *tcp);
 void npamp_tcp_input(struct npamp_tcp *tcp);
 void npamp_tcp_offer_input(struct npamp_tcp *tcp);
+void npamp_tcp_withdraw_offer(struct npamp_tcp *tcp);
 void npamp_tcp_offer_expired(struct timer_list *timer);
 void npamp_tcp_end(struct npamp_tcp *tcp, enum npamp_reason reason);
 void npamp_tcp_drop_output(struct npamp_tcp *tcp);

@@ -24,6 +24,8 @@
 #define OPEN_BATCH	(SZ_32K - sizeof(struct npamp_buffer))
 /* A caller's turn, after which the worker goes on. */
 #define MAX_READS	256
+/* A poller's turn is short, since it holds up its whole event loop. */
+#define POLL_READS	1
 /* The text of a transport error that the module makes. */
 #define MAX_ERROR_TEXT	64
 
@@ -382,7 +384,7 @@ static noinline void grant_first_credit(struct npamp_tcp *tcp)
 		npamp_tcp_end(tcp, reason);
 }
 
-static enum input_state receive(struct npamp_tcp *tcp)
+static enum input_state receive(struct npamp_tcp *tcp, unsigned int max_reads)
 {
 	size_t wanted = 0;
 	bool more = true;
@@ -401,7 +403,7 @@ static enum input_state receive(struct npamp_tcp *tcp)
 		if (!more || tcp->input_ended || READ_ONCE(tcp->broken))
 			return INPUT_IDLE;
 		/* Answers must get their chance to leave, or a good peer would seem deaf. */
-		if (reads == MAX_READS ||
+		if (reads == max_reads ||
 		    /* Only a hint to yield: the budget is enforced under the lock. */
 		    (reads && data_race(tcp->answer_size) > NPAMP_ANSWER_BUDGET / 4))
 			return INPUT_YIELD;
@@ -411,18 +413,17 @@ static enum input_state receive(struct npamp_tcp *tcp)
 	}
 }
 
-/* Take what has arrived.  No lock may be held. */
-noinline __flatten void npamp_tcp_receive(struct npamp_tcp *tcp)
+/* Take one turn at the input, and drop the rx_lock. */
+static noinline __flatten void receive_and_unlock(struct npamp_tcp *tcp, unsigned int max_reads)
 {
 	struct mem_cgroup *memcg = set_active_memcg(tcp->memcg);
 	bool again = false;
 
-	mutex_lock(&tcp->rx_lock);
 	set_bit(NPAMP_TCP_READING, &tcp->flags);
 	clear_bit(NPAMP_TCP_OFFERED, &tcp->flags);
 	smp_mb__after_atomic();	/* an offer that is now forgotten had set the next bit */
 	if (test_and_clear_bit(NPAMP_TCP_INPUT, &tcp->flags) && tcp->sock && !tcp->input_ended) {
-		again = receive(tcp) == INPUT_YIELD;
+		again = receive(tcp, max_reads) == INPUT_YIELD;
 		if (tcp->rx.start == tcp->rx.end && !npamp_tls_held(&tcp->tls))
 			npamp_staged_free(&tcp->rx);
 	}
@@ -436,18 +437,25 @@ noinline __flatten void npamp_tcp_receive(struct npamp_tcp *tcp)
 		npamp_tcp_input(tcp);
 }
 
+/* Take what has arrived.  None of the module's locks may be held. */
+void npamp_tcp_receive(struct npamp_tcp *tcp)
+{
+	mutex_lock(&tcp->rx_lock);
+	receive_and_unlock(tcp, MAX_READS);
+}
+
 static void note_attendance(struct npamp_tcp *tcp)
 {
 	if (!test_bit(NPAMP_TCP_ATTENDED, &tcp->flags))
 		set_bit(NPAMP_TCP_ATTENDED, &tcp->flags);
 }
 
-/* Take what npamp_tcp_offer_input() has left to the application.  No lock may be held. */
+/* Take what npamp_tcp_offer_input() has left to the application, unless another task is at it. */
 void npamp_tcp_poll(struct npamp_tcp *tcp)
 {
 	note_attendance(tcp);
-	if (test_bit(NPAMP_TCP_OFFERED, &tcp->flags))
-		npamp_tcp_receive(tcp);
+	if (test_bit(NPAMP_TCP_OFFERED, &tcp->flags) && mutex_trylock(&tcp->rx_lock))
+		receive_and_unlock(tcp, POLL_READS);
 }
 
 /* Wait until the local end has something to read, and fetch it ourselves. */

@@ -7,6 +7,8 @@
 #include "daemon.h"
 #include "util.h"
 
+#define LONGEST_TICK_MS	10
+
 /* The daemon, the module's workers and loopback then all run on this CPU. */
 static bool start(int generation)
 {
@@ -49,10 +51,42 @@ static bool runs_alone(void)
 	return read_number("/proc/stat", "procs_running") == 1;
 }
 
-/* On one CPU, whatever has a frame to handle is runnable until it has done so. */
+/* A number that tells which TCP sockets have how much unread, and is 0 if none has any. */
+static unsigned long unread_input(void)
+{
+	FILE *table = fopen("/proc/net/tcp", "r");
+	unsigned long unread, port, sum = 0;
+	char row[256];
+
+	while (table && fgets(row, sizeof(row), table))
+		if (sscanf(row, "%*s %*x:%lx %*s %*s %*x:%lx", &port, &unread) == 2)
+			sum += port * unread;
+	if (table)
+		fclose(table);
+	return sum;
+}
+
+/*
+ * On one CPU, whatever has a frame to handle is runnable until it has done so, but for input
+ * that is left to an application until the next tick.  What stays unread longer awaits room.
+ */
 static bool tcp_settle(void)
 {
-	return eventually(runs_alone() && runs_alone()) || complain("the guest stays busy");
+	unsigned long unread, before = -1;
+
+	for (;;) {
+		if (!eventually(runs_alone() && runs_alone()))
+			return complain("the guest stays busy");
+		unread = unread_input();
+		if (unread == before && runs_alone())
+			return true;
+		before = unread;
+		if (!unread)
+			continue;
+		/* A stalled guest may end one nap before the tick has been handled. */
+		nap_ms(LONGEST_TICK_MS / 2);
+		nap_ms(LONGEST_TICK_MS / 2 + 1);
+	}
 }
 
 const struct transport tcp2_transport = { start_2, tcp_connect, tcp_settle, .remote = true };
