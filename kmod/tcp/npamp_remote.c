@@ -81,7 +81,8 @@ static void abort_opposite(struct npamp_end *from, const struct npamp_msg *msg)
 }
 
 /* We have given this exchange up, and wait only for its last frame. */
-static noinline void linger(struct npamp_end *from, struct npamp_party *sender, struct npamp_msg *msg)
+static noinline void linger(struct npamp_end *from, struct npamp_party *sender,
+			    struct npamp_msg *msg)
 {
 	struct npamp_exchange *ex = npamp_party_exchange(sender);
 	/* This also tells a head from a complete response. */

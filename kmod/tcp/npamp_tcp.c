@@ -53,7 +53,8 @@ static bool is_worth_offering(struct npamp_tcp *tcp)
 	/* A task is at hand already. */
 	if (waitqueue_active(&tcp->readers) || test_bit(NPAMP_TCP_READING, &tcp->flags))
 		return false;
-	if (!test_bit(NPAMP_TCP_ATTENDED, &tcp->flags) || sock_flag(tcp->end->peer->sk, SOCK_FASYNC))
+	if (!test_bit(NPAMP_TCP_ATTENDED, &tcp->flags) ||
+	    sock_flag(tcp->end->peer->sk, SOCK_FASYNC))
 		return false;
 	/* Queued output may await credit from this input, with its sender asleep. */
 	if (READ_ONCE(tcp->end->queue.head))

@@ -308,10 +308,13 @@ static bool make_room(struct npamp_tcp *tcp, size_t wanted)
 	/* What is there slides to the front, of a larger buffer if need be. */
 	if (room >= NPAMP_STAGED_HEADROOM + needed) {
 		npamp_staged_rewind(rx);
-	} else if (!npamp_staged_alloc(rx, tcp->end->assoc,
-				       max(grown_size(needed, full), min_t(size_t, have + more, READ_MOST)))) {
-		*rx = old;
-		return false;
+	} else {
+		size_t size = max(grown_size(needed, full), min_t(size_t, have + more, READ_MOST));
+
+		if (!npamp_staged_alloc(rx, tcp->end->assoc, size)) {
+			*rx = old;
+			return false;
+		}
 	}
 	if (have)
 		memmove(rx->buf->data + rx->start, old.buf->data + old.start, have);
