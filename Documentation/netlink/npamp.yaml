@@ -1100,7 +1100,8 @@ operations:
       name: rule-check
       doc: |
         Give the rule that would decide such a message; no attributes if none would.
-        The sender is a peer, or a uid with a cgroup ("/" if absent).
+        The sender is a peer, or a uid with a cgroup ("/" if absent).  max-effect is the
+        effect that the message counts as; by default, the floor of its method.
       attribute-set: rule
       flags: [ admin-perm ]
       do:
@@ -1114,6 +1115,7 @@ operations:
             - method
             - target
             - listen
+            - max-effect
         reply:
           attributes:
             - position

@@ -119,8 +119,7 @@ static int check(struct genl_info *info, const struct npamp_rule *message)
 	mutex_lock(&nn->lock);
 	policy = npamp_net_policy(nn);
 	if (policy)
-		rule = npamp_check_find_rule(policy, &nn->agreements, message,
-					     info->attrs[NPAMP_A_RULE_LISTEN]);
+		rule = npamp_check_find_rule(policy, &nn->agreements, message, info->attrs);
 	decision = npamp_policy_decision(policy, rule, false);
 	mutex_unlock(&nn->lock);
 	err = npamp_nl_reply(info, npamp_decision_put, &decision);

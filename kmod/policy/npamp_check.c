@@ -31,11 +31,11 @@ static void ask_mapping(struct list_head *agreements, struct npamp_question *ask
 }
 
 /*
- * The rule that would decide what @message describes, or NPAMP_NO_RULE.  With @listen, the
- * rule that would keep its sender from offering a service.
+ * The rule that would decide what @message describes, or NPAMP_NO_RULE.  @attrs, which it was
+ * parsed from, may also give its effect, or ask about its sender's offering a service instead.
  */
 u32 npamp_check_find_rule(const struct npamp_policy *policy, struct list_head *agreements,
-			  const struct npamp_rule *message, bool listen)
+			  const struct npamp_rule *message, struct nlattr **attrs)
 {
 	struct npamp_caller caller = { .uid = message->uid, .cgroup = "/" };
 	struct npamp_sender sender = {
@@ -56,9 +56,11 @@ u32 npamp_check_find_rule(const struct npamp_policy *policy, struct list_head *a
 
 	if (message->cgroup.data)
 		caller.cgroup = (char *)message->cgroup.data;
-	if (listen)
+	if (attrs[NPAMP_A_RULE_LISTEN])
 		return npamp_policy_find_listening(policy, &caller);
 	ask_mapping(agreements, &asked);
+	if (attrs[NPAMP_A_RULE_MAX_EFFECT])
+		asked.effect = nla_get_u8(attrs[NPAMP_A_RULE_MAX_EFFECT]);
 	if (asked.by_path)
 		asked.target = npamp_span_before_query(asked.target);
 	return npamp_match_find(policy, NPAMP_RULE_DECIDES, &cache, &asked).rule;

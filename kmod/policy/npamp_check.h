@@ -6,6 +6,6 @@
 #include "policy/npamp_index.h"
 
 u32 npamp_check_find_rule(const struct npamp_policy *policy, struct list_head *agreements,
-			  const struct npamp_rule *message, bool listen);
+			  const struct npamp_rule *message, struct nlattr **attrs);
 
 #endif /* _NPAMP_CHECK_H */

@@ -161,6 +161,7 @@ class Hostile(Rig):
 class Labels(Rig):
     def test_label_is_no_permission_and_none_is_destructive(self):
         self.start_egress()
+        self.assertRegex(self.egress.said(), r"hiding \d+ of the tools, .* is destructive")
         sender, _ = self.raw_session()
         for method in ("tools/call", "resources/subscribe", "vendor/method"):
             with self.assertRaises(PermissionError):

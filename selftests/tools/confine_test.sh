@@ -60,7 +60,7 @@ test_target_that_is_false_missing_or_respelt()
 		notify destructive invokeAction getForecast "$valve" \
 		request read_only invokeAction getForecast "$forecast"
 	handled getForecast
-	npampctl refusals | grep -E "rule_denied +$jailed .* @lmos +lmos +invokeAction +[0-9]+ +openValve$"
+	npampctl refusals | grep -E "rule_denied +$jailed .* @lmos +lmos +invokeAction +[0-9]+ +openValve +yes$"
 }
 
 test_label_that_is_false_or_missing()

@@ -57,6 +57,10 @@ test_confined_caller_sees_and_calls_only_its_part()
 	contains "$(lmos invokeAction '"action":"peek"' | agent call @confined --proto lmos)" completed
 	lmos invokeAction '"action":"toggle"' >"$tmp/toggle"
 	fails 1 'no such target' agent call @confined --proto lmos <"$tmp/toggle"
+	contains "$(<"$tmp/err")" 'or a rule'
+	contains "$(npampctl doctor @confined || true)" 'refused calls to @confined: 1;'
+	fails 0 '@confined has no target "peak"' jail --allow @confined=peek,peak -- true
+	assert_eq 1 "$(wc -l <"$tmp/err")"
 	fails 1 rule agent call @confined --proto lmos --effect read_only <"$tmp/toggle"
 }
 

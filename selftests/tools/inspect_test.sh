@@ -41,7 +41,7 @@ test_refusals_name_the_rule_as_it_was()
 		npampctl call @raw --proto raw --effect read_only --method "$hostile" <<<secret
 	npampctl policy del 1
 	npampctl refusals |
-		grep -E ' 1 +rule_ceiling +1000 +[0-9]+ +- +@raw +raw +a b=\\x1b\[2J\\x0a" +1 +-$'
+		grep -E ' 1 +rule_ceiling +1000 +[0-9]+ +- +@raw +raw +a b=\\x1b\[2J\\x0a" +1 +- +no$'
 	npampctl refusals --json >"$tmp/json"
 	grep -E '"time":"[-0-9]{10}T[:0-9]{8}\.[0-9]{3}Z"' "$tmp/json"
 	contains "$(<"$tmp/json")" '"rule":1,"rule_text":"--uid 1000 --proto raw --max-effect read_only"'
@@ -317,7 +317,7 @@ test_rules_hold_between_hosts()
 
 	npampctl policy add --position 1 --peer self --deny
 	fails 1 '' npampctl call "$address" --proto lmos <<<"$reading"
-	npampctl refusals | grep -E "rule_denied +- +- +self +$address +- +- +1 +-$"
+	npampctl refusals | grep -E "rule_denied +- +- +self +$address +- +- +1 +- +no$"
 
 	npampctl policy add --position 1 --service "$address" --uid 0 --deny
 	fails 1 SafetyPolicy npampctl call 'npamp://[::ffff:127.0.0.1]:7001' --proto lmos <<<"$reading"

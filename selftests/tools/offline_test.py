@@ -95,7 +95,8 @@ def random_rule(rng):
 def random_question(rng):
     if rng.random() < 0.1:
         return f"{rng.choice(SENDERS[:-1])} --listen"
-    return random_match(rng, rng.randint(4, 5)) + rng.choice(["", " --json"])
+    option = rng.choice(["", "--json", "--effect destructive"])
+    return f"{random_match(rng, rng.randint(4, 5))} {option}"
 
 
 class Offline(unittest.TestCase):
@@ -115,7 +116,7 @@ class Offline(unittest.TestCase):
             self.assertEqual(npampctl(f"apply {self.file}")[0], 0, seed)
             for question in (random_question(rng) for _ in range(8)):
                 answer = npampctl(f"policy check {question}")
-                self.assertEqual(answer[0], 0, answer)
+                self.assertIn(answer[0], (0, 3), answer)
                 offline = npampctl(f"policy check --file {self.file} {question}")
                 self.assertEqual(offline, answer, f"seed {seed}: {question}")
                 answers.add(answer)
@@ -131,6 +132,20 @@ class Offline(unittest.TestCase):
             self.assertEqual(npampctl(f"apply --check {self.file}"), answer, doubtful)
             statuses.append(answer[0])
         self.assertEqual(statuses.count(0), 3)
+
+    def test_effect_gets_a_verdict(self):
+        self.write(*AGREEMENTS, "policy add --target open --max-effect idempotent_write")
+        self.assertEqual(npampctl(f"apply {self.file}")[0], 0)
+        rule = "rule 1: --target open --max-effect idempotent_write\n"
+        for question, status, text in (
+            ("--target open --effect idempotent_write", 0, rule + "allowed\n"),
+            ("--target open --effect destructive", 3, rule + "refused\n"),
+            # It names no target, and so may reach that one.
+            ("--proto things --method invokeAction --effect destructive", 3, rule + "refused\n"),
+            ("--target other --effect destructive --json", 0, "null\n"),
+        ):
+            for where in ("", f"--file {self.file}"):
+                self.assertEqual(npampctl(f"policy check {where} {question}"), (status, text, ""))
 
     def test_sandbox_file_must_be_called_one(self):
         self.write("expose @a", "expose @b --uid 7")

@@ -303,6 +303,7 @@ class Clients(unittest.TestCase):
                 with self.assertRaisesRegex((TypeError, ValueError), name):
                     await connection.request(**arguments)
             self.assertEqual((await connection.request(bytearray(b"ok"))).body, b"ok")
+        self.assertRaisesRegex(ValueError, "address", npamp.ThingClient, "lamp")
         usual = {"address": "@test", "protocol": "nlip", "handler": echo}
         for name, value in (
             ("address", b"@test"),
@@ -337,6 +338,8 @@ class Manual(unittest.TestCase):
             [
                 "4.5",
                 "boiling for user 0",
+                "90",
+                "ding",
                 "3",
                 "hi",
                 """b'{"FORMAT":"TEXT","CONTENT":"HI"}'""",

@@ -265,14 +265,18 @@ int npamp_try_discover(struct npamp_conn *conn, const struct npamp_catalog **cat
 	return err;
 }
 
+/* A caller sees only its part of a catalog, and so cannot tell these causes apart. */
+#define UNOFFERED \
+	"there is no such target, or a rule or the service's ceiling keeps it from this caller; " \
+	"\"npampctl discover\" lists what it may use, and \"npampctl refusals\" names the rule"
+
 /* A target that @catalog lacks is destructive. */
 static enum npamp_effect listed_effect(const struct npamp_catalog *catalog, int kind,
 				       struct npamp_span target, const char **advice)
 {
 	enum npamp_effect effect = npamp_catalog_effect(catalog, kind, target);
 
-	*advice = effect ? NULL :
-		  "the service offers this caller no such target; see \"npampctl discover\"";
+	*advice = effect ? NULL : UNOFFERED;
 	return effect ?: NPAMP_EFFECT_DESTRUCTIVE;
 }
 

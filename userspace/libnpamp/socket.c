@@ -25,6 +25,20 @@ static int add_protocol(int fd, struct npamp_protocol *protocol)
 	return setsockopt(fd, SOL_NPAMP, NPAMP_PROTOCOL, protocol, sizeof(*protocol));
 }
 
+/* The reason's own text cannot name the protocol. */
+static int fail_to_configure(struct npamp_failure *why, int fd, const char *name)
+{
+	int err = fail_socket(why, fd);
+	struct npamp_failure named;
+
+	if (!why || why->reason != NPAMP_R_NO_AGREEMENT)
+		return err;
+	fail(&named, err, "there is no agreement for %s; as root, run: %s %s --id ID", name,
+	     "npampctl agreement add", name);
+	memcpy(why->text, named.text, sizeof(why->text));
+	return err;
+}
+
 static int configure(int fd, const struct npamp_options *options, struct npamp_failure *why)
 {
 	struct npamp_protocol protocol = { .flags = mapping_promises() };
@@ -40,7 +54,7 @@ static int configure(int fd, const struct npamp_options *options, struct npamp_f
 	if (!add_protocol(fd, &protocol) && !set_int(fd, NPAMP_RECORD_MODE, 1) &&
 	    (!options->max_effect || !set_int(fd, NPAMP_MAX_EFFECT, options->max_effect)))
 		return 0;
-	return fail_socket(why, fd);
+	return fail_to_configure(why, fd, protocol.name);
 }
 
 /* A client's descriptions are those of the other end, so only an end that @serves offers them. */

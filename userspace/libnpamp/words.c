@@ -264,7 +264,7 @@ static const struct words errors[] = {
 		"the other end gave no answer; see its log"
 	},
 	[NPAMP_E_SAFETY_POLICY] = { "SafetyPolicy", EACCES,
-		"the other end's policy refuses the request; check its label and the service's ceiling"
+		"the other end refuses the request; \"npampctl refusals\" on its host says why"
 	},
 	[NPAMP_E_NOT_RESUMABLE] = { "NotResumable", ESPIPE,
 		"the producer cannot replay those events; make a new request"

@@ -105,10 +105,14 @@ static void report_hidden(struct mcp_caller *caller, struct npamp_span name)
 	mcp_relay_refuse(&caller->relay, &list, &why);
 }
 
+static enum npamp_effect own_ceiling(void)
+{
+	return settings.options.max_effect ?: NPAMP_EFFECT_NON_IDEMPOTENT_WRITE;
+}
+
 static enum npamp_effect judge_tool(void *arg, struct npamp_span name, enum npamp_effect effect,
 				    yyjson_val *definition)
 {
-	unsigned int ceiling = settings.options.max_effect ?: NPAMP_EFFECT_NON_IDEMPOTENT_WRITE;
 	const struct mcp_tool *tool = offer(name, effect, definition);
 	const struct mcp_tool *pinned = mcp_tool_find(&mcp_server_tools, name);
 	struct mcp_caller *caller = arg;
@@ -121,7 +125,7 @@ static enum npamp_effect judge_tool(void *arg, struct npamp_span name, enum npam
 	}
 	if (!tool && mcp_server_tools.pinned)
 		report_hidden(caller, name);
-	return tool && tool->effect <= ceiling ? tool->effect : NPAMP_EFFECT_NONE;
+	return tool && tool->effect <= own_ceiling() ? tool->effect : NPAMP_EFFECT_NONE;
 }
 
 static void refuse(struct mcp_caller *caller, const struct npamp_jsonrpc *rpc,
@@ -442,10 +446,26 @@ void mcp_egress_load(void)
 	settings.options.catalog = catalog;
 }
 
+/* A tool with no annotations is destructive, and would otherwise vanish without a word. */
+static void tell_of_tools_over_ceiling(void)
+{
+	const struct npamp_target *tool = NULL, *first = NULL;
+	unsigned int count = 0;
+
+	while ((tool = npamp_catalog_next(catalog, tool))) {
+		if (tool->effect > own_ceiling() && !count++)
+			first = tool;
+	}
+	if (first)
+		say("hiding %u of the tools, such as %.*s, which is %s; see --max-effect", count,
+		    first->name_len, first->name, npamp_effect_name(first->effect));
+}
+
 void mcp_egress_report(void)
 {
 	const struct npamp_target *tool = NULL;
 
 	while ((tool = npamp_catalog_next(hidden, tool)))
 		report_hidden_at_start(tool);
+	tell_of_tools_over_ceiling();
 }

@@ -88,7 +88,8 @@ void agreement_parse(struct nl_msg *request, int argc, char **argv)
 	}
 	name = parse_text("an agreement's name", *operands(argc, argv, 1, 1), NPAMP_NAME_SIZE);
 	if (id < 0)
-		usage_error("an agreement needs --id, such as 0x10");
+		usage_error("an agreement needs --id: 1 for mcp, or else %s",
+			    "any unused number from 0x10; hosts that talk must use the same");
 
 	kernel_put_string(request, NPAMP_A_AGREEMENT_NAME, name);
 	nla_put_u16(request, NPAMP_A_AGREEMENT_ID, id);

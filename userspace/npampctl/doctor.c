@@ -215,7 +215,7 @@ static void check_peers(const struct status *status, size_t listed, enum verdict
 	} else if (listed) {
 		finding(GOOD, "peers", "%zu key%s listed", listed, listed > 1 ? "s" : "");
 	} else {
-		finding(if_missing, "peers", "no other host is listed");
+		finding(if_missing, "peers", "no other host is listed; local calls need none");
 		remedy("%s peer add NAME KEY --address HOST", self);
 	}
 }

@@ -45,6 +45,34 @@ static bool is_exposed(struct sockaddr_npamp address)
 	return !*address.snp_service;
 }
 
+struct refused {
+	const struct sockaddr_npamp *address;
+	unsigned long long count;
+};
+
+static int count_refusal(struct nlmsghdr *reply, void *arg)
+{
+	struct nlattr *attrs[NPAMP_A_REFUSAL_MAX + 1], *service;
+	struct refused *refused = arg;
+
+	netlink_parse(reply, attrs);
+	service = attrs[NPAMP_A_REFUSAL_SERVICE];
+	if (service && !nla_memcmp(service, refused->address, sizeof(*refused->address)))
+		refused->count += netlink_number(attrs[NPAMP_A_REFUSAL_COUNT]);
+	return 0;
+}
+
+/* A refusal is no fault, but it may be why the doctor was called. */
+static void check_refusals(const struct sockaddr_npamp *address, const char *text)
+{
+	struct refused refused = { .address = address };
+
+	kernel_dump(NPAMP_CMD_REFUSAL_GET, count_refusal, &refused);
+	if (refused.count)
+		finding(GOOD, "address", "refused calls to %s: %llu; \"%s refusals\" says why",
+			text, refused.count, self);
+}
+
 static void check_service(const struct sockaddr_npamp *address, const char *text)
 {
 	struct listener listener;
@@ -68,6 +96,7 @@ static void check_service(const struct sockaddr_npamp *address, const char *text
 	finding(GOOD, "address", "pid %u listens at %s, up to %s; %u connections wait",
 		listener.pid, text, npamp_effect_name(listener.ceiling), listener.waiting);
 	check_protocols(&listener, text);
+	check_refusals(address, text);
 }
 
 static void introduce_ourselves(const char *host, const struct status *status)

@@ -117,6 +117,12 @@ struct listener {
 
 bool listener_find(struct listener *listener, const struct sockaddr_npamp *address);
 
+/* offered.c */
+
+void offered_load(void);
+/* An empty string matches any, so with an empty @name it asks whether there is a catalog. */
+bool is_offered(const char *service, const char *protocol, const char *name);
+
 /* status.c */
 
 struct status {

@@ -48,8 +48,7 @@ static u32 find_rule(struct npamp_config *config, struct nl_msg *question)
 	if (IS_ERR(message))
 		die("%s", fault.text ?: strerror(-PTR_ERR(message)));
 	npamp_policy_link(config->policy);
-	rule = npamp_check_find_rule(config->policy, &config->agreements, message,
-				     attrs[NPAMP_A_RULE_LISTEN]);
+	rule = npamp_check_find_rule(config->policy, &config->agreements, message, attrs);
 	npamp_rule_release(message);
 	return rule;
 }
@@ -69,7 +68,8 @@ static void put_rule(struct nl_msg *reply, struct nl_msg *file, u32 rule)
 	}
 }
 
-void offline_check_rule(struct nl_msg *file, struct nl_msg *question, netlink_reply_fn *fn)
+void offline_check_rule(struct nl_msg *file, struct nl_msg *question, netlink_reply_fn *fn,
+			void *arg)
 {
 	struct netlink nl = {};
 	struct nl_msg *reply = netlink_request(&nl, NPAMP_CMD_RULE_CHECK, 0);
@@ -78,7 +78,7 @@ void offline_check_rule(struct nl_msg *file, struct nl_msg *question, netlink_re
 	if (parse_config(&config, &nl, file))
 		die("%s", nl.error);
 	put_rule(reply, file, find_rule(&config, question));
-	fn(nlmsg_hdr(reply), NULL);
+	fn(nlmsg_hdr(reply), arg);
 	nlmsg_free(reply);
 	npamp_config_free(&config);
 }

@@ -11,6 +11,7 @@
  */
 int offline_check_config(struct netlink *nl, struct nl_msg *file);
 /* Gives @fn the reply to the rule-check request @question, as if @file had been applied. */
-void offline_check_rule(struct nl_msg *file, struct nl_msg *question, netlink_reply_fn *fn);
+void offline_check_rule(struct nl_msg *file, struct nl_msg *question, netlink_reply_fn *fn,
+			void *arg);
 
 #endif

@@ -4,6 +4,8 @@
 #include "offline.h"
 #include "output.h"
 
+#define EXIT_REFUSED	3
+
 static const char *const columns[] = {
 	"position", "uid", "cgroup", "peer", "service", "protocol", "method",
 	"deny", "max_effect", "trust_labels", "target", "rate", "listen", NULL
@@ -61,12 +63,15 @@ static int policy_show(int argc, char **argv)
 	return show_dump(argc, argv, NPAMP_CMD_RULE_GET, columns, rule_row);
 }
 
-static int show_decision(struct nlmsghdr *reply, void *unused)
+/* If a rule matches, *@ceiling becomes its ceiling, which is 0 if it denies. */
+static int show_decision(struct nlmsghdr *reply, void *ceiling)
 {
 	struct nlattr *attrs[NPAMP_A_RULE_MAX + 1];
 	char *text;
 
 	netlink_parse(reply, attrs);
+	if (attrs[NPAMP_A_RULE_POSITION])
+		*(__u8 *)ceiling = netlink_number(attrs[NPAMP_A_RULE_MAX_EFFECT]);
 	if (!attrs[NPAMP_A_RULE_POSITION]) {
 		puts(json_output ? "null" :
 		     "no rule matches; only the receiver's own ceiling holds");
@@ -86,17 +91,22 @@ static int policy_check(int argc, char **argv)
 {
 	struct nl_msg *request = kernel_request(NPAMP_CMD_RULE_CHECK, 0);
 	const char *path = rule_parse_message(request, argc, argv);
-	struct nl_msg *file;
+	__u8 effect = netlink_number(nlmsg_find_attr(nlmsg_hdr(request), GENL_HDRLEN,
+						     NPAMP_A_RULE_MAX_EFFECT));
+	__u8 ceiling = NPAMP_EFFECT_DESTRUCTIVE;
 
-	if (!path) {
-		kernel_talk(request, show_decision, NULL);
-		return 0;
+	if (path) {
+		struct nl_msg *file = draft_check_offline(path, true);
+
+		offline_check_rule(file, request, show_decision, &ceiling);
+		nlmsg_free(file);
+		nlmsg_free(request);
+	} else {
+		kernel_talk(request, show_decision, &ceiling);
 	}
-	file = draft_check_offline(path, true);
-	offline_check_rule(file, request, show_decision);
-	nlmsg_free(file);
-	nlmsg_free(request);
-	return 0;
+	if (effect && !json_output)
+		puts(effect > ceiling ? "refused" : "allowed");
+	return effect > ceiling ? EXIT_REFUSED : 0;
 }
 
 COMMAND(policy) = {
@@ -110,15 +120,19 @@ COMMAND(policy) = {
 	"       npampctl policy add [--uid USER] [--cgroup PATH] --listen --deny\n"
 	"       npampctl policy del N\n"
 	"       npampctl policy [show] [--json]\n"
-	"       npampctl policy check [--file FILE [--passwd FILE]] [MATCH]... [--json]\n"
+	"       npampctl policy check [--file FILE [--passwd FILE]] [MATCH]...\n"
+	"                             [--effect EFFECT] [--json]\n"
 	"\n"
 	"The first rule that matches a message decides it, on open sockets too.  With\n"
 	"none, only the receiver's own ceiling holds.  check names the rule that would\n"
 	"decide such a message; its sender is you, in cgroup /, unless you say so.\n"
+	"Describe the message in full: a rule on what you leave out will not match.\n"
+	"With --effect it also says whether the rules allow a message that counts as\n"
+	"that, and exits with 3 if not.\n"
 	"With --file it asks a configuration file, and needs no module and no privilege.\n"
 	"--passwd then has the names of the users, in place of this machine's.\n"
 	"\n"
-	"A MATCH that is left out matches anything:\n"
+	"In a rule, a MATCH that is left out matches anything:\n"
 	"  --uid USER           a local sender, by name or number\n"
 	"  --cgroup PATH        a local sender in that cgroup or below it\n"
 	"  --peer NAME          a remote sender\n"

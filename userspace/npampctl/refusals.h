@@ -10,7 +10,7 @@
 	WIDE("cgroup"), "peer", WIDE("source"), "service", WIDE("kind"), "protocol",	\
 	"method", WIDE("label"), WIDE("effect"), WIDE("ceiling"), "rule",		\
 	WIDE("rule_text"), WIDE("cause"), "target", WIDE("netns"),			\
-	WIDE("sandbox_rule"), WIDE("reported")
+	"sandbox_rule", WIDE("reported")
 
 netlink_reply_fn refusal_row;
 

@@ -272,11 +272,12 @@ const char *rule_parse_message(struct nl_msg *request, int argc, char **argv)
 	struct option own[ARRAY_SIZE(options)] = {
 		{ "file", required_argument, NULL, OPTION_FILE },
 		{ "passwd", required_argument, NULL, OPTION_PASSWD },
+		{ "effect", required_argument, NULL, NPAMP_A_RULE_MAX_EFFECT },
 	};
 	char *verb = NULL;
 
 	for (int i = 0; MATCH_OPTIONS[i].name; i++)
-		own[2 + i] = MATCH_OPTIONS[i];
+		own[3 + i] = MATCH_OPTIONS[i];
 	take_options(argc, argv, own, values);
 	operands(argc, argv, 0, 0);
 	if (values[OPTION_PASSWD] && !values[OPTION_FILE])
@@ -295,6 +296,10 @@ const char *rule_parse_message(struct nl_msg *request, int argc, char **argv)
 	if (!values[NPAMP_A_RULE_UID] && !values[NPAMP_A_RULE_PEER])
 		nla_put_u32(request, NPAMP_A_RULE_UID, geteuid());
 	put_match(request, values);
+	if (values[NPAMP_A_RULE_MAX_EFFECT])
+		nla_put_u8(request, NPAMP_A_RULE_MAX_EFFECT,
+			   parse_effect("--effect", values[NPAMP_A_RULE_MAX_EFFECT],
+					NPAMP_EFFECT_READ_ONLY));
 	free(verb);
 	return values[OPTION_FILE];
 }

@@ -178,6 +178,24 @@ static void complete_grants(struct sandbox *sandbox, enum npamp_effect ceiling)
 	}
 }
 
+/* It is no error, since a catalog may grow.  HTTP services list no paths. */
+static void warn_of_unknown_targets(const struct sandbox *sandbox)
+{
+	char service[NPAMP_ADDRESS_SIZE];
+	bool loaded = false;
+
+	for (size_t i = 0; i < sandbox->grant_count; i++) {
+		npamp_address_format(&sandbox->grants[i].service, service);
+		for (char **target = sandbox->grants[i].targets.at; target && *target; target++) {
+			if (!loaded)
+				offered_load();
+			loaded = true;
+			if (is_offered(service, "", "") && !is_offered(service, "", *target))
+				say("warning: %s has no target \"%s\"", service, *target);
+		}
+	}
+}
+
 /* This runs as PID 1 of the new namespace.  @signals is the pipe's end for reading. */
 static __noreturn void start_sandbox(const struct sandbox *sandbox, int signals)
 {
@@ -256,6 +274,7 @@ static int run_run(int argc, char **argv)
 	ceiling = parse_sandbox(&sandbox, argc, argv);
 	streams_confine();
 	complete_grants(&sandbox, ceiling);
+	warn_of_unknown_targets(&sandbox);
 	sandbox_enter_network(&sandbox);
 	/* A sanitizer's exit handler could not fork, now that the PID namespace has ended. */
 	_exit(supervise(&sandbox));

@@ -15,6 +15,8 @@ Description = bytes | str | dict[str, Any]
 def check_address(address: str) -> None:
     wanted = '"@name" or "npamp://host:port"'
     check_argument("address", address, isinstance(address, str), wanted)
+    if not address.lower().startswith(("@", "npamp://")):
+        raise ValueError(f"address must be {wanted}, not {address!r:.60}")
 
 
 def check_effect(name: str, effect: Effect) -> None:

@@ -116,10 +116,13 @@ async def serve(
 
 
 def run_server(start: Callable[[], Awaitable[Server]], address: str) -> None:
-    """Serve on an event loop of its own, until Ctrl-C."""
+    """Serve on an event loop of its own, until Ctrl-C.  If it cannot listen, the program ends."""
 
     async def main() -> None:
-        server = await start()
+        try:
+            server = await start()
+        except Error as error:
+            sys.exit(f"cannot serve {address}: {error.strerror}")
         print(f"listening on {address}", file=sys.stderr)
         await server.serve_forever()
 
