@@ -43,7 +43,13 @@ struct field {
 	struct npamp_span value;
 };
 
-/* The input is kept apart from this, so that it can stay in registers. */
+/* What is left of the object's map.  It is apart from the reader, to stay in registers. */
+struct members {
+	struct npamp_span input;
+	u64 count;
+	u32 present;	/* a bit for each key that has been read, below the extensions */
+};
+
 struct reader {
 	/* The entries of the two lists, once they have been checked. */
 	struct npamp_span headers;
@@ -198,8 +204,7 @@ static bool read_passthrough(struct reader *r, struct npamp_span *input)
 	return true;
 }
 
-/* What may follow the body, which few objects have. */
-static noinline bool read_late_value(struct reader *r, struct npamp_span *input, u64 key)
+static bool read_late_value(struct reader *r, struct npamp_span *input, u64 key)
 {
 	if (key == KEY_TRAILERS)
 		return read_list(r, input, &r->trailers);
@@ -212,35 +217,64 @@ static noinline bool read_late_value(struct reader *r, struct npamp_span *input,
 					   npamp_cbor_skip(input, MAX_EXTENSION_DEPTH);
 }
 
-/* A token and a target are ASCII, and so UTF-8. */
-static __always_inline bool read_value(struct reader *r, struct npamp_span *input, u64 key)
+/* All that follows the body, as in few objects.  Returns the bits of its keys, or -1. */
+static noinline int read_late_members(struct reader *r, struct npamp_span input, u64 count)
 {
-	struct npamp_http *http = r->http;
-	struct npamp_span text, rest;
+	u64 key = KEY_BODY;
+	int present = 0;
 
-	switch (key) {
-	case KEY_METHOD:
-		return take_text(r, input, &http->method) &&
-		       npamp_text_is_token(http->method, true);
-	case KEY_TARGET:
-		return take_text(r, input, &http->target) && is_origin_form(http->target);
-	case KEY_AUTHORITY:
-	case KEY_SCHEME:
-	case KEY_REASON:
-		return read_text(r, input, &text);
-	case KEY_STATUS:
-		return npamp_cbor_head(input, NPAMP_CBOR_UINT, &http->status) &&
-		       http->status >= 100 && http->status <= 599;
-	case KEY_HEADERS:
-		return read_list(r, input, &r->headers);
-	case KEY_BODY:
-		return npamp_cbor_octets(input, NPAMP_CBOR_BYTES, &http->body);
+	while (count--) {
+		if (!npamp_cbor_key(&input, &key) || !read_late_value(r, &input, key))
+			return -1;
+		if (key < KEY_FIRST_EXTENSION)
+			present |= BIT(key);
 	}
-	rest = *input;
-	if (!read_late_value(r, &rest, key))
+	return input.len ? -1 : present;
+}
+
+/* Takes @key if it comes next.  It is under 24, and so its shortest form is one octet. */
+static __always_inline bool take_key(struct members *m, u8 key)
+{
+	if (!m->input.len || *m->input.data != key || !m->count)
 		return false;
-	*input = rest;
+	npamp_cbor_advance(&m->input, 1);
+	m->count--;
+	m->present |= BIT(key);
 	return true;
+}
+
+/*
+ * Keys ascend, so each is asked for in its turn, and one that is out of order is left over.
+ * A token and a target are ASCII, and so need no check for UTF-8.
+ */
+static __always_inline bool read_members(struct reader *r, struct members *m,
+					 struct npamp_http *http)
+{
+	struct npamp_span *input = &m->input, text;
+	int late;
+
+	if (take_key(m, KEY_METHOD) &&
+	    !(take_text(r, input, &http->method) && npamp_text_is_token(http->method, true)))
+		return false;
+	if (take_key(m, KEY_TARGET) &&
+	    !(take_text(r, input, &http->target) && is_origin_form(http->target)))
+		return false;
+	if ((take_key(m, KEY_AUTHORITY) && !read_text(r, input, &text)) ||
+	    (take_key(m, KEY_SCHEME) && !read_text(r, input, &text)))
+		return false;
+	if (take_key(m, KEY_STATUS) && !(npamp_cbor_head(input, NPAMP_CBOR_UINT, &http->status) &&
+					 http->status >= 100 && http->status <= 599))
+		return false;
+	if ((take_key(m, KEY_REASON) && !read_text(r, input, &text)) ||
+	    (take_key(m, KEY_HEADERS) && !read_list(r, input, &r->headers)) ||
+	    (take_key(m, KEY_BODY) && !npamp_cbor_octets(input, NPAMP_CBOR_BYTES, &http->body)))
+		return false;
+	if (!m->count)
+		return !input->len;
+
+	late = read_late_members(r, *input, m->count);
+	m->present |= late;
+	return late >= 0;
 }
 
 /*
@@ -289,26 +323,20 @@ static noinline void read_body_signs(struct npamp_span headers, struct npamp_htt
 int npamp_http_read(const struct npamp_msg *msg, struct npamp_http *http)
 {
 	const struct shape *shape = &shapes[msg->kind == NPAMP_NOTIFY ? NPAMP_REQUEST : msg->kind];
-	struct npamp_span input = { msg->payload, msg->payload_len };
+	struct members m = { .input = { msg->payload, msg->payload_len } };
 	struct reader r = { .msg = msg, .http = http };
-	u64 count, kind, key = 0;
-	u32 present = 0;
+	u64 kind;
 
 	*http = (struct npamp_http){};
-	if (!npamp_cbor_head(&input, NPAMP_CBOR_MAP, &count) || !count-- ||
-	    !npamp_cbor_key(&input, &key) || key != KEY_KIND ||
-	    !npamp_cbor_head(&input, NPAMP_CBOR_UINT, &kind))
+	if (!npamp_cbor_head(&m.input, NPAMP_CBOR_MAP, &m.count) || !take_key(&m, KEY_KIND) ||
+	    !npamp_cbor_head(&m.input, NPAMP_CBOR_UINT, &kind))
 		return NPAMP_R_HTTP_OBJECT;
 	if (kind != shape->kind)
 		return NPAMP_R_HTTP_MISMATCH;
 
-	while (count--) {
-		if (!npamp_cbor_key(&input, &key) || !read_value(&r, &input, key))
-			return r.over_limit ? NPAMP_R_HTTP_FIELDS : NPAMP_R_HTTP_OBJECT;
-		if (key < KEY_FIRST_EXTENSION)
-			present |= BIT(key);
-	}
-	if (input.len || (present & ~shape->optional) != shape->required)
+	if (!read_members(&r, &m, http))
+		return r.over_limit ? NPAMP_R_HTTP_FIELDS : NPAMP_R_HTTP_OBJECT;
+	if ((m.present & ~(BIT(KEY_KIND) | shape->optional)) != shape->required)
 		return NPAMP_R_HTTP_OBJECT;
 
 	if (http->status && !http->body.data)
