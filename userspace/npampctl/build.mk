@@ -7,6 +7,12 @@ POLICY_OBJS := $(patsubst %,$(B)/obj/kmod/policy/npamp_%.o,address agreement att
 NPAMPCTL_LIBS = $(LIBNPAMP_LIBS) $(NL_LIBS) $(YYJSON_LIBS) $(OPENSSL_LIBS) \
 		-levent_core -lseccomp
 
+# A static OpenSSL has 24,000 relocations, which each start applies.  Packed, they take half as
+# long, where both the linker and the C library know the form.
+PACK_RELOCATIONS = $(shell $(CC) -Wl,--help 2>/dev/null | grep -q pack-relative-relocs && \
+		   grep -qs GLIBC_ABI_DT_RELR "$$($(CC) -print-file-name=libc.so.6)" && \
+		   echo -Wl,-z,pack-relative-relocs)
+
 products: $(B)/bin/npampctl
 
 $(NPAMPCTL_OBJS): ALL_CFLAGS += -Iuserspace $(LIBNPAMP_CFLAGS) $(NL_CFLAGS) $(OPENSSL_CFLAGS) \
@@ -19,4 +25,4 @@ $(B)/bin/npampctl: $(NPAMPCTL_OBJS) $(POLICY_OBJS) \
 		   $(patsubst %,$(B)/obj/kmod/proto/npamp_%.o,mapping path text) $(CONFIG_LIB) \
 		   $(COMMON_LIB) $(LIBNPAMP)
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(NPAMPCTL_LIBS)
+	$(CC) $(LDFLAGS) $(PACK_RELOCATIONS) -o $@ $(filter %.o %.a,$^) $(NPAMPCTL_LIBS)
