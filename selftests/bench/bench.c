@@ -105,7 +105,7 @@ static double measure(double (*run)(const void *arg), const void *arg)
 	pid_t child = fork();
 
 	if (!child) {
-		require(enter_namespace(&local_transport));
+		require(enter_namespace(&local_transport) && rpc_agreements_add());
 		/* The last case's namespace and sockets are freed in the background. */
 		nap_ms(1000);
 		*figure = run(arg);

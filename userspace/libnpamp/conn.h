@@ -107,6 +107,9 @@ struct npamp_conn {
 	size_t held;		/* exchanges */
 	__u64 first_deadline;	/* none in the queue is earlier; or 0 */
 
+	/* http.c: max_frame, as it stood for the batch in the queue; or 0 */
+	int frame_limit;
+
 	/* replay.c */
 	struct out_list kept;
 	size_t kept_size, replay_size;
@@ -202,8 +205,8 @@ int usual_kind(const struct exchange *x, const struct npamp_message *msg);
 int check_following(const struct exchange *x, const struct npamp_message *msg,
 		    struct npamp_failure *why);
 /* out->msg has a kind.  Returns like npamp_send(). */
-__s64 send_message(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
-		   struct npamp_failure *why);
+__noinline __s64 send_message(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+			      struct npamp_failure *why);
 
 /* bare.c: mapping_ops.send for a message that crosses as it is given */
 __s64 bare_send(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,

@@ -5,6 +5,10 @@
 #include "conn.h"
 #include "http.h"
 
+/* With this much room for the frame around it, a payload always fits. */
+#define FRAME_HEADROOM	1024
+/* The least that max_frame can be, less that room. */
+#define SURE_PAYLOAD	(4096 - FRAME_HEADROOM)
 /* A larger piece of a stream would only delay the other exchanges. */
 #define LONGEST_PIECE	(1024 << 10)
 
@@ -70,16 +74,22 @@ static __s64 send_request(struct npamp_conn *conn, struct outgoing *out,
 	return send_object(conn, NULL, out, why);
 }
 
-/* The operator may change max_frame at any time, so the kernel is asked when it matters. */
-static size_t payload_limit(const struct npamp_conn *conn, size_t wanted)
+static __noinline void ask_frame_limit(struct npamp_conn *conn)
 {
-	socklen_t len = sizeof(int);
-	int frame = NPAMP_MAX_FRAME;
+	socklen_t len = sizeof(conn->frame_limit);
 
+	conn->frame_limit = NPAMP_MAX_FRAME;
+	getsockopt(conn->fd, SOL_NPAMP, NPAMP_FRAME_LIMIT, &conn->frame_limit, &len);
+}
+
+/* The operator may change max_frame at any time, so the kernel is asked for each batch. */
+size_t http_payload_limit(struct npamp_conn *conn, size_t wanted)
+{
 	if (wanted <= SURE_PAYLOAD)
 		return SURE_PAYLOAD;
-	getsockopt(conn->fd, SOL_NPAMP, NPAMP_FRAME_LIMIT, &frame, &len);
-	return frame - FRAME_HEADROOM;
+	if (!conn->frame_limit || TAILQ_EMPTY(&conn->queue))
+		ask_frame_limit(conn);
+	return conn->frame_limit - FRAME_HEADROOM;
 }
 
 static __s64 send_part(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
@@ -139,7 +149,7 @@ static __s64 http_send(struct npamp_conn *conn, struct exchange *x, struct outgo
 
 	msg->method.len = 0;
 	size = msg->body.len + http_size_bound(msg->http);
-	limit = payload_limit(conn, size);
+	limit = http_payload_limit(conn, size);
 	if (msg->kind == NPAMP_RESPONSE && !msg->more && !msg->http->trailer_count && size <= limit)
 		return send_object(conn, x, out, why);
 	return send_stream(conn, x, out, limit < LONGEST_PIECE ? limit : LONGEST_PIECE, why);

@@ -6,11 +6,6 @@
 #include "../common/compiler.h"
 #include "npamp.h"
 
-/* With this much room for the frame around it, a payload always fits. */
-#define FRAME_HEADROOM	1024
-/* The least that max_frame can be, less that room. */
-#define SURE_PAYLOAD	(4096 - FRAME_HEADROOM)
-
 enum http_key {
 	HTTP_KIND = 1,
 	HTTP_METHOD,
@@ -49,6 +44,8 @@ struct http_reader {
 
 /* http.c: for a mapping whose conn->state begins with a struct http_reader */
 void http_destroy(struct npamp_conn *conn);
+/* The most that a payload may hold, as far as it matters for one of @wanted octets. */
+size_t http_payload_limit(struct npamp_conn *conn, size_t wanted);
 
 /* http_write.c */
 size_t http_size_bound(const struct npamp_http *http);

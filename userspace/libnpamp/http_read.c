@@ -11,8 +11,8 @@
 #include "item.h"
 #include "words.h"
 
-/* The heads of a field's array, name and value. */
-#define LEAST_FIELD	3
+/* The key and the value of the first member, which repeats the record's kind. */
+#define KIND_MEMBER	2
 
 struct cursor {
 	const __u8 *at, *end;
@@ -22,12 +22,14 @@ struct cursor {
 static inline size_t take_number(struct cursor *cursor)
 {
 	size_t number = cursor->at < cursor->end ? *cursor->at++ & ITEM_NUMBER : 0;
-	unsigned int size;
+	ptrdiff_t size;
 
 	if (number < ITEM_SHORT)
 		return number;
 	size = 1U << (number - ITEM_SHORT);
-	for (number = 0; size && cursor->at < cursor->end; size--)
+	if (size > cursor->end - cursor->at)
+		return 0;
+	for (number = *cursor->at++; --size;)
 		number = number << 8 | *cursor->at++;
 	return number;
 }
@@ -35,10 +37,11 @@ static inline size_t take_number(struct cursor *cursor)
 static inline struct npamp_span take_string(struct cursor *cursor)
 {
 	size_t len = take_number(cursor);
-	struct npamp_span string = span_clip(span_of(cursor->at, cursor->end - cursor->at), len);
 
-	cursor->at += string.len;
-	return string;
+	if (len > (size_t)(cursor->end - cursor->at))
+		return span_of(NULL, 0);
+	cursor->at += len;
+	return span_of(cursor->at - len, len);
 }
 
 static inline bool take_key(struct cursor *cursor, __u8 key)
@@ -59,7 +62,7 @@ static inline size_t take_field_count(struct cursor *cursor, __u8 key)
 {
 	size_t count = take_key(cursor, key) ? take_number(cursor) : 0;
 
-	return count && count > (size_t)(cursor->end - cursor->at) / LEAST_FIELD ? 0 : count;
+	return count > (size_t)(cursor->end - cursor->at) ? 0 : count;
 }
 
 static inline void take_field(struct cursor *cursor, struct npamp_field *field)
@@ -129,10 +132,10 @@ int http_read(struct http_reader *reader, struct npamp_message *msg, struct npam
 	struct cursor cursor = { start, start + msg->body.len };
 	struct npamp_http *http = &reader->http;
 
-	/* This is the head of the map.  An end may have no object at all. */
+	/* The head of the map comes first.  An end may have no object at all. */
 	take_number(&cursor);
-	if (take_key(&cursor, HTTP_KIND))
-		take_number(&cursor);
+	if (cursor.end - cursor.at >= KIND_MEMBER)
+		cursor.at += KIND_MEMBER;
 	http->method = take_member(&cursor, HTTP_METHOD);
 	http->target = take_member(&cursor, HTTP_TARGET);
 	http->authority = take_member(&cursor, HTTP_AUTHORITY);

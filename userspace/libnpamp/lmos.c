@@ -39,20 +39,25 @@ static int choose_kind(const struct exchange *x, const struct npamp_lmos *lmos)
 	return x->tx == TX_STREAMING ? NPAMP_END : NPAMP_RESPONSE;
 }
 
+static __cold int fail_method(struct npamp_span method, const struct npamp_lmos *lmos,
+			      struct npamp_failure *why)
+{
+	return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
+		       "the method \"%.*s\" is not the message's %s, \"%.*s\"",
+		       (int)method.len, method.ptr,
+		       lmos->method.ptr == lmos->type.ptr ? "messageType" : "operation",
+		       (int)span_clip(lmos->method, UINT8_MAX).len, lmos->method.ptr);
+}
+
 static inline int check_type(struct npamp_span method, const struct npamp_lmos *lmos,
 			     bool is_answer, struct npamp_failure *why)
 {
-	int len = span_clip(lmos->method, UINT8_MAX).len;
-
 	if (!span_equal(method, lmos->method))
-		return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
-			       "the method \"%.*s\" is not the message's %s, \"%.*s\"",
-			       (int)method.len, method.ptr,
-			       lmos->method.ptr == lmos->type.ptr ? "messageType" : "operation",
-			       len, lmos->method.ptr);
+		return fail_method(method, lmos, why);
 	if (is_answer && (lmos_is_request(lmos) || (lmos->web_thing && !lmos_is_answer(lmos))))
 		return fail_as(why, NPAMP_E_ENVELOPE_MALFORMED,
-			       "%.*s is a request, and cannot be an answer", len, lmos->method.ptr);
+			       "%.*s is a request, and cannot be an answer",
+			       (int)span_clip(lmos->method, UINT8_MAX).len, lmos->method.ptr);
 	return 0;
 }
 

@@ -27,12 +27,17 @@ static const struct npamp_field types[] = {
 static const struct npamp_http untyped = { .target = LITERAL(TARGET) },
 	typed[] = { TYPED(&types[0]), TYPED(&types[1]) };
 
-/* Whether @msg is a request or a whole response, with a small body and every default. */
-static bool is_usual(const struct exchange *x, const struct npamp_message *msg)
+/* Whether @msg is a request or a whole response, with a body and every default. */
+static bool is_usual(struct npamp_conn *conn, const struct exchange *x,
+		     const struct npamp_message *msg)
 {
-	return !msg->http && !msg->more && msg->body.len &&
-	       msg->body.len <= SURE_PAYLOAD - sizeof(struct http_template) &&
-	       usual_kind(x, msg) == (x ? NPAMP_RESPONSE : NPAMP_REQUEST);
+	size_t size = sizeof(struct http_template) + msg->body.len;
+
+	if (msg->http || msg->more || !msg->body.len)
+		return false;
+	if (!x)
+		return usual_kind(x, msg) == NPAMP_REQUEST;
+	return usual_kind(x, msg) == NPAMP_RESPONSE && size <= http_payload_limit(conn, size);
 }
 
 /* It sends what http_ops would, but writes the object once for the connection. */
@@ -71,12 +76,12 @@ static __noinline __s64 send_with_defaults(struct npamp_conn *conn, struct excha
 	return http_ops.send(conn, x, out, why);
 }
 
-static __s64 nlip_send(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
-		       struct npamp_failure *why)
+static __flatten __s64 nlip_send(struct npamp_conn *conn, struct exchange *x, struct outgoing *out,
+				 struct npamp_failure *why)
 {
 	if (x ? x->session : out->msg.session)
 		return bare_send(conn, x, out, why);
-	if (is_usual(x, &out->msg))
+	if (is_usual(conn, x, &out->msg))
 		return send_usual(conn, x, out, why);
 	return send_with_defaults(conn, x, out, why);
 }

@@ -335,6 +335,7 @@ __flatten void out_flush(struct npamp_conn *conn)
 		return;
 
 	conn->blocked = false;
+	conn->frame_limit = 0;
 	while (!TAILQ_EMPTY(&conn->queue) && !conn->blocked) {
 		ssize_t sent = send_batch(conn);
 
