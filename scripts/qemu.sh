@@ -6,8 +6,8 @@ emulator=qemu-system-x86_64 console=ttyS0
 board=(-M q35 -m 2G -nodefaults -nic none -display none)
 # On a real machine udev loads these for the CPU, if the kernel has them.
 cpu_modules=(aesni_intel sha256_ssse3)
-# QEMU 7.2 computes VAES wrongly; without ERMS, copies count in words.
-accelerator=(-accel tcg -cpu 'max,-erms,-vaes')
+# QEMU 7.2 computes VAES wrongly; without ERMS and FSRM, copies count in words.
+accelerator=(-accel tcg -cpu 'max,-erms,-fsrm,-vaes')
 # What a guest's console must not show.
 trouble='WARNING:|BUG:|UBSAN:|Oops|Kernel panic|Call Trace:|INFO: task|kmemleak: .* leak'
 
