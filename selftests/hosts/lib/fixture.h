@@ -28,6 +28,13 @@ static struct peer *const peer = &line.peer;
 #define SETTLED()		ASSERT_TRUE(peer_settles(peer) && app_is_idle(line.app))
 #define STILL_SERVES()		ASSERT_TRUE(host_serves(line.host_dials))
 
+/* OpenSSL is slow to set up, so the process of each test inherits it. */
+[[gnu::constructor]] static void begin_program(void)
+{
+	if (!peers_init())
+		exit(KSFT_FAIL);
+}
+
 static inline bool begin_test(int generation, bool host_dials)
 {
 	peers_generation = npamp_generation(generation);

@@ -32,7 +32,7 @@ bool host_create(void)
 	char list[512], folder[] = "/tmp/host-XXXXXX";
 
 	signal(SIGPIPE, SIG_IGN);
-	if (!crypto_init() || !mkdtemp(folder))
+	if (!mkdtemp(folder))
 		return complain("cannot make the host: %m");
 	setenv("NPAMP_CONFIG", folder, 1);
 	sprintf(list, "version 1\npeer good key %s\npeer other key %s\n%s", key_of(GOOD),

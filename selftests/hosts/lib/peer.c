@@ -45,13 +45,17 @@ int tcp_dial(const char *ip, int port)
 	return tcp_socket(ip, port, connect);
 }
 
+static SSL_CTX *usual;
+
+bool peers_init(void)
+{
+	usual = crypto_init() ? tls_context_new() : NULL;
+	return usual || complain("OpenSSL lacks an algorithm");
+}
+
 /* OpenSSL writes to memory, so that a test decides how TCP gets it. */
 static bool attach(struct peer *peer, int fd, bool is_server)
 {
-	static SSL_CTX *usual;
-
-	if (!usual)
-		usual = tls_context_new();
 	peer->fd = fd;
 	peer->updates = 0;
 	peer->tx_root.steps = 0;

@@ -67,6 +67,9 @@ struct peer {
 int tcp_listen(const char *ip, int *port);
 int tcp_dial(const char *ip, int port);
 
+/* A program calls this once, before any other use of OpenSSL. */
+bool peers_init(void);
+
 /* These make the TCP connection, and no more. */
 bool peer_dial(struct peer *peer, const char *ip, int port);
 bool peer_accept(struct peer *peer, int listener);
