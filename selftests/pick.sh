@@ -2,6 +2,9 @@
 # shellcheck shell=bash
 # Which test programs a command line names.  It needs nullglob, and the checkout as its folder.
 
+# A whole run begins with these, so that no guest is still at one when the others are done.
+longest=(hosts/frames across/model gateway/limits hosts/connect gateway/crowds mcp/stdio)
+
 # sources PICK: the source files of the programs that it names.
 sources()
 {
@@ -21,7 +24,11 @@ pick_programs()
 	local pick file found
 
 	files=() cases=()
-	[ $# -gt 0 ] || set -- '*'
+	if [ $# = 0 ]; then
+		mapfile -t files < <(for pick in "${longest[@]}" '*'; do sources "$pick"; done |
+				     awk '!seen[$0]++')
+		cases=("${files[@]/*/}")
+	fi
 	for pick; do
 		mapfile -t found < <(sources "$pick")
 		[ ${#found[@]} -gt 0 ] || die "no test program is named $pick"
