@@ -1,8 +1,19 @@
 # SPDX-License-Identifier: MIT
 """TAP for Python tests: write unittest cases, and end with tap.main()."""
 
+import os
 import sys
 import unittest
+
+
+def in_bulk(test):
+    """For the rest of that test, a process that is woken lets the running one go on.
+
+    The test's new processes inherit this.  Much data then moves with far fewer task
+    switches, each of which empties the caches of an emulated CPU.
+    """
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    test.addCleanup(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
 
 
 def cases(suite):

@@ -28,11 +28,13 @@ assert_eq()
 # wait_until COMMAND...: try it for up to a minute.
 wait_until()
 {
-	local deadline=$((SECONDS + 60))
+	local deadline=$((SECONDS + 60)) pause=0.05
 
 	until "$@"; do
 		[ $SECONDS -lt $deadline ] || fail "never succeeded: $*"
-		sleep 0.05
+		sleep $pause
+		# Each try takes the guest's one CPU from the work that it waits for.
+		pause=0.25
 	done
 }
 

@@ -101,7 +101,7 @@ class Model:
         end = time.monotonic() + PATIENCE
         while self.which(test) and not self.faults:
             self.promise(time.monotonic() < end, self.which(test)[0], words)
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.02)
         assert not self.faults, self.faults
 
     async def all_have_started(self) -> None:
@@ -120,7 +120,7 @@ class Model:
         self.calls[number].given_up = True
         self.client.cancel(number)
 
-    async def step(self, sizes: list[int]) -> None:
+    async def step(self, sizes: list[int], pause: float = 0.001) -> None:
         choice = self.random.random()
         waiting = self.which(lambda c: not c.outcomes and not c.given_up)
         working = self.which(lambda c: c.starts and not c.answered)
@@ -133,7 +133,7 @@ class Model:
         elif choice < 0.85:
             await self.all_have_started()
         else:
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(pause)
 
     async def work_stops(self) -> None:
         """Only what was given up stays unanswered, so nothing else can end it."""
@@ -181,7 +181,7 @@ class Model:
         peaks = []
         for total in (2 * MOST_OPEN, 8 * MOST_OPEN):
             while len(self.calls) < total:
-                await self.step([MIB])
+                await self.step([MIB], pause=0.05)
             await self.finish()
             peaks.append([peak(self.client.pid), peak(self.service.pid)])
         for early, late in zip(*peaks):
@@ -229,6 +229,8 @@ class Play(unittest.TestCase):
 
 def add_test(game: str, client: str, service: str, protocol: str, far: bool) -> None:
     def test(self: Play) -> None:
+        if game == "memory":
+            tap.in_bulk(self)
         first = int(os.environ.get("NPAMP_SEED", "1"))
         for seed in range(first, first + int(os.environ.get("NPAMP_ROUNDS", "1"))):
             model = Model(protocol, far, seed, 1 if game == "deadlines" else None)

@@ -40,6 +40,7 @@ class Clients(Rig):
                     wires.pop(fd).close()
 
     def test_a_thousand_at_once_share_associations(self):
+        tap.in_bulk(self)
         self.start()
         background(self.serve)
         before = handshakes()
@@ -91,6 +92,7 @@ class Memory(Rig):
         return sent
 
     def test_two_hundred_large_posts_stay_within_the_budget(self):
+        tap.in_bulk(self)
         self.start()
         data = request(bytes(15 << 20))
         clients = {wire.sock: wire for wire in [self.connect() for _ in range(200)]}
@@ -146,6 +148,7 @@ class Messages(LmosRig):
 
     def run_dialect(self, read, reading, notification):
         """The arguments make a message from its correlation id."""
+        tap.in_bulk(self)
         self.start()
         client, server = self.pair()
         texts = [

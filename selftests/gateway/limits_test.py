@@ -83,6 +83,7 @@ class Memory(Rig):
             self.assertLess(gateway.peak_kib(), MEMORY_KIB)
 
     def test_a_gibibyte_streams(self):
+        tap.in_bulk(self)
         self.start()
         curl = self.curl(
             "-o", "/dev/null", "-w", "%{size_download}", f"http://{self.address}/nlip"
@@ -100,6 +101,7 @@ class Memory(Rig):
     def test_a_thousand_idle_clients(self):
         """Each has had an exchange, which would be too much to keep for all."""
         resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+        tap.in_bulk(self)
         self.start(egress=["--keep-alive", "600"])
         body = bytes(70000)
         for _ in range(1000):
