@@ -184,6 +184,9 @@ test_lmos_messages_are_sent_as_printed()
 	lmos error '"title":"No"' >"$tmp/script"
 	fails 3 'error of its own' call lmos < <(lmos readProperty)
 	cmp "$tmp/script" "$tmp/out"
+	lmos error '"title":"No"' | tr -d '\n' >"$tmp/script"
+	lmos readProperty | call lmos >"$tmp/both" 2>&1 || true
+	assert_eq "$(<"$tmp/script")" "$(head -n 1 "$tmp/both")"
 }
 
 test_lmos_values_are_wrapped()

@@ -113,6 +113,8 @@ class Things(unittest.TestCase):
                 with self.assertRaises(ServiceError) as caught:
                     await call()
                 self.assertIn(text, caught.exception.message.json()["detail"])
+                status = "500" if text == "too hot" else "400"
+                self.assertEqual(status, caught.exception.message.json()["status"])
                 self.assertEqual(str(caught.exception), caught.exception.message.json()["detail"])
             with self.assertLogs("npamp"), self.assertRaises(ServiceError) as caught:
                 await client.invoke("fail", "secretly")

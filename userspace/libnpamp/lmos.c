@@ -202,6 +202,10 @@ static __s64 compose_error(struct npamp_conn *conn, struct exchange *x, struct o
 		.http_status = 500, .error_type = "about:blank", .title = "Internal Server Error",
 	};
 
+	if (out->msg.http && out->msg.http->status == 400) {
+		wish.http_status = 400;
+		wish.title = "Bad Request";
+	}
 	fail(&failure, -EIO, "%.*s", (int)span_clip(out->msg.body, sizeof(failure.text)).len,
 	     out->msg.body.ptr ?: "");
 	failure.retry_safe = out->msg.retry_safe;

@@ -373,7 +373,8 @@ enum npamp_asks {
  * @retry_safe: sent with NPAMP_FAILED: the request has caused no work
  * @compose: sent: @body is a bare value, or nothing, and the mapping makes the
  *	message around it.  With @exchange that is the answer, or with NPAMP_ERROR
- *	an error that has @body as its text.  Without, it is a message of @method
+ *	an error that has @body as its text; on LMOS its status is 500, unless @http
+ *	has 400 to blame the caller.  Without, it is a message of @method
  *	on @target, and on LMOS @lmos may give its thing and dialect.  The library
  *	does not read the value.  A mapping that has no messages of its own sends
  *	@body as it is.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* npampctl call: exchanges on one connection, from files to standard output. */
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "call.h"
@@ -141,11 +142,20 @@ static void show_failure(struct call *call, const struct npamp_message *msg)
 	call->redirected = false;
 }
 
+static bool shares_output_with_errors(void)
+{
+	struct stat out, err;
+
+	return !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &err) &&
+	       out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
 static void show_answer(struct call *call, const struct npamp_message *msg)
 {
 	/* HTTP and opaque events are pieces of one body, and have no id. */
 	bool as_line = (msg->kind == NPAMP_EVENT && msg->event_id) ||
 		       (call->session && !msg->session);
+	bool is_error = msg->kind == NPAMP_ERROR || msg->failed;
 
 	if (msg->http)
 		show_http(call, msg->http);
@@ -156,10 +166,12 @@ static void show_answer(struct call *call, const struct npamp_message *msg)
 	print_payload(msg->body, as_line && msg->body.len);
 	if (msg->body.len)
 		call->mid_line = !as_line && chomp(msg->body).len == msg->body.len;
-	if (msg->outcome && call->mid_line && isatty(STDOUT_FILENO))
+	/* Neither a prompt nor our own message is to follow the body on its line. */
+	if (msg->outcome && call->mid_line &&
+	    (isatty(STDOUT_FILENO) || (is_error && shares_output_with_errors())))
 		print_payload(npamp_str(""), true);
 
-	if (msg->kind == NPAMP_ERROR || msg->failed) {
+	if (is_error) {
 		say("the service answered with an error of its own");
 		call->status = EXIT_SERVICE_ERROR;
 	}

@@ -118,10 +118,14 @@ class Exchange:
         if self._send(0, body, DEFAULT, None, COMPOSE | (MORE if more else 0)):
             await self._give_way()
 
-    async def answer_error(self, text: str) -> None:
-        """Answer with the protocol's own error, which the mapping makes around text."""
+    async def answer_error(self, text: str, *, bad_request: bool = False) -> None:
+        """Answer with the protocol's own error, which the mapping makes around text.
+
+        On LMOS its status is 500, or with bad_request 400.
+        """
         check_argument("text", text, isinstance(text, str), "a str")
-        if self._send(Kind.ERROR, text, DEFAULT, None, COMPOSE):
+        http = Http(status=400) if bad_request else None
+        if self._send(Kind.ERROR, text, DEFAULT, http, COMPOSE):
             await self._give_way()
 
     async def send(

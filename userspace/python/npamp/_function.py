@@ -34,6 +34,10 @@ class Problem(Exception):
     """
 
 
+class BadRequest(Problem):
+    """The call names something that is not there, or its arguments do not fit."""
+
+
 def explain(error: Exception, name: str) -> str:
     """The text for the caller of a function that has raised."""
     if isinstance(error, Problem):
@@ -112,24 +116,24 @@ class Function:
 
     def as_only_argument(self, value: object) -> Json:
         if len(self._schemas) != 1:
-            raise Problem(f"{self.name} takes an object with {self._list_parameters()}")
+            raise BadRequest(f"{self.name} takes an object with {self._list_parameters()}")
         return dict.fromkeys(self._schemas, value)
 
     def bind(self, arguments: Json, exchange: Exchange) -> Callable[[], Any]:
         """Raises Problem, with the name of a wrong argument."""
         for key, value in arguments.items():
             if key not in self._schemas:
-                raise Problem(
+                raise BadRequest(
                     f"{self.name} has no argument {key!r:.60}; it takes {self._list_parameters()}"
                 )
             if not fits(value, self._schemas[key]):
-                raise Problem(
+                raise BadRequest(
                     f"{self.name}: the argument {key!r} must be {describe(self._schemas[key])},"
                     f" not {JSON_TYPES[type(value)]}"
                 )
         for key in self._required:
             if key not in arguments:
-                raise Problem(f"{self.name} needs the argument {key!r}")
+                raise BadRequest(f"{self.name} needs the argument {key!r}")
         callers = {key: exchange.caller for key in self._callers}
         return lambda: self._function(**arguments, **callers)
 

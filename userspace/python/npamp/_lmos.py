@@ -11,7 +11,7 @@ from typing import Any, TypeVar, overload
 from ._client import DEFAULT_WAIT, Reconnecting
 from ._connection import Connection, whole_reply
 from ._exchange import Exchange
-from ._function import Function, Json, Problem, add_once, explain
+from ._function import BadRequest, Function, Json, add_once, explain
 from ._message import Content, Kind, Message, ServiceError, check_argument, encode_json
 from ._server import Server, run_server, serve
 
@@ -27,7 +27,7 @@ def value_of(message: Message) -> Any:
 
 def find(table: dict[str, Function], what: str, name: str) -> Function:
     if name not in table:
-        raise Problem(f"there is no {what} {name!r:.60}")
+        raise BadRequest(f"there is no {what} {name!r:.60}")
     return table[name]
 
 
@@ -137,20 +137,21 @@ class Thing:
         if request.kind != Kind.REQUEST:
             return
         if request.content == Content.CBOR:
-            await exchange.answer_error("this Thing takes only JSON")
+            await exchange.answer_error("this Thing takes only JSON", bad_request=True)
             return
         try:
             await self._answer(exchange, request.method.lower(), request.target)
         except Exception as error:
             if not exchange.connection._driver.may_send(exchange._name):
                 raise
-            await exchange.answer_error(explain(error, request.target or request.method))
+            text = explain(error, request.target or request.method)
+            await exchange.answer_error(text, bad_request=isinstance(error, BadRequest))
 
     async def _answer(self, exchange: Exchange, operation: str, name: str) -> None:
         members = exchange.request.json()
         thing = members.get("thingID") or members.get("thingId")
         if self._id and thing != self._id:
-            raise Problem(f"this is the Thing {self._id!r}, not {thing!r:.60}")
+            raise BadRequest(f"this is the Thing {self._id!r}, not {thing!r:.60}")
         match operation:
             case "invokeaction":
                 action, given = find(self._actions, "action", name), members.get("input")
@@ -173,7 +174,7 @@ class Thing:
             case "unsubscribeevent":  # The library has ended the subscription.
                 await exchange.answer()
             case _:
-                raise Problem(f"this Thing does not support {exchange.request.method}")
+                raise BadRequest(f"this Thing does not support {exchange.request.method}")
 
     async def _read(self, name: str, exchange: Exchange) -> Any:
         return await find(self._getters, "property", name).call({}, exchange)
