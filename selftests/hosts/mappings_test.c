@@ -346,7 +346,8 @@ TEST_F(host, lmos_actions_await_the_catalog_in_the_queue)
 	ASSERT_TRUE(peer_is_asked(peer));
 	/* A complete snapshot, in which "a" is read-only. */
 	ASSERT_TRUE(peer_send_hex(peer, DISCOVERY, 0x0101,
-				  "a4 00190101 01<catalog> 0281 a4 00<1> 0103 0201 04 a3 00'a' 0111 0200 03f5"));
+				  "a4 00190101 01<catalog> 0281 a4 00<1> 0103 0201 "
+				  "04 a3 00'a' 0111 0200 03f5"));
 
 	ASSERT_EQ(1, npamp_next(conn, &seen, PATIENCE_MS, &why));
 	EXPECT_EQ(NPAMP_DRAINED, seen->kind);
