@@ -334,6 +334,9 @@ TEST_F(newest, each_address_of_a_name_is_tried)
 /* The peer answers in this thread, so a call that waited would end with no catalog. */
 TEST_F(host, lmos_actions_await_the_catalog_in_the_queue)
 {
+	/* It is complete, and in it "a" is read-only. */
+	static const char snapshot[] =
+		"a4 00190101 01<catalog> 0281 a4 00<1> 0103 0201 04 a3 00'a' 0111 0200 03f5";
 	const struct npamp_catalog *catalog;
 
 	ASSERT_TRUE(lib_dials("lmos", NULL));
@@ -344,10 +347,7 @@ TEST_F(host, lmos_actions_await_the_catalog_in_the_queue)
 	ASSERT_EQ(-EAGAIN, npamp_flush(conn, 0, &why));
 	ASSERT_EQ(-EAGAIN, npamp_try_discover(conn, &catalog, &why));
 	ASSERT_TRUE(peer_is_asked(peer));
-	/* A complete snapshot, in which "a" is read-only. */
-	ASSERT_TRUE(peer_send_hex(peer, DISCOVERY, 0x0101,
-				  "a4 00190101 01<catalog> 0281 a4 00<1> 0103 0201 "
-				  "04 a3 00'a' 0111 0200 03f5"));
+	ASSERT_TRUE(peer_send_hex(peer, DISCOVERY, 0x0101, snapshot));
 
 	ASSERT_EQ(1, npamp_next(conn, &seen, PATIENCE_MS, &why));
 	EXPECT_EQ(NPAMP_DRAINED, seen->kind);
