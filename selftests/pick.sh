@@ -3,7 +3,8 @@
 # Which test programs a command line names.  It needs nullglob, and the checkout as its folder.
 
 # A whole run begins with these, so that no guest is still at one when the others are done.
-longest=(hosts/frames across/model gateway/limits hosts/connect gateway/crowds mcp/stdio)
+longest=(hosts/frames across/model gateway/limits hosts/connect gateway/crowds mcp/stdio
+	 gateway/promises tools/serve)
 
 # sources PICK: the source files of the programs that it names.
 sources()
